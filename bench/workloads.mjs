@@ -1,0 +1,34 @@
+// The four batches that the codec, channel and stream suites move. Sources lie in the JS heap.
+
+function filled(dtype, shape) {
+  const count = shape.reduce((product, length) => product * length, 1);
+  const data = dtype === 'int64' ? new BigInt64Array(count) : new Float32Array(count);
+  for (let i = 0; i < count; i++) data[i] = dtype === 'int64' ? BigInt((i * 31) % 50_000) : Math.sin(i);
+  return { dtype, shape, data };
+}
+
+/** Each takes a scale: 10 gives ten times the rows, or for ragged ten times the tensors. */
+export const WORKLOADS = {
+  tiny: (scale = 1) => ({
+    obs: filled('float32', [4 * scale, 32]),
+    action: filled('int64', [4 * scale]),
+    reward: filled('float32', [4 * scale]),
+  }),
+  tokens: (scale = 1) => ({
+    input_ids: filled('int64', [32 * scale, 512]),
+    attention_mask: filled('int64', [32 * scale, 512]),
+    labels: filled('int64', [32 * scale]),
+  }),
+  ragged: (scale = 1) => ({
+    boxes: Array.from({ length: 4096 * scale }, (_, i) => filled('float32', [1 + ((i * 7919) % 64), 4])),
+  }),
+  vision: (scale = 1) => ({
+    pixels: filled('float32', [32 * scale, 3, 224, 224]),
+    labels: filled('int64', [32 * scale]),
+  }),
+};
+
+export const payloadBytes = (input) =>
+  Object.values(input)
+    .flat()
+    .reduce((sum, { data }) => sum + data.byteLength, 0);

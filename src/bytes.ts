@@ -1,0 +1,76 @@
+import { describeValue, fail, quote } from './errors.js';
+
+/** Whatever can be read as bytes without a copy. */
+export type Bytes = ArrayBufferView | ArrayBufferLike;
+
+/** A byte view on the same memory. */
+export function asBytes(value: Bytes, subject = 'the input'): Uint8Array {
+  if (value instanceof Uint8Array) return value;
+  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  if (/^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value))) return new Uint8Array(value);
+  return fail('INVALID_ARGUMENT', `${subject} must be a Uint8Array or an ArrayBuffer; got ${describeValue(value)}`);
+}
+
+/** By tag, because the SharedArrayBuffer global is missing on pages that are not isolated. */
+export function isShared(buffer: ArrayBufferLike): boolean {
+  return buffer[Symbol.toStringTag] === 'SharedArrayBuffer';
+}
+
+/** Zeroed ordinary memory; the engine's refusal becomes a typed error. */
+export function newBytes(byteLength: number): Uint8Array<ArrayBuffer> {
+  try {
+    return new Uint8Array(byteLength);
+  } catch (cause) {
+    return fail('LIMIT_EXCEEDED', `this runtime cannot allocate ${byteLength} bytes in one buffer`, cause);
+  }
+}
+
+/** A copy in an unshared buffer of its own. `slice` would not do: a Node Buffer's is a view. */
+export function copyOf(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
+  const copy = newBytes(bytes.length);
+  copy.set(bytes);
+  return copy;
+}
+
+/** The bytes themselves, or a copy where they are shared: web APIs refuse or garble shared views. */
+export function unshared(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
+  return isShared(bytes.buffer) ? copyOf(bytes) : (bytes as Uint8Array<ArrayBuffer>);
+}
+
+export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
+  const whole = newBytes(parts.reduce((sum, part) => sum + part.length, 0));
+  let offset = 0;
+  for (const part of parts) {
+    whole.set(part, offset);
+    offset += part.length;
+  }
+  return whole;
+}
+
+export function startsWith(bytes: Uint8Array, prefix: ArrayLike<number>, at = 0): boolean {
+  for (let i = 0; i < prefix.length; i++) if (bytes[at + i] !== prefix[i]) return false;
+  return true;
+}
+
+/** Exact up to 2^53, unlike the 32-bit mask trick. */
+export function alignUp(size: number, multiple: number): number {
+  return Math.ceil(size / multiple) * multiple;
+}
+
+const decoder = /* @__PURE__ */ new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
+const encoder = /* @__PURE__ */ new TextEncoder();
+
+/** Strict UTF-8: a leading BOM is kept, and bad bytes are refused. */
+export function decodeUtf8(bytes: Uint8Array, subject: string): string {
+  try {
+    return decoder.decode(unshared(bytes));
+  } catch (cause) {
+    return fail('BAD_DATA', `${subject} is not valid UTF-8`, cause);
+  }
+}
+
+/** Strict UTF-8: a lone surrogate is refused, where TextEncoder would replace it. */
+export function encodeUtf8(text: string): Uint8Array<ArrayBuffer> {
+  if (!text.isWellFormed()) fail('INVALID_ARGUMENT', `${quote(text)} has a lone surrogate, which UTF-8 cannot hold`);
+  return encoder.encode(text) as Uint8Array<ArrayBuffer>;
+}

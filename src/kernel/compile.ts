@@ -1,0 +1,10 @@
+import { KERNELS_BASE64, SHARED_PATCH } from './binaries.js';
+
+/** Compiles the embedded binary. The one for shared memory is stored as the few bytes in which it differs. */
+export function compileKernels(shared: boolean): WebAssembly.Module {
+  const text = atob(KERNELS_BASE64);
+  const binary = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) binary[i] = text.charCodeAt(i);
+  if (shared) for (const [offset, byte] of SHARED_PATCH) binary[offset] = byte;
+  return new WebAssembly.Module(binary);
+}

@@ -1,0 +1,25 @@
+import { fail } from './errors.js';
+
+/** Every cap on input. docs/limits.md lists the same numbers. */
+export const LIMITS = {
+  /** Arrow's `binary` type counts bytes in a signed 32-bit integer. */
+  messageBytes: 2 ** 31 - 1,
+  rank: 64,
+  /** The product of a shape's lengths other than zero. */
+  elements: Number.MAX_SAFE_INTEGER,
+  /** Tensors in a batch, and names in a batch. */
+  tensors: 2 ** 20,
+  /** An offset table with its names and meta, or the header of any other format. */
+  headerBytes: 100_000_000,
+  /** Depth of `meta` and of Python values. */
+  nesting: 100,
+} as const;
+
+export type Limit = keyof typeof LIMITS;
+
+/** Refuses `actual` when it is past a limit. `subject` says what was counted. */
+export function checkLimit(limit: Limit, actual: number, subject: string): void {
+  if (actual > LIMITS[limit]) {
+    fail('LIMIT_EXCEEDED', `${subject} is ${actual}, past the ${limit} limit of ${LIMITS[limit]}`);
+  }
+}

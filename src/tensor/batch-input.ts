@@ -1,0 +1,59 @@
+import { describeValue, fail, quote, withContext } from '../errors.js';
+import { resolveInput, type Source } from './input.js';
+import type { BatchInput } from './types.js';
+
+export interface NamedValues {
+  names: string[];
+  values: unknown[];
+}
+
+function isMap(input: object): input is ReadonlyMap<unknown, unknown> {
+  const { get, entries } = input as Partial<Map<unknown, unknown>>;
+  return typeof get === 'function' && typeof entries === 'function';
+}
+
+/** The names and unchecked values of a record or a ReadonlyMap. */
+export function namedValues(input: unknown): NamedValues {
+  if (typeof input === 'object' && input !== null) {
+    if (isMap(input)) {
+      const names = [...input.keys()];
+      const odd = names.findIndex((name) => typeof name !== 'string');
+      if (odd >= 0) fail('INVALID_ARGUMENT', `a name must be a string; got ${describeValue(names[odd])}`);
+      return { names: names as string[], values: [...input.values()] };
+    }
+    // The tag rules out arrays, promises and the like, which would pass for a batch with odd names or none.
+    if (input.constructor === Object || Object.prototype.toString.call(input) === '[object Object]') {
+      return { names: Object.keys(input), values: Object.values(input) };
+    }
+  }
+  return fail('INVALID_ARGUMENT', `a batch is a record or a Map from names to tensors; got ${describeValue(input)}`);
+}
+
+/** Names a tensor in an error. `index` is its place in a list. */
+export function tensorLabel(name: string, index?: number): string {
+  return `tensor ${quote(name)}${index === undefined ? '' : `[${index}]`}`;
+}
+
+export function resolveNamed(input: unknown, name: string, index?: number): Source {
+  try {
+    return resolveInput(input);
+  } catch (error) {
+    throw withContext(error, tensorLabel(name, index));
+  }
+}
+
+/** Every entry of a batch, checked, in order. */
+export function resolveBatch(input: BatchInput): [string, Source | Source[]][] {
+  const { names, values } = namedValues(input);
+  return names.map((name, place) => {
+    const value = values[place];
+    if (!Array.isArray(value)) return [name, resolveNamed(value, name)];
+    return [name, Array.from(value, (member, index) => resolveNamed(member, name, index))];
+  });
+}
+
+/** Where several batches are expected, one batch counts as one. */
+export function isOneBatch(input: unknown): input is BatchInput {
+  if (typeof input !== 'object' || input === null || isMap(input)) return true;
+  return !(Symbol.iterator in input || Symbol.asyncIterator in input || input instanceof ReadableStream);
+}

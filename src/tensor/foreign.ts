@@ -1,0 +1,80 @@
+// Finds the parts of a tensor in any library's object, by structure. Fields are read one by one, because some
+// libraries keep them behind getters or a Proxy.
+import { describeValue, fail } from '../errors.js';
+
+export interface LooseTensor {
+  data: unknown;
+  shape: unknown;
+  dtype?: unknown;
+  strides?: unknown;
+  offset?: unknown;
+  fortranOrder?: unknown;
+}
+
+type Fields = Record<string, unknown>;
+
+/** Other libraries' dtype names. Those that name no dtype leave the choice to the array's type. */
+const ALIASES = new Map<string, string | undefined>(
+  Object.entries({
+    ...{ b1: 'bool', u1: 'uint8', u2: 'uint16', u4: 'uint32', u8: 'uint64' },
+    ...{ i1: 'int8', i2: 'int16', i4: 'int32', i8: 'int64' },
+    ...{ f2: 'float16', f4: 'float32', f8: 'float64', c8: 'complex64', c16: 'complex128' },
+    ...{ bigint64: 'int64', biguint64: 'uint64', uint8_clamped: 'uint8', uint8c: 'uint8' },
+    ...{ buffer: 'uint8', binary: 'uint8', array: undefined, generic: undefined },
+  }),
+);
+
+function dtypeName(given: unknown, data: unknown): unknown {
+  if (given === undefined || given === null) return undefined;
+  // @stdlib's dtype objects print as their name.
+  const name = String(given).replace(/^[<|]/, '');
+  // npyjs widens half floats as it reads them.
+  if (name === 'f2' && data instanceof Float32Array) return 'float32';
+  return ALIASES.has(name) ? ALIASES.get(name) : name;
+}
+
+function onnxParts(fields: Fields): LooseTensor {
+  const location = fields.location ?? fields.dataLocation ?? 'cpu';
+  if (location !== 'cpu' && location !== 'cpu-pinned') {
+    const place = describeValue(location);
+    fail('INVALID_ARGUMENT', `the data is at location ${place}, not on the CPU; fetch it with getData() first`);
+  }
+  return { data: fields.data ?? fields.cpuData, shape: fields.dims, dtype: fields.type };
+}
+
+function tfjsParts(fields: Fields): LooseTensor {
+  try {
+    return { data: (fields as { dataSync(): unknown }).dataSync(), shape: fields.shape, dtype: fields.dtype };
+  } catch (cause) {
+    return fail('INVALID_ARGUMENT', `dataSync() failed: ${cause instanceof Error ? cause.message : cause}`, cause);
+  }
+}
+
+function imageParts({ data, height, width, channels }: Fields): LooseTensor {
+  return { data, shape: [height, width, channels ?? 4] };
+}
+
+function plainParts(fields: Fields): LooseTensor {
+  let { data, dtype } = fields;
+  const wrapper = data as { buffer?: ArrayBuffer; byteOffset?: number; length?: number } | null | undefined;
+  if (!ArrayBuffer.isView(data) && wrapper?.buffer?.byteLength !== undefined) {
+    // zarrita wraps bools, and also strings, which take several bytes each.
+    if ('chars' in wrapper) fail('INVALID_ARGUMENT', 'an array of strings is not a tensor');
+    data = new Uint8Array(wrapper.buffer, wrapper.byteOffset, wrapper.length);
+    dtype ??= 'bool';
+  }
+  const { shape, offset, fortranOrder } = fields;
+  return { data, shape, dtype: dtypeName(dtype, data), strides: fields.strides ?? fields.stride, offset, fortranOrder };
+}
+
+export function looseParts(input: unknown): LooseTensor {
+  if (ArrayBuffer.isView(input)) return { data: input, shape: undefined };
+  if (typeof input === 'object' && input !== null && !Array.isArray(input)) {
+    const fields = input as Fields;
+    if (typeof fields.dataSync === 'function') return tfjsParts(fields);
+    if (fields.shape !== undefined) return plainParts(fields);
+    if (fields.dims !== undefined) return onnxParts(fields);
+    if (fields.width !== undefined && fields.height !== undefined) return imageParts(fields);
+  }
+  return fail('INVALID_ARGUMENT', `expected a typed array or { data, shape }; got ${describeValue(input)}`);
+}

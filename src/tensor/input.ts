@@ -1,0 +1,123 @@
+import { describeValue, fail } from '../errors.js';
+import { type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
+import { type LooseTensor, looseParts } from './foreign.js';
+import { FusedRecipe } from './recipe.js';
+import { checkShape, cStrides, elementCount, formatShape, fortranStrides } from './shape.js';
+import type { Tensor, TensorView } from './types.js';
+
+/** A checked input. A view's `data` has its dtype's own array type, and holds every element that it names. */
+export type Source = TensorView | FusedRecipe;
+
+/** By tag, so that arrays from another realm and a Node Buffer pass. */
+const DTYPE_OF_ARRAY = new Map<unknown, DType>([
+  ['Uint8Array', 'uint8'],
+  ['Uint8ClampedArray', 'uint8'],
+  ['Uint16Array', 'uint16'],
+  ['Uint32Array', 'uint32'],
+  ['BigUint64Array', 'uint64'],
+  ['Int8Array', 'int8'],
+  ['Int16Array', 'int16'],
+  ['Int32Array', 'int32'],
+  ['BigInt64Array', 'int64'],
+  ['Float16Array', 'float16'],
+  ['Float32Array', 'float32'],
+  ['Float64Array', 'float64'],
+]);
+
+function typedData(data: unknown, dtype: unknown): { info: DTypeInfo; data: TypedArray } {
+  const array = data as TypedArray;
+  const natural = ArrayBuffer.isView(data) ? DTYPE_OF_ARRAY.get(array[Symbol.toStringTag]) : undefined;
+  if (!natural) fail('INVALID_ARGUMENT', `data must be a typed array; got ${describeValue(data)}`);
+  const info = dtypeInfo(dtype ?? natural);
+  if (info.array !== dtypeInfo(natural).array || (natural === 'float16' && info.name !== natural)) {
+    const got = describeValue(data);
+    fail('INVALID_ARGUMENT', `${info.name} data is held in a ${info.array.name}; got ${got}. cast() converts values`);
+  }
+  if (array.constructor === info.array) return { info, data: array };
+  return { info, data: new info.array(array.buffer, array.byteOffset, array.length) };
+}
+
+function checkStrides(strides: unknown, rank: number): number[] {
+  const given = Array.from(strides as ArrayLike<unknown>);
+  // @stdlib gives a 0-d array one stride.
+  if (rank === 0 && given.length === 1) return [];
+  if (given.length !== rank || !given.every(Number.isSafeInteger)) {
+    fail('INVALID_ARGUMENT', `expected ${rank} whole strides; got ${formatShape(given.map(describeValue))}`);
+  }
+  return given as number[];
+}
+
+function checkReach({ shape, strides, offset }: TensorView, available: number): void {
+  if (!Number.isSafeInteger(offset)) fail('INVALID_ARGUMENT', `offset must be whole; got ${describeValue(offset)}`);
+  if (shape.includes(0)) return;
+  let first = offset;
+  let last = offset;
+  for (let axis = 0; axis < shape.length; axis++) {
+    const reach = (shape[axis] - 1) * strides[axis];
+    if (reach < 0) first += reach;
+    else last += reach;
+  }
+  if (first < 0 || last > available - 1) {
+    const view = `shape ${formatShape(shape)} with strides ${formatShape(strides)} and offset ${offset}`;
+    fail('INVALID_ARGUMENT', `${view} reaches elements ${first} to ${last}, but the data has ${available}`);
+  }
+}
+
+function resolveParts(parts: LooseTensor): TensorView {
+  const { info, data } = typedData(parts.data, parts.dtype);
+  const available = data.length / info.lanes;
+  const shape = checkShape(parts.shape ?? [Math.floor(available)]);
+  let strides: number[];
+  if (parts.strides != null) strides = checkStrides(parts.strides, shape.length);
+  else strides = parts.fortranOrder ? fortranStrides(shape) : cStrides(shape);
+  const view = { dtype: info.name, shape, data, strides, offset: (parts.offset ?? 0) as number };
+  if (parts.strides != null || parts.offset != null) checkReach(view, available);
+  else if (elementCount(shape) !== available) {
+    const expected = `${info.name}${formatShape(shape)} takes ${elementCount(shape) * info.lanes} array items`;
+    fail('INVALID_ARGUMENT', `${expected}, but the data has ${data.length}`);
+  }
+  return view;
+}
+
+/** Checks anything that is taken as a tensor. */
+export function resolveInput(input: unknown): Source {
+  return input instanceof FusedRecipe ? input : resolveParts(looseParts(input));
+}
+
+/** A source's elements as a view on its own data, if they lie there in C order with no gaps. */
+export function denseData(source: Source): TypedArray | undefined {
+  if (source instanceof FusedRecipe) return undefined;
+  const { shape, strides, offset, data } = source;
+  if (shape.includes(0)) return data.subarray(0, 0);
+  let count = 1;
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    if (shape[axis] !== 1 && strides[axis] !== count) return undefined;
+    count *= shape[axis];
+  }
+  const { lanes } = dtypeInfo(source.dtype);
+  return count * lanes === data.length ? data : data.subarray(offset * lanes, (offset + count) * lanes);
+}
+
+type NaturalDType<A> = A extends Float32Array
+  ? 'float32'
+  : A extends Float64Array
+    ? 'float64'
+    : A extends Uint8Array | Uint8ClampedArray
+      ? 'uint8'
+      : A extends Uint16Array
+        ? 'uint16'
+        : A extends TypedArray
+          ? Extract<Tensor, { data: A }>['dtype']
+          : 'float16';
+
+/** A Tensor on the same data, with no copy. The shape defaults to 1-D, and the dtype to the array's own. */
+export function tensor<A extends ArrayBufferView>(data: A, shape?: ArrayLike<number>): Tensor<NaturalDType<A>>;
+export function tensor<D extends DType>(
+  data: ArrayBufferView,
+  shape: ArrayLike<number> | undefined,
+  dtype: D,
+): Tensor<D>;
+export function tensor(data: ArrayBufferView, shape?: ArrayLike<number>, dtype?: DType): Tensor {
+  const view = resolveParts({ data, shape, dtype });
+  return { dtype: view.dtype, shape: view.shape, data: view.data } as Tensor;
+}

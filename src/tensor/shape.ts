@@ -1,0 +1,58 @@
+import { describeValue, type ErrorCode, fail } from '../errors.js';
+import { checkLimit } from '../limits.js';
+
+export function formatShape(shape: readonly unknown[]): string {
+  return `[${shape.join(', ')}]`;
+}
+
+export function elementCount(shape: readonly number[]): number {
+  let count = 1;
+  for (let axis = 0; axis < shape.length; axis++) count *= shape[axis];
+  return count;
+}
+
+/**
+ * A checked copy of a shape. `code` is BAD_DATA where the shape came from a file.
+ * As in numpy, the lengths other than zero must have a countable product, so that strides stay exact.
+ */
+export function checkShape(shape: unknown, code: ErrorCode = 'INVALID_ARGUMENT'): number[] {
+  if (!Array.isArray(shape) && !(ArrayBuffer.isView(shape) && 'length' in shape)) {
+    fail(code, `a shape must be an array of lengths; got ${describeValue(shape)}`);
+  }
+  const lengths = shape as ArrayLike<unknown>;
+  checkLimit('rank', lengths.length, 'the number of axes');
+  const checked: number[] = [];
+  let extent = 1;
+  for (let axis = 0; axis < lengths.length; axis++) {
+    const given = lengths[axis];
+    const length = typeof given === 'bigint' ? Number(given) : given;
+    if (typeof length !== 'number' || !Number.isInteger(length) || length < 0) {
+      fail(code, `axis ${axis} must have a whole length of 0 or more; got ${describeValue(given)}`);
+    }
+    // Adding zero turns -0 into 0.
+    checked.push(length + 0);
+    extent *= length || 1;
+  }
+  checkLimit('elements', extent, 'the product of the lengths other than zero');
+  return checked;
+}
+
+/** Strides of C order, in elements. */
+export function cStrides(shape: readonly number[]): number[] {
+  const strides = shape.slice();
+  let stride = 1;
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    strides[axis] = stride;
+    stride *= shape[axis];
+  }
+  return strides;
+}
+
+/** Strides of Fortran order, in elements. */
+export function fortranStrides(shape: readonly number[]): number[] {
+  return cStrides(shape.toReversed()).reverse();
+}
+
+export function sameShape(a: readonly number[], b: readonly number[]): boolean {
+  return a.length === b.length && a.every((length, axis) => length === b[axis]);
+}

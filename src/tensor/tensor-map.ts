@@ -1,0 +1,123 @@
+import { fail, quote } from '../errors.js';
+import type { Json, Tensor } from './types.js';
+
+/** Named tensors and lists of tensors, in order. */
+export interface TensorMap extends ReadonlyMap<string, Tensor | Tensor[]> {
+  /** The tensor of that name; a list of exactly one will also do. */
+  tensor(name: string): Tensor;
+  /** The list of that name; a lone tensor comes as a list of one. */
+  list(name: string): Tensor[];
+  readonly meta: Json | undefined;
+  toObject(): Record<string, Tensor | Tensor[]>;
+}
+
+export interface Contents {
+  /** From name to its place in `values`. Batches with the same names share one. */
+  readonly places: ReadonlyMap<string, number>;
+  readonly values: readonly (Tensor | Tensor[])[];
+  readonly meta: Json | undefined;
+}
+
+const NAMES_IN_ERROR = 8;
+
+/** The accessors of a TensorMap, over contents that a subclass may read late or withdraw. */
+export abstract class TensorMapBase implements TensorMap {
+  protected abstract contents(): Contents;
+
+  get size(): number {
+    return this.contents().values.length;
+  }
+
+  get meta(): Json | undefined {
+    return this.contents().meta;
+  }
+
+  has(name: string): boolean {
+    return this.contents().places.has(name);
+  }
+
+  get(name: string): Tensor | Tensor[] | undefined {
+    const { places, values } = this.contents();
+    const place = places.get(name);
+    return place === undefined ? undefined : values[place];
+  }
+
+  tensor(name: string): Tensor {
+    const value = this.get(name) ?? missing(this, name);
+    if (!Array.isArray(value)) return value;
+    if (value.length === 1) return value[0];
+    return fail('INVALID_ARGUMENT', `${quote(name)} is a list of ${value.length} tensors; read it with list()`);
+  }
+
+  list(name: string): Tensor[] {
+    const value = this.get(name) ?? missing(this, name);
+    return Array.isArray(value) ? value : [value];
+  }
+
+  keys(): MapIterator<string> {
+    return this.contents().places.keys();
+  }
+
+  values(): MapIterator<Tensor | Tensor[]> {
+    return this.contents().values.values();
+  }
+
+  entries(): MapIterator<[string, Tensor | Tensor[]]> {
+    const { places, values } = this.contents();
+    const pairs: [string, Tensor | Tensor[]][] = [];
+    for (const name of places.keys()) pairs.push([name, values[pairs.length]]);
+    return pairs.values();
+  }
+
+  [Symbol.iterator](): MapIterator<[string, Tensor | Tensor[]]> {
+    return this.entries();
+  }
+
+  forEach(visit: (value: Tensor | Tensor[], name: string, map: this) => void, thisArg?: unknown): void {
+    for (const [name, value] of this) visit.call(thisArg, value, name, this);
+  }
+
+  toObject(): Record<string, Tensor | Tensor[]> {
+    return Object.fromEntries(this);
+  }
+
+  /** So that `console.log` shows the tensors, not the bookkeeping. */
+  [Symbol.for('nodejs.util.inspect.custom')](): unknown {
+    return Object.assign(new Map(this), this.meta === undefined ? {} : { meta: this.meta });
+  }
+}
+
+function missing(map: TensorMap, name: string): never {
+  const names = [...map.keys()].slice(0, NAMES_IN_ERROR).map(quote).join(', ');
+  const more = map.size > NAMES_IN_ERROR ? ` and ${map.size - NAMES_IN_ERROR} more` : '';
+  return fail('NOT_FOUND', `no tensor is named ${quote(String(name))}; the names are ${names || 'none'}${more}`);
+}
+
+class FixedTensorMap extends TensorMapBase {
+  readonly #contents: Contents;
+
+  constructor(contents: Contents) {
+    super();
+    this.#contents = contents;
+  }
+
+  protected contents(): Contents {
+    return this.#contents;
+  }
+}
+
+export function placesOf(names: Iterable<string>): Map<string, number> {
+  const places = new Map<string, number>();
+  for (const name of names) {
+    if (places.has(name)) fail('BAD_DATA', `the name ${quote(name)} occurs twice`);
+    places.set(name, places.size);
+  }
+  return places;
+}
+
+/** A TensorMap of what a reader found. A name that occurs twice is bad data. */
+export function tensorMap(entries: Iterable<readonly [string, Tensor | Tensor[]]>, meta?: Json): TensorMap {
+  const pairs = [...entries];
+  const places = placesOf(pairs.map(([name]) => name));
+  return new FixedTensorMap({ places, values: pairs.map(([, value]) => value), meta });
+}
