@@ -1,0 +1,1 @@
+export { type PyFloat, type PyInput, type PyTuple, type PyValue, pyFloat, pyTuple } from './python-value.js';
