@@ -13,6 +13,8 @@ export const LIMITS = {
   headerBytes: 100_000_000,
   /** Depth of `meta` and of Python values. */
   nesting: 100,
+  /** What the compressed parts of one file may grow to, unless `maxBytes` says otherwise. */
+  inflatedBytes: 2 ** 31 - 1,
 } as const;
 
 export type Limit = keyof typeof LIMITS;

@@ -1,0 +1,167 @@
+// A zip archive with one npy file for each name, stored or deflated.
+import { Deflate, Zip, type ZipInputFile } from 'fflate/browser';
+import { alignUp, asBytes, type Bytes, concatBytes, encodeUtf8 } from '../bytes.js';
+import { describeValue, fail, quote, wholeNumber, withContext } from '../errors.js';
+import { asTensor } from '../kernel/contiguous.js';
+import { checkLimit, LIMITS } from '../limits.js';
+import { tensorLabel } from '../tensor/batch-input.js';
+import { bytesOf } from '../tensor/raw.js';
+import { placesOf, type TensorMap, tensorMap } from '../tensor/tensor-map.js';
+import type { BatchInput, Tensor } from '../tensor/types.js';
+import { crc32 } from './crc32.js';
+import { decodeNpy, NPY_ALIGNMENT, npyHead } from './npy.js';
+import { type CopyOptions, copyMode, loneSources } from './stored-tensor.js';
+import {
+  DEFLATED,
+  findZipDirectory,
+  LOCAL_HEADER_BYTES,
+  memberContent,
+  parseZipDirectory,
+  STORED,
+  ZIP_TAIL_BYTES,
+  type ZipMember,
+} from './zip.js';
+
+const SUFFIX = '.npy';
+const MAX_NAME_BYTES = 0xffff;
+const NAMES_IN_ERROR = 8;
+/** The extra field that Android's zipalign pads with: a u16 alignment, then zeros. */
+const ALIGNMENT_FIELD = 0xd935;
+const ALIGNMENT_FIELD_BYTES = 6;
+
+export interface DecodeNpzOptions extends CopyOptions {
+  /** The members to read, in the order wanted. The others are left alone, so they may be of any kind. */
+  names?: readonly string[];
+  /** The most bytes to inflate, over all members. */
+  maxBytes?: number;
+}
+
+/** The members by the names that numpy gives them. Folders hold nothing, and are left out. */
+export function npzMembers(members: readonly ZipMember[]): Map<string, ZipMember> {
+  const files = members.filter(({ name, byteLength }) => byteLength > 0 || !name.endsWith('/'));
+  const places = placesOf(files.map(({ name }) => (name.endsWith(SUFFIX) ? name.slice(0, -SUFFIX.length) : name)));
+  return new Map([...places].map(([name, place]) => [name, files[place]]));
+}
+
+function listNames(members: Map<string, ZipMember>): string {
+  const names = [...members.keys()].slice(0, NAMES_IN_ERROR).map(quote).join(', ') || 'none';
+  return members.size > NAMES_IN_ERROR ? `${names} and ${members.size - NAMES_IN_ERROR} more` : names;
+}
+
+function pickMembers(members: Map<string, ZipMember>, names: unknown): [string, ZipMember][] {
+  if (names === undefined) return [...members];
+  if (!Array.isArray(names)) fail('INVALID_ARGUMENT', `names must be an array; got ${describeValue(names)}`);
+  return [...new Set(names)].map((name) => [
+    name,
+    members.get(name) ?? fail('NOT_FOUND', `no member is ${describeValue(name)}; the names are ${listNames(members)}`),
+  ]);
+}
+
+/**
+ * The arrays in archive order, each checked against its CRC. A stored array is a view on `bytes` where `decodeNpy`
+ * would give one; a deflated array is new.
+ */
+export function decodeNpz(bytes: Bytes, options: DecodeNpzOptions = {}): TensorMap {
+  const file = asBytes(bytes);
+  const copy = copyMode(options.copy);
+  const maxBytes = wholeNumber('maxBytes', options.maxBytes ?? LIMITS.inflatedBytes);
+  const directory = findZipDirectory(file.subarray(-ZIP_TAIL_BYTES), file.length);
+  const entries = file.subarray(directory.byteOffset, directory.byteOffset + directory.byteLength);
+  const members = npzMembers(parseZipDirectory(entries, directory));
+  const picked = pickMembers(members, options.names);
+  const inflated = picked.reduce((sum, [, { method, byteLength }]) => sum + (method === STORED ? 0 : byteLength), 0);
+  if (inflated > maxBytes) {
+    fail('LIMIT_EXCEEDED', `the npz inflates to ${inflated} bytes, past the maxBytes limit of ${maxBytes}`);
+  }
+  return tensorMap(
+    picked.map(([name, member]) => {
+      try {
+        const stored = member.method === STORED;
+        if (!stored && copy === 'never') fail('COPY_REQUIRED', 'it is compressed, so it cannot be a view');
+        const content = memberContent(file.subarray(member.headerOffset, member.endOffset), member);
+        return [name, decodeNpy(content, stored ? { copy } : {})];
+      } catch (error) {
+        const others = members.size > 1 ? ` (the names option picks from ${listNames(members)})` : '';
+        throw withContext(error, `member ${quote(name)}${others}`);
+      }
+    }),
+  );
+}
+
+/** Refuses a name that numpy would not find again. */
+export function checkNpzName(name: string): void {
+  // Python's zipfile cuts a name at its first NUL.
+  if (name.includes('\0')) fail('UNSUPPORTED', 'a name in an npz cannot have a NUL character');
+  const { length } = encodeUtf8(name + SUFFIX);
+  if (length > MAX_NAME_BYTES) fail('UNSUPPORTED', `a zip name has at most ${MAX_NAME_BYTES} bytes; got ${length}`);
+}
+
+/** Writes an npz a member at a time. Each call returns the next parts of the file, which may be views on the tensor. */
+export class NpzWriter {
+  readonly #compress: boolean;
+  #parts: Uint8Array[] = [];
+  #byteOffset = 0;
+  readonly #zip = new Zip((error, part) => {
+    if (error) throw error;
+    this.#parts.push(part);
+    this.#byteOffset += part.length;
+  });
+
+  constructor(compress: boolean) {
+    this.#compress = compress;
+  }
+
+  add(name: string, tensor: Tensor): Uint8Array[] {
+    checkNpzName(name);
+    const [head, data] = [npyHead(tensor), bytesOf(tensor)];
+    const filename = name + SUFFIX;
+    const file: ZipInputFile = {
+      filename,
+      size: head.length + data.length,
+      crc: crc32(data, crc32(head)),
+      compression: this.#compress ? DEFLATED : STORED,
+      // Zip's first day, in local time as the format has it, so that equal input gives equal bytes.
+      mtime: new Date(1980, 0, 1),
+      extra: this.#compress ? {} : { [ALIGNMENT_FIELD]: this.#padding(filename) },
+    };
+    this.#zip.add(file);
+    const push = (part: Uint8Array, last: boolean): void => file.ondata?.(null, part as Uint8Array<ArrayBuffer>, last);
+    const sink = this.#compress ? new Deflate(push) : { push };
+    sink.push(head, false);
+    sink.push(data, true);
+    return this.#parts.splice(0);
+  }
+
+  finish(): Uint8Array[] {
+    this.#zip.end();
+    return this.#parts.splice(0);
+  }
+
+  /** Starts a stored member on a multiple of 64, so that readers can take views. */
+  #padding(filename: string): Uint8Array {
+    const start = this.#byteOffset + LOCAL_HEADER_BYTES + encodeUtf8(filename).length + ALIGNMENT_FIELD_BYTES;
+    const field = new Uint8Array(2 + alignUp(start, NPY_ALIGNMENT) - start);
+    field[0] = NPY_ALIGNMENT;
+    return field;
+  }
+}
+
+export interface EncodeNpzOptions {
+  /** Deflate each member, as `numpy.savez_compressed` does. */
+  compress?: boolean;
+}
+
+/** An npz file in a new buffer, with names in order. The format has no place for `meta`. */
+export function encodeNpz(input: BatchInput, options: EncodeNpzOptions = {}): Uint8Array<ArrayBuffer> {
+  const sources = loneSources(input, 'npz');
+  checkLimit('tensors', sources.length, 'the number of tensors');
+  const writer = new NpzWriter(Boolean(options.compress));
+  const parts = sources.flatMap(([name, source]) => {
+    try {
+      return writer.add(name, asTensor(source));
+    } catch (error) {
+      throw withContext(error, tensorLabel(name));
+    }
+  });
+  return concatBytes([...parts, ...writer.finish()]);
+}

@@ -1,0 +1,68 @@
+import { ByteReader } from '../byte-reader.js';
+import { copyOf } from '../bytes.js';
+import { fail, oneOf } from '../errors.js';
+import { contiguous } from '../kernel/contiguous.js';
+import { resolveBatch, tensorLabel } from '../tensor/batch-input.js';
+import { type DType, dtypeInfo } from '../tensor/dtype.js';
+import { denseData, type Source } from '../tensor/input.js';
+import { swapBytes, tensorFromBytes } from '../tensor/raw.js';
+import { formatShape } from '../tensor/shape.js';
+import type { BatchInput, Tensor } from '../tensor/types.js';
+
+/** Where a tensor lies in a file, and how. */
+export interface StoredTensor {
+  name?: string;
+  dtype: DType;
+  shape: number[];
+  /** In elements. */
+  strides: number[];
+  /** From the start of the file. */
+  byteOffset: number;
+  byteLength: number;
+  bigEndian: boolean;
+}
+
+/** All that a header says of a tensor. */
+export interface Described {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+}
+
+export interface CopyOptions {
+  /** `auto` gives a view on the input where the bytes allow it; `never` refuses to copy; `always` gives no view. */
+  copy?: 'auto' | 'always' | 'never';
+}
+
+export const copyMode = (copy: unknown): NonNullable<CopyOptions['copy']> =>
+  oneOf('copy', copy, ['auto', 'always', 'never']);
+
+/** The tensor in C order: a view on `bytes` where it is aligned, little-endian and in that order, else a copy. */
+export function readStored(bytes: Uint8Array, stored: StoredTensor, copy: CopyOptions['copy'] = 'auto'): Tensor {
+  const { dtype, shape, strides, bigEndian } = stored;
+  const { size, array } = dtypeInfo(dtype);
+  const label = stored.name === undefined ? `${dtype}${formatShape(shape)}` : tensorLabel(stored.name);
+  const raw = new ByteReader(bytes, label, stored.byteOffset).take(stored.byteLength);
+  const mustCopy = (reason: string): void => {
+    if (copy === 'never' && raw.length > 0) fail('COPY_REQUIRED', `${label} ${reason}, so it cannot be a view`);
+  };
+  if (bigEndian) mustCopy('is big-endian');
+  if (raw.byteOffset % array.BYTES_PER_ELEMENT !== 0) mustCopy(`is not aligned to ${array.BYTES_PER_ELEMENT} bytes`);
+  const flat = tensorFromBytes(bigEndian ? swapBytes(raw, dtype) : raw, dtype, [raw.length / size]);
+  const view = { dtype, shape, data: flat.data, strides, offset: 0 };
+  const dense = denseData(view);
+  if (dense?.length !== flat.data.length) {
+    mustCopy('is not in C order');
+    return contiguous(view);
+  }
+  if (copy === 'always' && dense.buffer === bytes.buffer) return tensorFromBytes(copyOf(raw), dtype, shape);
+  return { dtype, shape: [...shape], data: dense } as Tensor;
+}
+
+/** The entries of a batch, for a format that has one tensor to a name. A list of exactly one counts as its member. */
+export function loneSources(input: BatchInput, format: string): [string, Source][] {
+  return resolveBatch(input).map(([name, value]) => {
+    if (!Array.isArray(value)) return [name, value];
+    if (value.length === 1) return [name, value[0]];
+    return fail('UNSUPPORTED', `${tensorLabel(name)} is a list of ${value.length}, and ${format} holds no lists`);
+  });
+}
