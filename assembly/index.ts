@@ -1,1 +1,2 @@
 export { checkTable } from './table';
+export { hashBlocks, hashFinish, hashStart } from './checksum';

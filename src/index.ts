@@ -1,6 +1,10 @@
 export { type ErrorCode, TensorwireError } from './errors.js';
+export { contiguous } from './kernel/contiguous.js';
 export { useModule } from './kernel/module.js';
+export { type CastOptions, cast } from './tensor/cast.js';
 export type { DType } from './tensor/dtype.js';
 export { tensor } from './tensor/input.js';
+export { type StackOptions, stack } from './tensor/stack.js';
 export type { TensorMap } from './tensor/tensor-map.js';
 export type { BatchInput, Json, Recipe, Tensor, TensorInput, TensorView } from './tensor/types.js';
+export { permute, type Slice, slice } from './tensor/views.js';

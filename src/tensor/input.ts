@@ -98,7 +98,7 @@ export function denseData(source: Source): TypedArray | undefined {
   return count * lanes === data.length ? data : data.subarray(offset * lanes, (offset + count) * lanes);
 }
 
-type NaturalDType<A> = A extends Float32Array
+export type NaturalDType<A> = A extends Float32Array
   ? 'float32'
   : A extends Float64Array
     ? 'float64'
