@@ -15,6 +15,8 @@ export const LIMITS = {
   nesting: 100,
   /** What the compressed parts of one file may grow to, unless `maxBytes` says otherwise. */
   inflatedBytes: 2 ** 31 - 1,
+  /** Levels of an Arrow schema. It is pyarrow's own cap: a list in a serialized value takes two, and a dict three. */
+  arrowDepth: 64,
 } as const;
 
 export type Limit = keyof typeof LIMITS;
