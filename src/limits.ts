@@ -17,6 +17,8 @@ export const LIMITS = {
   inflatedBytes: 2 ** 31 - 1,
   /** Levels of an Arrow schema. It is pyarrow's own cap: a list in a serialized value takes two, and a dict three. */
   arrowDepth: 64,
+  /** Decimal digits of an int stored as text, whose parsing takes more than linear time. Python has the same cap. */
+  intDigits: 4300,
 } as const;
 
 export type Limit = keyof typeof LIMITS;

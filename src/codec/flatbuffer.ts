@@ -66,6 +66,11 @@ export class FlatTable {
     return decodeUtf8(bytes, 'a name in an Arrow header');
   }
 
+  i32s(slot: number): number[] {
+    const { start, length } = this.#vector(slot, 4);
+    return Array.from({ length }, (_, i) => this.#view.getInt32(start + i * 4, true));
+  }
+
   /** A vector of 64-bit integers, or of structs made of `perItem` of them, laid flat. */
   i64s(slot: number, perItem = 1): number[] {
     const { start, length } = this.#vector(slot, 8 * perItem);

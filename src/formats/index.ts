@@ -3,3 +3,4 @@ export { type DecodeNpzOptions, decodeNpz, type EncodeNpzOptions, encodeNpz } fr
 export { type PyFloat, type PyInput, type PyTuple, type PyValue, pyFloat, pyTuple } from './python-value.js';
 export { decodeSafetensors, encodeSafetensors, type SafetensorsOptions } from './safetensors.js';
 export type { CopyOptions } from './stored-tensor.js';
+export { decodePyarrow, encodePyarrow } from './pyarrow/index.js';

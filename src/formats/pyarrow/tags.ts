@@ -1,0 +1,26 @@
+/**
+ * What a union's child holds. Its name is this number in decimal; before pyarrow 1.0 the name was one lower.
+ * `long` is Python 2's int, and the last three hold an index into what follows the stream.
+ */
+export const Tag = {
+  none: 0,
+  bool: 1,
+  int: 2,
+  long: 3,
+  bytes: 4,
+  str: 5,
+  float16: 6,
+  float32: 7,
+  float: 8,
+  datetime: 9,
+  list: 10,
+  dict: 11,
+  tuple: 12,
+  set: 13,
+  tensor: 14,
+  ndarray: 15,
+  buffer: 16,
+} as const;
+
+/** Any other type is a dict of `data` and this key, whose value names the type. */
+export const TYPE_KEY = '_pytype_';

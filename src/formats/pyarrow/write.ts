@@ -1,0 +1,96 @@
+import { concatBytes } from '../../bytes.js';
+import { IpcKind } from '../../codec/ipc.js';
+import { fail } from '../../errors.js';
+import { asTensor } from '../../kernel/contiguous.js';
+import { checkLimit } from '../../limits.js';
+import type { Tensor } from '../../tensor/types.js';
+import { BODY_ALIGNMENT, writeEndMarker, writeMessage } from '../ipc/flat-writer.js';
+import { PartWriter } from '../ipc/part-writer.js';
+import { RecordBatchWriter } from '../ipc/record-batch.js';
+import { schemaSlots } from '../ipc/schema.js';
+import { classifyPy, classifyPyKey, type PyInput } from '../python-value.js';
+import { writeTensor } from './attachments.js';
+import { type CustomValue, customArray, customInt } from './custom-types.js';
+import { Tag, TYPE_KEY } from './tags.js';
+import { Union } from './union.js';
+
+/** Sorts values into unions, and sets their arrays aside. */
+class ValueSorter {
+  readonly ndarrays: Tensor[] = [];
+
+  add(union: Union, value: unknown, isKey: boolean): void {
+    const sorted = isKey ? classifyPyKey(value) : classifyPy(value);
+    if (isKey && (sorted.kind === 'set' || sorted.kind === 'tensor')) {
+      fail('UNSUPPORTED', `pyarrow.serialize cannot hold a ${sorted.kind} as a dict key or a set member`);
+    }
+    switch (sorted.kind) {
+      case 'none':
+        union.add(Tag.none, null);
+        break;
+      case 'int':
+        if (typeof sorted.value === 'bigint' && BigInt.asIntN(64, sorted.value) !== sorted.value) {
+          this.#addCustom(union, customInt(sorted.value));
+        } else union.add(Tag.int, sorted.value);
+        break;
+      case 'tensor':
+        this.#addTensor(union, asTensor(sorted.source));
+        break;
+      case 'list':
+      case 'tuple':
+      case 'set': {
+        const [items] = union.addContainer(Tag[sorted.kind], sorted.items.length);
+        for (const item of sorted.items) this.add(items, item, isKey || sorted.kind === 'set');
+        break;
+      }
+      case 'dict':
+        if (sorted.keys.includes(TYPE_KEY)) fail('UNSUPPORTED', `pyarrow.serialize reserves the dict key ${TYPE_KEY}`);
+        this.#addDict(union, sorted.keys, sorted.values);
+        break;
+      default:
+        union.add(Tag[sorted.kind], sorted.value);
+    }
+  }
+
+  #addTensor(union: Union, tensor: Tensor): void {
+    const custom = customArray(tensor);
+    if (custom) this.#addCustom(union, custom);
+    else union.add(Tag.ndarray, this.ndarrays.push(tensor) - 1);
+  }
+
+  #addCustom(union: Union, { name, data }: CustomValue): void {
+    this.#addDict(union, ['data', TYPE_KEY], [data, name]);
+  }
+
+  #addDict(union: Union, keys: readonly unknown[], values: readonly unknown[]): void {
+    const [keyUnion, valueUnion] = union.addContainer(Tag.dict, keys.length);
+    for (let i = 0; i < keys.length; i++) {
+      this.add(keyUnion, keys[i], true);
+      this.add(valueUnion, values[i], false);
+    }
+  }
+}
+
+/** A blob as parts to be written in order. Large bytes and contiguous tensors are views on the caller's data. */
+export function pyarrowParts(value: PyInput): Uint8Array[] {
+  const sorter = new ValueSorter();
+  const root = new Union(1);
+  sorter.add(root, value, false);
+  checkLimit('tensors', sorter.ndarrays.length, 'the number of arrays');
+  const batch = new RecordBatchWriter();
+  root.write(batch);
+  checkLimit('messageBytes', batch.body.length, 'the size of the values other than arrays');
+
+  const out = new PartWriter();
+  for (const count of [0, 0, sorter.ndarrays.length, 0]) out.i32(count);
+  writeMessage(out, IpcKind.schema, schemaSlots([root.field('list')]), 0);
+  batch.writeTo(out, 1);
+  writeEndMarker(out);
+  out.align(BODY_ALIGNMENT);
+  for (const tensor of sorter.ndarrays) writeTensor(out, tensor);
+  return out.finish();
+}
+
+/** Writes a value as `pyarrow.serialize` did from 1.0 to 11, into a new buffer. Tensors load as numpy arrays. */
+export function encodePyarrow(value: PyInput): Uint8Array<ArrayBuffer> {
+  return concatBytes(pyarrowParts(value));
+}
