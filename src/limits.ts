@@ -19,6 +19,10 @@ export const LIMITS = {
   arrowDepth: 64,
   /** Decimal digits of an int stored as text, whose parsing takes more than linear time. Python has the same cap. */
   intDigits: 4300,
+  /** Records in a dataset that is being written. Their keys stay in memory, in a Set, which V8 caps at 2^24. */
+  datasetRecords: 16_000_000,
+  /** Characters of one record in an annotation file. */
+  annotationLength: 2 ** 24,
 } as const;
 
 export type Limit = keyof typeof LIMITS;
