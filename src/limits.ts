@@ -23,6 +23,18 @@ export const LIMITS = {
   datasetRecords: 16_000_000,
   /** Characters of one record in an annotation file. */
   annotationLength: 2 ** 24,
+  /** The two's-complement size of one Python int. */
+  integerBytes: 2 ** 16,
+  /** What one pickle puts on its stack: values, references and marks. */
+  pickleValues: 2 ** 24,
+  /** The containers and objects among those. */
+  pickleObjects: 2 ** 22,
+  /** Entries in a pickle's memo. */
+  pickleMemo: 2 ** 24,
+  /** With every shared reference written out, a pickled value may be this many times the size of its input… */
+  pickleGrowthRatio: 32,
+  /** …and this many bytes more. Each value counts as 8 bytes, plus its text or data. */
+  pickleGrowthBytes: 2 ** 26,
 } as const;
 
 export type Limit = keyof typeof LIMITS;
