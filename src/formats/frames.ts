@@ -1,0 +1,45 @@
+// Tensor frames: two byte strings that the transport keeps apart, as a ZeroMQ multipart message does.
+// Frame 0 is a pickle of (dtype name, shape). Frame 1 is the elements, little-endian and in C order.
+import { asBytes, type Bytes } from '../bytes.js';
+import { describeValue, fail, quote } from '../errors.js';
+import { asTensor } from '../kernel/contiguous.js';
+import { isDType } from '../tensor/dtype.js';
+import { byteLengthOf, bytesOf } from '../tensor/raw.js';
+import { cStrides, formatShape } from '../tensor/shape.js';
+import type { Tensor, TensorInput } from '../tensor/types.js';
+import { shapeOf } from './pickle/arrays.js';
+import { pickleGraph } from './pickle/decode.js';
+import { encodePickle } from './pickle/encode.js';
+import { mismatch, sequenceOf } from './pickle/graph.js';
+import { PyTuple } from './python-value.js';
+import { type CopyOptions, copyMode, readStored } from './stored-tensor.js';
+
+/**
+ * The two frames of a tensor. `data` is a view on a contiguous tensor's own bytes, so leave those unchanged, and their
+ * Batch unreleased, for as long as a socket may hold the frame. Any other input is flattened into new memory.
+ */
+export function encodeFrames(input: TensorInput): [meta: Uint8Array, data: Uint8Array] {
+  const tensor = asTensor(input);
+  return [encodePickle(new PyTuple([tensor.dtype, new PyTuple(tensor.shape)])), bytesOf(tensor)];
+}
+
+/** The tensor in `[meta, data]`: a view on `data` where that is aligned, else a copy. Further frames are ignored. */
+export function decodeFrames(frames: readonly Bytes[], options?: CopyOptions): Tensor {
+  if (!Array.isArray(frames) || frames.length < 2) {
+    const single = ArrayBuffer.isView(frames) || frames instanceof ArrayBuffer;
+    const got = Array.isArray(frames) ? `${frames.length}` : single ? 'a single buffer' : describeValue(frames);
+    fail('INVALID_ARGUMENT', `expected an array of two frames, [meta, data]; got ${got}`);
+  }
+  const [dtype, lengths] = sequenceOf(pickleGraph(asBytes(frames[0], 'frame 0')), "frame 0's (dtype, shape)", 2);
+  if (typeof dtype !== 'string') return mismatch("frame 0's dtype", 'a name', dtype);
+  if (!isDType(dtype)) fail('UNSUPPORTED', `frame 0 names the dtype ${quote(dtype)}, which has no counterpart here`);
+  const shape = shapeOf(lengths);
+  const byteLength = byteLengthOf({ dtype, shape });
+  const data = asBytes(frames[1], 'frame 1');
+  if (data.length !== byteLength) {
+    const expected = `${dtype}${formatShape(shape)} takes ${byteLength} bytes`;
+    fail(data.length < byteLength ? 'TRUNCATED' : 'BAD_DATA', `${expected}, but frame 1 has ${data.length}`);
+  }
+  const stored = { dtype, shape, strides: cStrides(shape), byteOffset: 0, byteLength, bigEndian: false };
+  return readStored(data, stored, copyMode(options?.copy));
+}

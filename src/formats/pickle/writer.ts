@@ -1,0 +1,136 @@
+import { encodeUtf8 } from '../../bytes.js';
+import { checkLimit } from '../../limits.js';
+import { PartWriter } from '../ipc/part-writer.js';
+import * as op from './opcodes.js';
+import { PickleTally } from './tally.js';
+
+const PROTOCOL = 5;
+/** The opcode and the length that precede a bytearray's contents. */
+const BYTEARRAY_PREFIX_BYTES = 9;
+
+/** Pickle's floats are big-endian, unlike all else that it writes. */
+const floatBytes = /* @__PURE__ */ new Uint8Array(8);
+const floatView = /* @__PURE__ */ new DataView(floatBytes.buffer);
+
+function isShortAscii(text: string): boolean {
+  if (text.length > 0xff) return false;
+  for (let i = 0; i < text.length; i++) if (text.charCodeAt(i) >= 0x80) return false;
+  return true;
+}
+
+/** Writes opcodes of protocol 5. It counts as the reader does, and so writes nothing that is past the reader's caps. */
+export class PickleWriter {
+  readonly #out = new PartWriter();
+  readonly #tally = new PickleTally();
+  readonly #globals: string[] = [];
+
+  constructor() {
+    this.#out.u8(op.PROTO);
+    this.#out.u8(PROTOCOL);
+  }
+
+  /** An opcode that leaves nothing new on the stack. */
+  opcode(opcode: number): void {
+    this.#out.u8(opcode);
+  }
+
+  /** An opcode that pushes a value or a mark, with an operand of `width` bytes. */
+  push(opcode: number, operand = 0, width: 0 | 1 | 2 | 4 | 8 = 0): void {
+    const out = this.#out;
+    this.#tally.addValue();
+    out.u8(opcode);
+    if (width === 1) out.u8(operand);
+    else if (width === 2) out.u16(operand);
+    else if (width === 4) out.i32(operand);
+    else if (width === 8) out.i64(operand);
+  }
+
+  /** An opcode that pushes a container or the result of a call. */
+  pushObject(opcode: number): void {
+    this.#tally.addObject();
+    this.push(opcode);
+  }
+
+  int(value: number | bigint): void {
+    if (typeof value === 'bigint' || value !== (value | 0)) this.#wideInt(BigInt(value));
+    else if (value < 0 || value > 0xffff) this.push(op.BININT, value, 4);
+    else if (value > 0xff) this.push(op.BININT2, value, 2);
+    else this.push(op.BININT1, value, 1);
+  }
+
+  #wideInt(value: bigint): void {
+    const magnitude = (value < 0n ? ~value : value).toString(16);
+    // The sign needs one more bit, which a leading digit under 8 leaves free.
+    const length = Math.ceil((magnitude.length + (magnitude[0] >= '8' ? 1 : 0)) / 2);
+    checkLimit('integerBytes', length, 'the size of an int');
+    const digits = BigInt.asUintN(length * 8, value).toString(16);
+    const hex = digits.padStart(length * 2, '0');
+    if (length <= 0xff) this.push(op.LONG1, length, 1);
+    else this.push(op.LONG4, length, 4);
+    for (let at = hex.length; at > 0; at -= 2) this.#out.u8(Number.parseInt(hex.slice(at - 2, at), 16));
+  }
+
+  float(value: number): void {
+    this.push(op.BINFLOAT);
+    floatView.setFloat64(0, value);
+    this.#out.bytes(floatBytes);
+  }
+
+  text(value: string): void {
+    if (isShortAscii(value)) {
+      this.push(op.SHORT_BINUNICODE, value.length, 1);
+      this.#out.text(value);
+      return;
+    }
+    const bytes = encodeUtf8(value);
+    this.push(op.BINUNICODE, bytes.length, 4);
+    this.#out.bytes(bytes);
+  }
+
+  bytes(value: Uint8Array): void {
+    if (value.length <= 0xff) this.push(op.SHORT_BINBYTES, value.length, 1);
+    else if (value.length <= 0xffffffff) this.push(op.BINBYTES, value.length, 4);
+    else this.push(op.BINBYTES8, value.length, 8);
+    this.#out.bytes(value);
+  }
+
+  /** A bytearray whose contents start on a multiple of `alignment`, by way of values that are pushed and popped. */
+  bytearray(value: Uint8Array, alignment: number): void {
+    for (;;) {
+      const over = (this.#out.length + BYTEARRAY_PREFIX_BYTES) % alignment;
+      if (over === 0) break;
+      if (over % 2 === 1) this.int(0);
+      else this.push(op.NONE);
+      this.opcode(op.POP);
+    }
+    this.push(op.BYTEARRAY8, value.length, 8);
+    this.#out.bytes(value);
+  }
+
+  /** Python imports a global each time it is named, so it goes in the memo. There are only a few. */
+  global(module: string, name: string): void {
+    const key = `${module}.${name}`;
+    const index = this.#globals.indexOf(key);
+    if (index >= 0) {
+      this.push(op.BINGET, index, 1);
+      return;
+    }
+    this.text(module);
+    this.text(name);
+    this.push(op.STACK_GLOBAL);
+    this.opcode(op.MEMOIZE);
+    this.#globals.push(key);
+  }
+
+  shape(lengths: readonly number[]): void {
+    this.push(op.MARK);
+    for (const length of lengths) this.int(length);
+    this.pushObject(op.TUPLE);
+  }
+
+  /** Ends the pickle. The parts are to be written in order; large bytes are among them as they were given. */
+  finish(): Uint8Array[] {
+    this.opcode(op.STOP);
+    return this.#out.finish();
+  }
+}

@@ -1,0 +1,221 @@
+// One row of the Ray tensor table.
+//   _buffer     every tensor's bytes, in order and with no padding
+//   _metadata   a pickled object with the attributes
+//                 features            { name: [(torch dtype, shape, byte offset), ...] }
+//                 total_buffer_size   where the last tensor ends
+import { alignUp, concatBytes, newBytes } from '../bytes.js';
+import { isBatch } from '../codec/batch.js';
+import { fail, withContext } from '../errors.js';
+import { writeSource } from '../kernel/write.js';
+import { checkLimit } from '../limits.js';
+import { resolveBatch, tensorLabel } from '../tensor/batch-input.js';
+import { type DType, dtypeInfo } from '../tensor/dtype.js';
+import { denseData, type Source } from '../tensor/input.js';
+import { byteLengthOf } from '../tensor/raw.js';
+import { formatShape } from '../tensor/shape.js';
+import { type TensorMap, TensorMapBase, tensorMap } from '../tensor/tensor-map.js';
+import type { BatchInput, Tensor } from '../tensor/types.js';
+import { shapeOf } from './pickle/arrays.js';
+import { Budget, VALUE_BYTES } from './pickle/budget.js';
+import { pickleGraph } from './pickle/decode.js';
+import { Call, countOf, entriesOf, lookUp, mismatch, type Pickled, sequenceOf } from './pickle/graph.js';
+import * as op from './pickle/opcodes.js';
+import { torchDTypeOf } from './pickle/torch.js';
+import { PickleWriter } from './pickle/writer.js';
+import { type CopyOptions, copyMode } from './stored-tensor.js';
+
+const COPY_ALIGNMENT = 16;
+
+interface Feature {
+  name: string;
+  index: number;
+  dtype: DType;
+  shape: number[];
+  byteOffset: number;
+}
+
+interface Description {
+  /** Each name, with the number of tensors in its list. */
+  lists: [string, number][];
+  features: Feature[];
+  totalBytes: number;
+}
+
+function readFeature(node: Pickled, name: string, index: number): Feature {
+  try {
+    const [dtype, shape, offset] = sequenceOf(node, 'its (dtype, shape, offset)', 3);
+    return {
+      name,
+      index,
+      dtype: torchDTypeOf(dtype),
+      shape: shapeOf(shape),
+      byteOffset: countOf(offset, 'its offset'),
+    };
+  } catch (error) {
+    throw withContext(error, tensorLabel(name, index));
+  }
+}
+
+function readDescription(metadata: Uint8Array): Description {
+  checkLimit('headerBytes', metadata.length, 'the length of _metadata');
+  // The class does not matter, be it named or written out in full: only the object's attributes are read.
+  const root = pickleGraph(metadata);
+  if (!(root instanceof Call) || root.state === undefined) return mismatch('_metadata', 'a batch description', root);
+  const state = entriesOf(root.state, 'the state of _metadata');
+  const entries = entriesOf(lookUp(state, 'features'), 'the features of _metadata');
+  const totalBytes = countOf(lookUp(state, 'total_buffer_size'), 'the total_buffer_size of _metadata');
+  checkLimit('tensors', entries.length / 2, 'the number of names');
+  const budget = new Budget(metadata.length);
+  const description: Description = { lists: [], features: [], totalBytes };
+  for (let at = 0; at < entries.length; at += 2) {
+    const name = entries[at];
+    if (typeof name !== 'string') return mismatch('a name in _metadata', 'text', name);
+    const nodes = sequenceOf(entries[at + 1], 'the tensors of a name');
+    checkLimit('tensors', description.features.length + nodes.length, 'the number of tensors');
+    description.lists.push([name, nodes.length]);
+    for (let index = 0; index < nodes.length; index++) {
+      const feature = readFeature(nodes[index], name, index);
+      budget.spend((feature.shape.length + 4) * VALUE_BYTES);
+      description.features.push(feature);
+    }
+  }
+  return description;
+}
+
+/** Python takes each tensor to run up to the next, so anything else is damage. It also rules out overlaps. */
+function checkExtents({ features, totalBytes }: Description, bufferBytes: number): void {
+  if (totalBytes > bufferBytes) {
+    fail('TRUNCATED', `_metadata describes ${totalBytes} bytes, but _buffer has ${bufferBytes}`);
+  }
+  features.forEach((feature, place) => {
+    const { name, index, dtype, shape, byteOffset } = feature;
+    const room = (features[place + 1]?.byteOffset ?? totalBytes) - byteOffset;
+    if (room === byteLengthOf(feature)) return;
+    const expected = `${dtype}${formatShape(shape)} takes ${byteLengthOf(feature)} bytes`;
+    fail('BAD_DATA', `${tensorLabel(name, index)}: ${expected}, but has ${room} at offset ${byteOffset}`);
+  });
+}
+
+/**
+ * The tensors of a row, each name with a list. Aligned tensors are views on `buffer`; the others, or all of them
+ * under `copy: 'always'`, are copied to one block of ordinary memory.
+ */
+export function readRayRow(metadata: Uint8Array, buffer: Uint8Array, options: CopyOptions = {}): TensorMap {
+  const copy = copyMode(options.copy);
+  const description = readDescription(metadata);
+  checkExtents(description, buffer.length);
+  const { buffer: memory, byteOffset: base } = buffer;
+  const staysInPlace = ({ dtype, byteOffset }: Feature): boolean =>
+    copy !== 'always' && (base + byteOffset) % dtypeInfo(dtype).array.BYTES_PER_ELEMENT === 0;
+
+  let copiedBytes = 0;
+  for (const feature of description.features) {
+    if (staysInPlace(feature) || feature.shape.includes(0)) continue;
+    if (copy === 'never') {
+      const label = tensorLabel(feature.name, feature.index);
+      fail('COPY_REQUIRED', `${label} is not aligned for ${feature.dtype} at offset ${feature.byteOffset} of _buffer`);
+    }
+    copiedBytes += alignUp(byteLengthOf(feature), COPY_ALIGNMENT);
+  }
+  const copies = newBytes(copiedBytes);
+  let copiedEnd = 0;
+  const tensors = description.features.map((feature) => {
+    const { dtype, shape, byteOffset } = feature;
+    const { array } = dtypeInfo(dtype);
+    const byteLength = byteLengthOf(feature);
+    const length = byteLength / array.BYTES_PER_ELEMENT;
+    if (staysInPlace(feature)) return { dtype, shape, data: new array(memory, base + byteOffset, length) } as Tensor;
+    const start = copiedEnd;
+    copies.set(buffer.subarray(byteOffset, byteOffset + byteLength), start);
+    copiedEnd += alignUp(byteLength, COPY_ALIGNMENT);
+    return { dtype, shape, data: new array(copies.buffer, start, length) } as Tensor;
+  });
+
+  let listEnd = 0;
+  return tensorMap(
+    description.lists.map(([name, count]) => {
+      listEnd += count;
+      return [name, tensors.slice(listEnd - count, listEnd)];
+    }),
+  );
+}
+
+/** A SimpleNamespace has the attributes that Python's reader wants, and needs no module of ours there. */
+function writeDescription(lists: readonly (readonly [string, Source[]])[]): {
+  metadata: Uint8Array;
+  totalBytes: number;
+} {
+  const writer = new PickleWriter();
+  writer.global('types', 'SimpleNamespace');
+  writer.pushObject(op.EMPTY_TUPLE);
+  writer.pushObject(op.REDUCE);
+  writer.pushObject(op.EMPTY_DICT);
+  writer.push(op.MARK);
+  writer.text('features');
+  writer.pushObject(op.EMPTY_DICT);
+  let totalBytes = 0;
+  for (const [name, sources] of lists) {
+    writer.text(name);
+    writer.pushObject(op.EMPTY_LIST);
+    writer.push(op.MARK);
+    for (const source of sources) {
+      writer.global('torch', source.dtype);
+      writer.shape(source.shape);
+      writer.int(totalBytes);
+      writer.pushObject(op.TUPLE3);
+      totalBytes += byteLengthOf(source);
+      checkLimit('messageBytes', totalBytes, 'the size of the tensors');
+    }
+    writer.opcode(op.APPENDS);
+    writer.opcode(op.SETITEM);
+  }
+  writer.text('total_buffer_size');
+  writer.int(totalBytes);
+  writer.opcode(op.SETITEMS);
+  writer.opcode(op.BUILD);
+  const metadata = concatBytes(writer.finish());
+  checkLimit('headerBytes', metadata.length, 'the length of _metadata');
+  return { metadata, totalBytes };
+}
+
+/** One view on all the sources, if they already lie end to end. */
+function joinedInPlace(sources: readonly Source[], totalBytes: number): Uint8Array | undefined {
+  const first = denseData(sources[0]);
+  if (!first) return undefined;
+  let end = first.byteOffset;
+  for (const source of sources) {
+    const data = denseData(source);
+    if (data?.buffer !== first.buffer || data.byteOffset !== end) return undefined;
+    end += data.byteLength;
+  }
+  return new Uint8Array(first.buffer, first.byteOffset, totalBytes);
+}
+
+function concatSources(sources: readonly Source[], totalBytes: number): Uint8Array {
+  const buffer = newBytes(totalBytes);
+  let end = 0;
+  for (const source of sources) {
+    const start = end;
+    end += byteLengthOf(source);
+    writeSource(source, buffer.subarray(start, end));
+  }
+  return buffer;
+}
+
+/**
+ * The two values of a row. `buffer` is new memory, except that for a Batch with no padding between its tensors it is
+ * a view, which lasts until that Batch is released.
+ */
+export function writeRayRow(input: BatchInput): { metadata: Uint8Array; buffer: Uint8Array } {
+  if (input instanceof TensorMapBase && input.meta !== undefined) {
+    fail('UNSUPPORTED', 'the Ray dialect has no place for meta; pass new Map(batch) to leave it out');
+  }
+  const lists = resolveBatch(input).map(([name, value]) => [name, Array.isArray(value) ? value : [value]] as const);
+  const sources = lists.flatMap(([, list]) => list);
+  checkLimit('tensors', Math.max(lists.length, sources.length), 'the number of tensors or names');
+  const { metadata, totalBytes } = writeDescription(lists);
+  // Python's reader refuses an empty buffer, and ignores bytes past the stated size.
+  if (totalBytes === 0) return { metadata, buffer: new Uint8Array(1) };
+  const inPlace = isBatch(input) ? joinedInPlace(sources, totalBytes) : undefined;
+  return { metadata, buffer: inPlace ?? concatSources(sources, totalBytes) };
+}
