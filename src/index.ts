@@ -1,6 +1,19 @@
+export type { Bytes } from './bytes.js';
+export type { Batch } from './codec/batch.js';
+export { allocate, type Codec, type CodecOptions, createCodec, decode, encode } from './codec/codec.js';
+export type { DecodeOptions } from './codec/decode.js';
+export type { AllocateOptions, BatchSpec, EncodeOptions, TensorSpec } from './codec/encode.js';
+export {
+  type Batches,
+  type DecodeStreamOptions,
+  decodeStream,
+  type EncodeStreamOptions,
+  encodeStream,
+} from './codec/stream.js';
 export { type ErrorCode, TensorwireError } from './errors.js';
 export { contiguous } from './kernel/contiguous.js';
 export { useModule } from './kernel/module.js';
+export type { PoolStats } from './kernel/pool.js';
 export { type CastOptions, cast } from './tensor/cast.js';
 export type { DType } from './tensor/dtype.js';
 export { tensor } from './tensor/input.js';

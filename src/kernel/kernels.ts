@@ -1,7 +1,23 @@
 /** What assembly/index.ts exports. A `Ptr` is a byte address in the instance's own memory. */
 export interface Kernels {
+  copyStrided(workPtr: number, rank: number, size: number, srcPtr: number, dstPtr: number): void;
+  castDense(
+    workPtr: number,
+    from: number,
+    to: number,
+    overflow: number,
+    srcPtr: number,
+    dstPtr: number,
+    count: number,
+    scale: number,
+    bias: number,
+    tablePtr: number,
+  ): number;
   hashStart(statePtr: number): void;
   hashBlocks(statePtr: number, ptr: number, blocks: number): void;
   hashFinish(statePtr: number, ptr: number, length: number, total: number): bigint;
+  writeFrame(messagePtr: number, tableBytes: number, payloadBytes: number): void;
+  isOwnFrame(messagePtr: number, tableBytes: number, payloadBytes: number, scratchPtr: number): number;
+  layMessage(messagePtr: number, tableBytes: number, whole: boolean): void;
   checkTable(tablePtr: number, tableBytes: number, resultPtr: number): number;
 }

@@ -83,6 +83,10 @@ export abstract class TensorMapBase implements TensorMap {
 
   /** So that `console.log` shows the tensors, not the bookkeeping. */
   [Symbol.for('nodejs.util.inspect.custom')](): unknown {
+    return this.inspect();
+  }
+
+  protected inspect(): unknown {
     return Object.assign(new Map(this), this.meta === undefined ? {} : { meta: this.meta });
   }
 }
@@ -93,7 +97,7 @@ function missing(map: TensorMap, name: string): never {
   return fail('NOT_FOUND', `no tensor is named ${quote(String(name))}; the names are ${names || 'none'}${more}`);
 }
 
-class FixedTensorMap extends TensorMapBase {
+export class FixedTensorMap extends TensorMapBase {
   readonly #contents: Contents;
 
   constructor(contents: Contents) {

@@ -1,0 +1,178 @@
+import { newBytes } from '../bytes.js';
+import { describeValue, fail, withContext } from '../errors.js';
+import type { Block } from '../kernel/arena.js';
+import type { Space } from '../kernel/pool.js';
+import { Surface } from '../kernel/surface.js';
+import { writeSource } from '../kernel/write.js';
+import { LIMITS } from '../limits.js';
+import { namedValues, resolveNamed, tensorLabel } from '../tensor/batch-input.js';
+import { DTYPES, type DType, type DTypeInfo, dtypeInfo, findDType, type TypedArray } from '../tensor/dtype.js';
+import type { LooseTensor } from '../tensor/foreign.js';
+import { denseData, type Source } from '../tensor/input.js';
+import { byteLengthOf } from '../tensor/raw.js';
+import { checkShape, elementCount } from '../tensor/shape.js';
+import { TensorMapBase } from '../tensor/tensor-map.js';
+import type { BatchInput, Json } from '../tensor/types.js';
+import { MessageBatch } from './batch.js';
+import { Draft } from './draft.js';
+import { END_MARKER, HEAD_WORDS, payloadAt, RECORD_WORDS, TABLE_AT } from './layout.js';
+import { ownParts } from './parts.js';
+import { sealTable } from './seal.js';
+import { BENCH_MESSAGE, benchFor } from './table.js';
+
+export interface EncodeOptions {
+  /** Any JSON value. The default is the input's own, when it is a Batch or another TensorMap. */
+  meta?: Json;
+  /** Adds an XXH3-64 checksum, which `decode` verifies. */
+  checksum?: boolean;
+}
+
+export interface TensorSpec {
+  dtype: DType;
+  shape: readonly number[];
+}
+
+export type BatchSpec =
+  | { readonly [name: string]: TensorSpec | readonly TensorSpec[] }
+  | ReadonlyMap<string, TensorSpec | readonly TensorSpec[]>;
+
+export interface AllocateOptions {
+  meta?: Json;
+  /** With `false` the tensors start with whatever bytes the memory last held. */
+  zero?: boolean;
+}
+
+/** A source that the kernels have to flatten, with its place in the batch for their errors. */
+class KernelWork {
+  readonly source: Source;
+  readonly name: string;
+  readonly index: number | undefined;
+
+  constructor(source: Source, name: string, index: number | undefined) {
+    this.source = source;
+    this.name = name;
+    this.index = index;
+  }
+
+  writeTo(surface: Surface, byteOffset: number): void {
+    try {
+      writeSource(this.source, new Uint8Array(surface.buffer, byteOffset, byteLengthOf(this.source)));
+    } catch (error) {
+      throw withContext(error, tensorLabel(this.name, this.index));
+    }
+  }
+}
+
+let lastInfo: DTypeInfo = DTYPES[0];
+
+/** Drafts a well-formed plain Tensor without allocating, and returns its data. All else is left to `draftAny`. */
+function draftPlain(draft: Draft, input: LooseTensor & { stride?: unknown }): TypedArray | undefined {
+  const info = input.dtype === lastInfo.name ? lastInfo : findDType(input.dtype);
+  if (!info || (input.strides ?? input.stride ?? input.offset ?? input.fortranOrder) !== undefined) return undefined;
+  lastInfo = info;
+  const { shape } = input;
+  const data = input.data as TypedArray | undefined;
+  if (data?.constructor !== info.array || !Array.isArray(shape) || shape.length > LIMITS.rank) return undefined;
+  let count = 1;
+  for (let axis = 0; axis < shape.length; axis++) {
+    const length = shape[axis];
+    if (typeof length !== 'number' || length !== length >>> 0) return undefined;
+    count *= length;
+  }
+  // With three axes, the lengths beside a zero could be past the limit.
+  if (count * info.lanes !== data.length || (count === 0 && shape.length > 2)) return undefined;
+  draft.add(info, shape, count);
+  return data;
+}
+
+function draftAny(draft: Draft, input: unknown, name: string, index: number | undefined): TypedArray | KernelWork {
+  const source = resolveNamed(input, name, index);
+  draft.add(dtypeInfo(source.dtype), source.shape, elementCount(source.shape));
+  return denseData(source) ?? new KernelWork(source, name, index);
+}
+
+function draftTensor(draft: Draft, input: unknown, name: string, index: number | undefined): TypedArray | KernelWork {
+  return (input ? draftPlain(draft, input as LooseTensor) : undefined) ?? draftAny(draft, input, name, index);
+}
+
+/** Writes all of a message but its tensors: in `block`, or without one in ordinary memory. */
+function layOut(draft: Draft, total: number, block: Block | undefined): Uint8Array {
+  const machine = block ? block.arena.machine : benchFor(draft.tableBytes);
+  const start = block ? block.start : BENCH_MESSAGE;
+  draft.copyTo(machine.words, (start + TABLE_AT) / 4);
+  machine.kernels.layMessage(start, draft.tableBytes, block !== undefined);
+  if (block) return new Uint8Array(machine.buffer, start, total);
+  const message = newBytes(total);
+  message.set(machine.bytes.subarray(start, start + payloadAt(draft.tableBytes)));
+  message.set(END_MARKER, total - END_MARKER.length);
+  return message;
+}
+
+function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, start: number, tableBytes: number): void {
+  const { words } = surface;
+  const payloadOffset = start + payloadAt(tableBytes);
+  let record = (start + TABLE_AT) / 4 + HEAD_WORDS;
+  for (let i = 0; i < fills.length; i++, record += RECORD_WORDS) {
+    const fill = fills[i];
+    const byteOffset = payloadOffset + words[record];
+    if (fill instanceof KernelWork) fill.writeTo(surface, byteOffset);
+    else surface.put(DTYPES[words[record + 3] & 0xffff], fill, byteOffset);
+  }
+}
+
+export function encodeInto(space: Space, input: BatchInput, options: EncodeOptions | undefined): MessageBatch {
+  const { names, values } = namedValues(input);
+  const draft = Draft.open(values);
+  const fills = new Array<TypedArray | KernelWork>(draft.tensorCount);
+  let filled = 0;
+  for (let place = 0; place < names.length; place++) {
+    const value = values[place];
+    if (!Array.isArray(value)) fills[filled++] = draftTensor(draft, value, names[place], undefined);
+    else for (let i = 0; i < value.length; i++) fills[filled++] = draftTensor(draft, value[i], names[place], i);
+  }
+  const meta = options?.meta === undefined && input instanceof TensorMapBase ? input.meta : options?.meta;
+  const total = draft.finish(names, values, meta);
+  const block = space.take(total);
+  try {
+    const message = layOut(draft, total, block);
+    const surface = block ? block.arena.surface : new Surface(message.buffer);
+    writeTensors(fills, surface, block ? block.start : 0, draft.tableBytes);
+    if (options?.checksum) {
+      const { table, payload } = ownParts(message);
+      sealTable(table, payload);
+    }
+    draft.close();
+    return new MessageBatch(message, block, undefined);
+  } catch (error) {
+    block?.release();
+    throw error;
+  }
+}
+
+function draftSpec(draft: Draft, spec: unknown, name: string, index: number | undefined): void {
+  try {
+    if (typeof spec !== 'object' || spec === null) {
+      fail('INVALID_ARGUMENT', `expected { dtype, shape }; got ${describeValue(spec)}`);
+    }
+    const info = dtypeInfo((spec as TensorSpec).dtype);
+    const shape = checkShape((spec as TensorSpec).shape);
+    draft.add(info, shape, elementCount(shape));
+  } catch (error) {
+    throw withContext(error, tensorLabel(name, index));
+  }
+}
+
+export function allocateIn(space: Space, spec: BatchSpec, options: AllocateOptions | undefined): MessageBatch {
+  const { names, values } = namedValues(spec);
+  const draft = Draft.open(values);
+  values.forEach((value, place) => {
+    if (!Array.isArray(value)) draftSpec(draft, value, names[place], undefined);
+    else for (let i = 0; i < value.length; i++) draftSpec(draft, value[i], names[place], i);
+  });
+  const total = draft.finish(names, values, options?.meta);
+  const block = space.take(total);
+  const message = layOut(draft, total, block);
+  if (block && options?.zero !== false) message.fill(0, payloadAt(draft.tableBytes), total - END_MARKER.length);
+  draft.close();
+  return new MessageBatch(message, block, undefined);
+}

@@ -1,0 +1,124 @@
+// Finds the two columns in an Arrow stream that any writer laid out.
+// Slot numbers follow https://github.com/apache/arrow/blob/main/format/Schema.fbs and Message.fbs.
+import { ByteReader } from '../byte-reader.js';
+import { startsWith } from '../bytes.js';
+import { fail, quote } from '../errors.js';
+import { ARROW_FILE_MAGIC, IPC_CONTINUATION, type IpcHeader, IpcKind, readIpcMessage } from './ipc.js';
+
+const OFFSET_WIDTH_OF_TYPE: Record<number, 4 | 8 | undefined> = { 4: 4, 19: 8 };
+const USE_READ_ARROW = 'readArrow() of tensorwire/arrow reads that';
+
+interface Column {
+  index: number;
+  offsetWidth: 4 | 8;
+}
+
+export interface Columns {
+  table: Column;
+  payload: Column;
+}
+
+/** Positions count from the start of the record batch's body. */
+export interface ColumnBuffers {
+  offsetsAt: number;
+  offsetWidth: 4 | 8;
+  dataAt: number;
+  dataLength: number;
+}
+
+export interface Rows {
+  rowCount: number;
+  table: ColumnBuffers;
+  payload: ColumnBuffers;
+}
+
+/** The values of `_metadata` and `_buffer` in one row. */
+export interface Parts {
+  table: Uint8Array;
+  payload: Uint8Array;
+}
+
+/** Refuses what cannot be the start of a message, so that no other kind of data has a length read from it. */
+export function checkMessageStart(bytes: Uint8Array, offset: number): void {
+  if (startsWith(bytes, ARROW_FILE_MAGIC))
+    fail('UNSUPPORTED', `this is an Arrow file, not a stream; ${USE_READ_ARROW}`);
+  const start = bytes.subarray(0, 4);
+  if (start.every((byte) => byte === (IPC_CONTINUATION & 0xff))) return;
+  const found = Array.from(start, (byte) => byte.toString(16).padStart(2, '0')).join(' ');
+  fail('BAD_DATA', `expected an Arrow message, ff ff ff ff, at offset ${offset}; found ${found}`);
+}
+
+export function checkSchema(header: IpcHeader | undefined): Columns {
+  if (header?.kind !== IpcKind.schema) fail('BAD_DATA', 'the Arrow stream does not start with a schema');
+  if (header.table.i16(0) !== 0) fail('UNSUPPORTED', 'the Arrow stream is big-endian');
+  const fields = header.table.tables(1);
+  if (fields.length !== 2) {
+    fail('UNSUPPORTED', `expected the 2 columns _buffer and _metadata, found ${fields.length}; ${USE_READ_ARROW}`);
+  }
+  const names = fields.map((field) => field.string(0));
+  const column = (name: string): Column => {
+    const index = names.indexOf(name);
+    const offsetWidth = index < 0 || fields[index].table(4) ? undefined : OFFSET_WIDTH_OF_TYPE[fields[index].u8(2)];
+    if (offsetWidth) return { index, offsetWidth };
+    return fail('UNSUPPORTED', `expected a binary column ${name} among ${names.map(quote).join(' and ')}`);
+  };
+  return { table: column('_metadata'), payload: column('_buffer') };
+}
+
+export function locateRows(columns: Columns, { kind, table: batch, bodyLength }: IpcHeader): Rows {
+  if (kind !== IpcKind.recordBatch) fail('BAD_DATA', `expected an Arrow record batch, found message type ${kind}`);
+  if (batch.table(3)) fail('UNSUPPORTED', `the Arrow stream is compressed; ${USE_READ_ARROW}`);
+  const rowCount = batch.i64(0);
+  const nodes = batch.i64s(1, 2);
+  const buffers = batch.i64s(2, 2);
+  if (rowCount < 0 || nodes.length !== 4 || buffers.length !== 12 || nodes[0] !== rowCount || nodes[2] !== rowCount) {
+    fail('BAD_DATA', `a record batch of ${rowCount} rows does not match its schema`);
+  }
+  if (nodes[1] !== 0 || nodes[3] !== 0) fail('BAD_DATA', '_buffer or _metadata has a null');
+  const locate = ({ index, offsetWidth }: Column): ColumnBuffers => {
+    const [offsetsAt, offsetsLength, dataAt, dataLength] = buffers.slice(index * 6 + 2, index * 6 + 6);
+    const end = Math.max(offsetsAt + offsetsLength, dataAt + dataLength);
+    if (Math.min(offsetsAt, offsetsLength, dataAt, dataLength) < 0 || end > bodyLength) {
+      fail('BAD_DATA', `a column's buffers end at ${end}, outside a body of ${bodyLength} bytes`);
+    }
+    if (rowCount > 0 && offsetsLength < (rowCount + 1) * offsetWidth) {
+      fail('BAD_DATA', `a column of ${rowCount} rows has only ${offsetsLength} bytes of offsets`);
+    }
+    return { offsetsAt, offsetWidth, dataAt, dataLength };
+  };
+  return { rowCount, table: locate(columns.table), payload: locate(columns.payload) };
+}
+
+export function rowParts(rows: Rows, body: Uint8Array, row: number): Parts {
+  const value = ({ offsetsAt, offsetWidth, dataAt, dataLength }: ColumnBuffers): Uint8Array => {
+    const reader = new ByteReader(body, 'a record batch', offsetsAt + row * offsetWidth);
+    const [start, end] = offsetWidth === 4 ? [reader.u32(), reader.u32()] : [reader.u64(), reader.u64()];
+    if (start > end || end > dataLength) {
+      fail('BAD_DATA', `row ${row} spans ${start} to ${end} of a column with ${dataLength} bytes`);
+    }
+    reader.position = dataAt + start;
+    return reader.take(end - start);
+  };
+  return { table: value(rows.table), payload: value(rows.payload) };
+}
+
+/** The parts of a stream of exactly one row. */
+export function findOnlyRow(message: Uint8Array): Parts {
+  const reader = new ByteReader(message, 'the message');
+  const next = (): ReturnType<typeof readIpcMessage> => {
+    checkMessageStart(message.subarray(reader.position), reader.position);
+    return readIpcMessage(reader);
+  };
+  const columns = checkSchema(next());
+  let parts: Parts | undefined;
+  let rowCount = 0;
+  for (let batch = next(); batch; batch = next()) {
+    const rows = locateRows(columns, batch);
+    if (rows.rowCount === 1) parts = rowParts(rows, batch.body, 0);
+    rowCount += rows.rowCount;
+  }
+  const cure = 'decodeStream() and readArrow() read any number of batches';
+  if (!parts || rowCount !== 1) fail('BAD_DATA', `decode() takes one batch, and this has ${rowCount} rows; ${cure}`);
+  if (reader.remaining > 0) fail('BAD_DATA', `${reader.remaining} bytes follow the end marker; ${cure}`);
+  return parts;
+}

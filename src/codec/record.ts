@@ -1,0 +1,33 @@
+// A batch as one record batch of a longer stream: a message without its schema and end marker.
+import { alignUp, newBytes } from '../bytes.js';
+import { isOneBatch } from '../tensor/batch-input.js';
+import type { BatchInput } from '../tensor/types.js';
+import { frameFor } from './decode.js';
+import { END_MARKER, payloadAt, SCHEMA_BYTES, TABLE_AT } from './layout.js';
+import { loadOwnHead, partsOf } from './parts.js';
+import type { Pullable } from './puller.js';
+import { sealTable } from './seal.js';
+
+/** Any number of batches. One batch counts as one. */
+export type Batches = BatchInput | Pullable<BatchInput>;
+
+export const eachBatch = (batches: Batches): Pullable<BatchInput> => (isOneBatch(batches) ? [batches] : batches);
+
+/** What a stream starts with, in a buffer of its own. */
+export const streamStart = (): Uint8Array<ArrayBuffer> => frameFor(0, 0).slice(0, SCHEMA_BYTES);
+
+export const streamEnd = (): Uint8Array<ArrayBuffer> => Uint8Array.from(END_MARKER);
+
+export const ownRecord = <T extends ArrayBufferLike>(message: Uint8Array<T>): Uint8Array<T> =>
+  message.subarray(SCHEMA_BYTES, message.length - END_MARKER.length);
+
+/** The record of any message, as parts to write in order. The payload is a view, and the message is left as it is. */
+export function recordParts(message: Uint8Array, checksum: boolean): Uint8Array[] {
+  if (!checksum && loadOwnHead(message)) return [ownRecord(message)];
+  const { table, payload } = partsOf(message);
+  const head = newBytes(payloadAt(table.length));
+  head.set(frameFor(table.length, payload.length));
+  head.set(table, TABLE_AT);
+  if (checksum) sealTable(head.subarray(TABLE_AT, TABLE_AT + table.length), payload);
+  return [head.subarray(SCHEMA_BYTES), payload, new Uint8Array(alignUp(payload.length, 64) - payload.length)];
+}

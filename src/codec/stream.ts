@@ -1,0 +1,99 @@
+import { asBytes, type Bytes, concatBytes } from '../bytes.js';
+import { ORDINARY_MEMORY } from '../kernel/pool.js';
+import type { BatchInput } from '../tensor/types.js';
+import { type Batch, isBatch } from './batch.js';
+import { encodeInto } from './encode.js';
+import { type Pullable, Puller } from './puller.js';
+import { type Batches, eachBatch, ownRecord, recordParts, streamEnd, streamStart } from './record.js';
+import { type DecodeStreamOptions, StreamDecoder } from './stream-decoder.js';
+
+export type { Batches, DecodeStreamOptions };
+
+export interface EncodeStreamOptions {
+  /** Gives every batch a checksum. Without it a Batch keeps the one that it has. */
+  checksum?: boolean;
+  signal?: AbortSignal;
+}
+
+/** In ordinary memory, since the stream's reader may keep a chunk for as long as it likes. */
+function ownedRecord(input: BatchInput, checksum: boolean): Uint8Array<ArrayBuffer> {
+  if (isBatch(input)) return concatBytes(recordParts(input.bytes, checksum));
+  return ownRecord(encodeInto(ORDINARY_MEMORY, input, { checksum }).bytes);
+}
+
+/**
+ * One Arrow stream of all the batches. The next batch is asked for only when the stream is read, and has been copied
+ * before the one after it is. Every chunk is the reader's to keep.
+ */
+export function encodeStream(
+  batches: Batches,
+  { checksum = false, signal }: EncodeStreamOptions = {},
+): ReadableStream<Uint8Array<ArrayBuffer>> {
+  const source = new Puller(eachBatch(batches), signal);
+  let started = false;
+  let onAbort = (): void => {};
+  const stop = (reason?: unknown): Promise<void> => {
+    signal?.removeEventListener('abort', onAbort);
+    return source.stop(reason);
+  };
+  return new ReadableStream(
+    {
+      start(controller) {
+        onAbort = () => {
+          controller.error(signal?.reason);
+          void stop(signal?.reason);
+        };
+        if (signal?.aborted) onAbort();
+        else signal?.addEventListener('abort', onAbort);
+      },
+      async pull(controller) {
+        try {
+          if (!started) {
+            started = true;
+            return controller.enqueue(streamStart());
+          }
+          const { done, value } = await source.next();
+          if (!done) return controller.enqueue(ownedRecord(value, checksum));
+          controller.enqueue(streamEnd());
+          controller.close();
+          await stop();
+        } catch (error) {
+          await stop(error);
+          throw error;
+        }
+      },
+      cancel: stop,
+    },
+    { highWaterMark: 0 },
+  );
+}
+
+async function* decodeChunks(
+  source: Puller<Bytes>,
+  decoder: StreamDecoder,
+  signal?: AbortSignal,
+): AsyncGenerator<Batch> {
+  try {
+    for (let next = await source.next(); !next.done; next = await source.next()) {
+      for (const batch of decoder.push(asBytes(next.value, 'a chunk'))) {
+        yield batch;
+        signal?.throwIfAborted();
+      }
+    }
+    decoder.finish();
+  } finally {
+    decoder.close();
+    await source.stop(signal?.reason);
+  }
+}
+
+/** A Batch for each row of the streams in `source`, in any chunking. Each has pooled memory of its own. */
+export function decodeStream(
+  source: Pullable<Bytes> | Bytes,
+  options: DecodeStreamOptions = {},
+): AsyncIterableIterator<Batch> {
+  const decoder = new StreamDecoder(options);
+  const isOneChunk = ArrayBuffer.isView(source) || (source as Partial<ArrayBuffer>)?.byteLength !== undefined;
+  const chunks = isOneChunk ? [source as Bytes] : (source as Pullable<Bytes>);
+  return decodeChunks(new Puller(chunks, options.signal), decoder, options.signal);
+}

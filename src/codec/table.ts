@@ -1,0 +1,113 @@
+// Reads an offset table. It is copied to the workbench and checked there, so the caller's bytes are read only once.
+import { fail } from '../errors.js';
+import { type Machine, SCRATCH_END, workbench } from '../kernel/machine.js';
+import { checkLimit } from '../limits.js';
+import { DTYPES, type DTypeInfo } from '../tensor/dtype.js';
+import type { Contents } from '../tensor/tensor-map.js';
+import type { Json, Tensor } from '../tensor/types.js';
+import {
+  DIMS_WORD,
+  HEAD_WORDS,
+  LONE,
+  META_BYTES_WORD,
+  NAME_BYTES_WORD,
+  NAMES_WORD,
+  PAYLOAD_WORD,
+  RECORD_WORDS,
+  TABLE_AT,
+  TENSORS_WORD,
+  VERSION_WORD,
+} from './layout.js';
+import { parseMeta } from './meta.js';
+import { readNames } from './names.js';
+import { refuseTable } from './table-faults.js';
+
+const RESULT_PTR = SCRATCH_END;
+/** Where the head of one message lies on the workbench, until the next call that uses it. */
+export const BENCH_MESSAGE = SCRATCH_END + 64;
+const TABLE_PTR = BENCH_MESSAGE + TABLE_AT;
+const TABLE_WORD = TABLE_PTR / 4;
+
+/** A workbench with room for the head of a message with such a table. */
+export function benchFor(tableBytes: number): Machine {
+  checkLimit('headerBytes', tableBytes, 'the size of the offset table');
+  return workbench(TABLE_AT + tableBytes + 128);
+}
+
+/** Checks the table on the bench, and returns the alignment that views on its payload need. */
+export function checkBenchTable(bench: Machine, tableBytes: number, payloadBytes: number | undefined): number {
+  const { words } = bench;
+  const fault = bench.kernels.checkTable(TABLE_PTR, tableBytes, RESULT_PTR);
+  if (fault !== 0) refuseTable(fault, words.subarray(TABLE_WORD), tableBytes, words[RESULT_PTR / 4]);
+  checkLimit('tensors', words[TABLE_WORD + NAMES_WORD], 'the number of names');
+  checkLimit('tensors', words[TABLE_WORD + TENSORS_WORD], 'the number of tensors');
+  const stated = statedPayloadBytes(bench);
+  if (payloadBytes !== undefined && payloadBytes !== stated) {
+    fail('BAD_DATA', `the offset table is for a payload of ${stated} bytes, but _buffer has ${payloadBytes}`);
+  }
+  return words[RESULT_PTR / 4];
+}
+
+export function putOnBench(table: Uint8Array): Machine {
+  const bench = benchFor(table.length);
+  bench.bytes.set(table, TABLE_PTR);
+  return bench;
+}
+
+export const statedPayloadBytes = (bench: Machine): number => bench.words[TABLE_WORD + PAYLOAD_WORD];
+
+export const isChecksummed = (bench: Machine): boolean => bench.words[TABLE_WORD + VERSION_WORD] >>> 16 !== 0;
+
+const dim = (words: Uint32Array, at: number): number =>
+  words[at + 1] === 0 ? words[at] : words[at] + words[at + 1] * 2 ** 32;
+
+function readShape(words: Uint32Array, at: number, rank: number): number[] {
+  // A literal is allocated at its size, where push would make room for 17.
+  if (rank === 1) return [dim(words, at)];
+  if (rank === 2) return [dim(words, at), dim(words, at + 2)];
+  const shape: number[] = [];
+  for (let axis = 0; axis < rank; axis++) shape.push(dim(words, at + axis * 2));
+  return shape;
+}
+
+type Make<T> = (info: DTypeInfo, shape: number[], byteOffset: number, items: number, on: ArrayBufferLike) => T;
+
+/** The entries of the checked table on the bench, with `make`'s result for each tensor. */
+export function readEntries<T>(
+  bench: Machine,
+  make: Make<T>,
+  buffer: ArrayBufferLike,
+  payloadOffset: number,
+): { places: ReadonlyMap<string, number>; values: (T | T[])[]; meta: Json | undefined } {
+  const { words } = bench;
+  const nameCount = words[TABLE_WORD + NAMES_WORD];
+  const dimsWord = TABLE_WORD + HEAD_WORDS + words[TABLE_WORD + TENSORS_WORD] * RECORD_WORDS;
+  const entriesWord = dimsWord + words[TABLE_WORD + DIMS_WORD] * 2;
+  const places = readNames(bench, entriesWord, nameCount);
+  const values = new Array<T | T[]>(nameCount);
+  let record = TABLE_WORD + HEAD_WORDS;
+  for (let place = 0; place < nameCount; place++) {
+    const listLength = words[entriesWord + place * 2 + 1];
+    const list = listLength === LONE ? undefined : new Array<T>(listLength);
+    if (list) values[place] = list;
+    for (let index = 0, count = list ? listLength : 1; index < count; index++, record += RECORD_WORDS) {
+      const kind = words[record + 3];
+      const shape = readShape(words, dimsWord + words[record + 2] * 2, kind >>> 16);
+      const made = make(DTYPES[kind & 0xffff], shape, payloadOffset + words[record], words[record + 1], buffer);
+      if (list) list[index] = made;
+      else values[place] = made;
+    }
+  }
+  const metaAt = (entriesWord + nameCount * 2) * 4 + words[TABLE_WORD + NAME_BYTES_WORD];
+  const metaBytes = words[TABLE_WORD + META_BYTES_WORD];
+  const meta = metaBytes === 0 ? undefined : parseMeta(bench.bytes.subarray(metaAt, metaAt + metaBytes));
+  return { places, values, meta };
+}
+
+const makeView: Make<Tensor> = (info, shape, byteOffset, items, buffer) =>
+  ({ dtype: info.name, shape, data: new info.array(buffer, byteOffset, items) }) as Tensor;
+
+/** Views on the payload at `payloadOffset` of `buffer`, by the checked table on the bench. */
+export function readContents(bench: Machine, buffer: ArrayBufferLike, payloadOffset: number): Contents {
+  return readEntries(bench, makeView, buffer, payloadOffset);
+}

@@ -1,0 +1,24 @@
+import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
+
+/** One function for every kind of typed array, so that its call site stays monomorphic. */
+const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
+
+/** Copies typed arrays into a buffer through one whole-buffer view per dtype, since a new view costs 40 ns. */
+export class Surface {
+  readonly buffer: ArrayBufferLike;
+  readonly words: Uint32Array;
+  readonly #arrays: (TypedArray | undefined)[] = new Array(17);
+
+  /** The buffer's length is a multiple of 8. */
+  constructor(buffer: ArrayBufferLike) {
+    this.buffer = buffer;
+    this.words = new Uint32Array(buffer);
+  }
+
+  put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
+    // `set` throws on an array whose buffer was detached, though it has nothing to copy.
+    if (data.length === 0) return;
+    this.#arrays[info.code] ??= new info.array(this.buffer);
+    setArray.call(this.#arrays[info.code] as TypedArray, data, (byteOffset * info.lanes) / info.size);
+  }
+}
