@@ -1,0 +1,119 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { type FileHandle, link, lstat, open, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { basename, dirname, join } from 'node:path';
+import { fail, quote } from '../errors.js';
+import { ioError, systemCode } from './io-error.js';
+
+/** One system call writes less than 2 GiB, in at most this many parts. */
+const MAX_WRITE_BYTES = 2 ** 30;
+const MAX_WRITE_PARTS = 1024;
+
+/** Writes every part at the file's position, however little each system call takes. */
+export async function writeAll(handle: FileHandle, parts: readonly Uint8Array[]): Promise<void> {
+  let index = 0;
+  let done = 0;
+  for (;;) {
+    for (; index < parts.length && done >= parts[index].length; index++) done -= parts[index].length;
+    if (index === parts.length) return;
+    const turn: Uint8Array[] = [];
+    for (let i = index, room = MAX_WRITE_BYTES; i < parts.length && room > 0 && turn.length < MAX_WRITE_PARTS; i++) {
+      const start = i === index ? done : 0;
+      const piece = parts[i].subarray(start, start + room);
+      turn.push(piece);
+      room -= piece.length;
+    }
+    done += (await handle.writev(turn)).bytesWritten;
+  }
+}
+
+/** Makes a rename in the folder last. Windows and some network disks cannot, and need not. */
+export async function syncFolder(folder: string): Promise<void> {
+  let handle: FileHandle | undefined;
+  try {
+    handle = await open(folder, 'r');
+    await handle.sync();
+  } catch (error) {
+    if (!['EISDIR', 'EPERM', 'EACCES', 'EINVAL', 'ENOTSUP'].includes(systemCode(error) ?? '')) throw error;
+  } finally {
+    await handle?.close();
+  }
+}
+
+/** The name is hashed so that it fits whatever its length, and the host because process ids are its own. */
+function temporaryPrefix(path: string): string {
+  const digest = createHash('sha256').update(`${hostname()}\0${basename(path)}`);
+  return `.tensorwire-${digest.digest('hex').slice(0, 16)}-`;
+}
+
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return systemCode(error) === 'EPERM';
+  }
+}
+
+/** Removes what writers of this file left behind when they were killed. */
+async function removeLeftovers(folder: string, prefix: string): Promise<void> {
+  // A folder may let us write and not list.
+  for (const name of await readdir(folder).catch(() => [])) {
+    const pid = name.startsWith(prefix) ? Number.parseInt(name.slice(prefix.length), 10) : 0;
+    if (pid > 0 && !isRunning(pid)) await rm(join(folder, name), { force: true });
+  }
+}
+
+const exists = (path: string): Promise<boolean> => lstat(path).then(Boolean, () => false);
+
+function refuseExisting(path: string): never {
+  return fail('ALREADY_EXISTS', `${quote(path)} already exists; pass overwrite to replace it`);
+}
+
+/** A link fails where a file appeared meanwhile, which a rename would silently replace. */
+async function publishNew(temporary: string, path: string): Promise<void> {
+  try {
+    await link(temporary, path);
+  } catch (error) {
+    if (systemCode(error) === 'EEXIST' || (await exists(path))) refuseExisting(path);
+    // FAT and some network disks have no links.
+    await rename(temporary, path);
+  }
+}
+
+/** Has `write` fill a temporary file, which appears as `path` only once it is whole and on the disk. */
+export async function writeAtomically<T>(
+  path: string,
+  { overwrite = false }: { overwrite?: boolean },
+  write: (handle: FileHandle) => Promise<T>,
+): Promise<T> {
+  // As with an ordinary write, a link is followed, and a file that is replaced keeps its permissions.
+  const target = await realpath(path).catch(() => path);
+  const old = await stat(target).catch(() => undefined);
+  if (old && !old.isFile()) fail('INVALID_ARGUMENT', `${quote(path)} is a folder or a device, not a file`);
+  if (old && !overwrite) refuseExisting(path);
+
+  const folder = dirname(target);
+  const prefix = temporaryPrefix(target);
+  const temporary = join(folder, `${prefix}${process.pid}-${randomBytes(4).toString('hex')}.tmp`);
+  try {
+    await removeLeftovers(folder, prefix);
+    const handle = await open(temporary, 'wx+');
+    let result: T;
+    try {
+      if (old) await handle.chmod(old.mode).catch(() => {});
+      result = await write(handle);
+      await handle.sync();
+    } finally {
+      await handle.close();
+    }
+    await (overwrite ? rename(temporary, target) : publishNew(temporary, target));
+    await syncFolder(folder);
+    return result;
+  } catch (error) {
+    // A system error that names another file came from `write`'s own reading.
+    const other = (error as NodeJS.ErrnoException | null | undefined)?.path;
+    throw ioError(error, typeof other === 'string' && other !== temporary ? other : path);
+  } finally {
+    await rm(temporary, { force: true }).catch(() => {});
+  }
+}

@@ -1,0 +1,2 @@
+export { readBatches } from './read-batches.js';
+export { type WriteBatchesOptions, writeBatches } from './write-batches.js';

@@ -1,0 +1,104 @@
+import { open } from 'node:fs/promises';
+import { finished, type Readable } from 'node:stream';
+import { asBytes } from '../bytes.js';
+import type { Batch } from '../codec/batch.js';
+import { orAbort } from '../codec/puller.js';
+import { type DecodeStreamOptions, StreamDecoder } from '../codec/stream-decoder.js';
+import { describeValue, fail, TensorwireError } from '../errors.js';
+import { ioError } from './io-error.js';
+import { pathOf } from './path.js';
+
+/** Headers and small batches are read this much at a time. A longer body is read straight to its place. */
+const READ_AHEAD_BYTES = 65536;
+
+async function* readFile(path: string, decoder: StreamDecoder, signal?: AbortSignal): AsyncGenerator<Batch> {
+  const refuse = (error: unknown): never => {
+    throw ioError(error, path);
+  };
+  signal?.throwIfAborted();
+  const file = await open(path, 'r').catch(refuse);
+  try {
+    const ahead = new Uint8Array(READ_AHEAD_BYTES);
+    for (;;) {
+      const target = decoder.wantedBytes < ahead.length ? ahead : decoder.wanted;
+      const { bytesRead } = await file.read(target, 0, target.length, null).catch(refuse);
+      signal?.throwIfAborted();
+      if (bytesRead === 0) return decoder.finish();
+      for (const batch of target === ahead ? decoder.push(ahead.subarray(0, bytesRead)) : decoder.advance(bytesRead)) {
+        yield batch;
+        signal?.throwIfAborted();
+      }
+    }
+  } finally {
+    decoder.close();
+    await file.close();
+  }
+}
+
+/** By 'data' events, because iterating a Readable joins its buffered chunks, which is one more copy. */
+async function* readStream(stream: Readable, decoder: StreamDecoder, signal?: AbortSignal): AsyncGenerator<Batch> {
+  const chunks: unknown[] = [];
+  let end: { error: unknown } | undefined;
+  let wake: (() => void) | undefined;
+  const onData = (chunk: unknown): void => {
+    // The middle of a body cannot fail or end a batch, so it is copied while it is still in the cache.
+    if (wake && chunks.length === 0 && chunk instanceof Uint8Array && chunk.length < decoder.wantedBytes) {
+      decoder.push(chunk).next();
+      return;
+    }
+    chunks.push(chunk);
+    if (wake) wake();
+    else stream.pause();
+  };
+  const stopWatching = finished(stream, { writable: false }, (error) => {
+    end = { error };
+    wake?.();
+  });
+  stream.on('data', onData);
+  try {
+    while (chunks.length > 0 || !end) {
+      signal?.throwIfAborted();
+      if (chunks.length === 0) {
+        const woken = new Promise<void>((resolve) => {
+          wake = () => {
+            wake = undefined;
+            resolve();
+          };
+        });
+        stream.resume();
+        await orAbort(woken, signal);
+        continue;
+      }
+      for (const batch of decoder.push(asBytes(chunks.shift() as Uint8Array, 'a chunk'))) {
+        yield batch;
+        signal?.throwIfAborted();
+      }
+    }
+    if (end.error) {
+      throw new TensorwireError('IO', `reading the stream failed: ${(end.error as Error).message}`, {
+        cause: end.error,
+      });
+    }
+    decoder.finish();
+    stopWatching();
+  } finally {
+    stream.off('data', onData);
+    decoder.close();
+    // A socket that was read to its end stays open for the answer.
+    if (!end) stream.destroy();
+  }
+}
+
+/** A Batch for each row of a file or a Node Readable, in pooled memory. Leaving the loop early closes the source. */
+export function readBatches(
+  source: string | URL | Readable,
+  options: DecodeStreamOptions = {},
+): AsyncIterableIterator<Batch> {
+  const decoder = new StreamDecoder(options);
+  const path = pathOf(source);
+  if (path !== undefined) return readFile(path, decoder, options.signal);
+  if (typeof (source as Readable | undefined)?.pause !== 'function') {
+    fail('INVALID_ARGUMENT', `expected a path or a Node Readable; got ${describeValue(source)}`);
+  }
+  return readStream(source as Readable, decoder, options.signal);
+}

@@ -1,0 +1,106 @@
+import { WriteStream } from 'node:fs';
+import { Socket } from 'node:net';
+import { finished, type Writable } from 'node:stream';
+import { concatBytes } from '../bytes.js';
+import { isBatch } from '../codec/batch.js';
+import { poolOf, type WithCodec } from '../codec/codec.js';
+import { encodeInto } from '../codec/encode.js';
+import { orAbort, Puller } from '../codec/puller.js';
+import { type Batches, eachBatch, ownRecord, recordParts, streamEnd, streamStart } from '../codec/record.js';
+import { describeValue, fail, TensorwireError } from '../errors.js';
+import { writeAll, writeAtomically } from './atomic.js';
+import { pathOf } from './path.js';
+
+export interface WriteBatchesOptions extends WithCodec {
+  /** Gives every batch a checksum. On by default for a file. */
+  checksum?: boolean;
+  /** For a file: replaces one that exists. */
+  overwrite?: boolean;
+  /** For a Writable: `false` leaves it open for another stream. */
+  end?: boolean;
+  signal?: AbortSignal;
+}
+
+/** Resolves when the parts may be reused. */
+type Sink = (parts: Uint8Array[]) => Promise<void>;
+
+async function pump(sink: Sink, batches: Batches, checksum: boolean, options: WriteBatchesOptions): Promise<void> {
+  const pool = poolOf(options.codec);
+  const source = new Puller(eachBatch(batches), options.signal);
+  try {
+    await sink([streamStart()]);
+    for (let next = await source.next(); !next.done; next = await source.next()) {
+      if (isBatch(next.value)) {
+        await sink(recordParts(next.value.bytes, checksum));
+        continue;
+      }
+      const batch = encodeInto(pool, next.value, { checksum });
+      const written = sink([ownRecord(batch.bytes)]);
+      // Not on an abort alone, since the system may still be reading the bytes.
+      await orAbort(
+        written.finally(() => batch.release()),
+        options.signal,
+      );
+    }
+    await sink([streamEnd()]);
+  } finally {
+    await source.stop();
+  }
+}
+
+function streamError(cause: unknown): TensorwireError {
+  return new TensorwireError('IO', `writing the stream failed: ${(cause as Error).message}`, { cause });
+}
+
+async function writeToStream(stream: Writable, batches: Batches, options: WriteBatchesOptions): Promise<void> {
+  // These two are done with a chunk at its callback. Any other may hold it, as a PassThrough does.
+  const takesViews = stream instanceof Socket || stream instanceof WriteStream;
+  const broken = new AbortController();
+  const signal = options.signal ? AbortSignal.any([options.signal, broken.signal]) : broken.signal;
+  let stopWatching = (): void => {};
+  const ended = new Promise<void>((resolve) => {
+    stopWatching = finished(stream, { readable: false }, (error) =>
+      error ? broken.abort(streamError(error)) : resolve(),
+    );
+  });
+  const sink: Sink = (parts) =>
+    new Promise((resolve, reject) => {
+      const chunks = takesViews ? parts : [concatBytes(parts)];
+      stream.cork();
+      for (const chunk of chunks.slice(0, -1)) stream.write(chunk);
+      stream.write(chunks[chunks.length - 1], (error) => (error ? reject(streamError(error)) : resolve()));
+      stream.uncork();
+    });
+  try {
+    await orAbort(pump(sink, batches, options.checksum ?? false, { ...options, signal }), signal);
+    if (options.end !== false) {
+      stream.end();
+      await orAbort(ended, signal);
+    }
+    stopWatching();
+  } catch (error) {
+    // The reader must see a cut stream, and the stream must let go of the caller's bytes.
+    stream.destroy();
+    throw error;
+  }
+}
+
+/**
+ * Writes one Arrow stream of the batches, straight from their memory. A file appears under its name only when it is
+ * whole and synced. A Batch is written before the next is asked for, and is left to the caller to release.
+ */
+export async function writeBatches(
+  target: string | URL | Writable,
+  batches: Batches,
+  options: WriteBatchesOptions = {},
+): Promise<void> {
+  const path = pathOf(target);
+  if (path !== undefined) {
+    const checksum = options.checksum ?? true;
+    return writeAtomically(path, options, (file) => pump((parts) => writeAll(file, parts), batches, checksum, options));
+  }
+  if (typeof (target as Writable | undefined)?.cork !== 'function') {
+    fail('INVALID_ARGUMENT', `expected a path or a Node Writable; got ${describeValue(target)}`);
+  }
+  return writeToStream(target as Writable, batches, options);
+}
