@@ -27,7 +27,11 @@ export default defineConfig({
         exclude: Object.keys(SLOW_SUITES).map((name) => `test/${name}/**`),
       }),
       ...Object.entries(SLOW_SUITES).map(([name, timeout]) =>
-        project(name, timeout, { include: [`test/${name}/**/*.test.ts`], fileParallelism: name !== 'heavy' }),
+        project(name, timeout, {
+          include: [`test/${name}/**/*.test.ts`],
+          fileParallelism: name !== 'heavy',
+          globalSetup: name === 'runtimes' ? ['test/support/install-package.ts'] : [],
+        }),
       ),
     ],
   },

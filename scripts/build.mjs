@@ -4,4 +4,6 @@ import { rmSync } from 'node:fs';
 rmSync('dist', { recursive: true, force: true });
 await import('./build-wasm.mjs');
 await import('./bundle.mjs');
-execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly'], { stdio: 'inherit' });
+// Checking is the job of `npm run typecheck`.
+const tsc = ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly', '--noCheck'];
+execFileSync(process.execPath, tsc, { stdio: 'inherit' });
