@@ -1,0 +1,7 @@
+export type { Collation } from './collate.js';
+export { type CreateDatasetOptions, createDataset, type DatasetWriter } from './create.js';
+export { type FolderToLmdbOptions, type FolderToLmdbResult, folderToLmdb } from './folder-to-lmdb.js';
+export { type BatchLoader, type LoadBatchesOptions, loadBatches } from './loader.js';
+export { openDataset } from './open.js';
+export type { Dataset, DatasetRecord } from './records.js';
+export type { ValueEncoding } from './values.js';

@@ -1,0 +1,170 @@
+// Parses JSON as Python does. `JSON.parse` would turn 1.0 into 1 and round an id beyond 2^53, and cannot start in the
+// middle of a text, which a file too long for one string needs.
+import { fail, quote } from '../errors.js';
+import { PyFloat } from '../formats/python-value.js';
+import { checkLimit } from '../limits.js';
+
+export type JsonValue = null | boolean | number | bigint | string | PyFloat | JsonValue[] | Map<string, JsonValue>;
+
+/** Thrown when the text stops inside a value and more may come. */
+export const NEEDS_MORE_TEXT = Symbol('needs more text');
+
+const NUMBER = /-?(?:0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/y;
+/** Python's writer makes the last three, though JSON has no such words. */
+const WORDS: readonly (readonly [string, JsonValue])[] = [
+  ['null', null],
+  ['true', true],
+  ['false', false],
+  ['NaN', new PyFloat(Number.NaN)],
+  ['Infinity', new PyFloat(Number.POSITIVE_INFINITY)],
+  ['-Infinity', new PyFloat(Number.NEGATIVE_INFINITY)],
+];
+const LONGEST_WORD = 9;
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const SPACE = 0x20;
+
+/** The usual causes of a syntax error, by the text at which it is noticed. */
+const HINTS: readonly (readonly [RegExp, string])[] = [
+  [/^(\/[/*]|#)/, 'JSON has no comments'],
+  [/^['‘’“”]/, 'JSON puts text in straight double quotes'],
+  [/^(None|True|False)\b/, 'this is how Python prints a value; write the file with json.dump'],
+  [/^\0/, 'the file has zero bytes, so it is damaged or is not text'],
+];
+
+/** A window on a long text, and a position in it. */
+export class JsonText {
+  text = '';
+  position = 0;
+  /** Whether `text` reaches the end of the file. */
+  isComplete = false;
+  #linesDropped = 0;
+  #columnsDropped = 0;
+
+  /** Drops what lies before `position`, and appends `more`. */
+  advance(more: string): void {
+    const { line, column } = this.#lineAndColumn();
+    this.#linesDropped = line - 1;
+    this.#columnsDropped = column - 1;
+    this.text = this.text.slice(this.position) + more;
+    this.position = 0;
+  }
+
+  /** The next character that is not white space, or nothing at the end of the window. */
+  peek(): string | undefined {
+    let char = this.text[this.position];
+    while (char === ' ' || char === '\n' || char === '\r' || char === '\t') char = this.text[++this.position];
+    return char;
+  }
+
+  take(char: string): boolean {
+    const found = this.peek() === char;
+    if (found) this.position++;
+    return found;
+  }
+
+  /** Passes what follows a member, and says whether another member comes. */
+  takeSeparator(close: string): boolean {
+    if (this.take(close)) return false;
+    if (!this.take(',')) this.refuse(`"," or "${close}"`);
+    return true;
+  }
+
+  value(depth = 1): JsonValue {
+    const first = this.peek();
+    if (first === '"') return this.#string();
+    if (first !== '[' && first !== '{') return this.#scalar();
+    checkLimit('nesting', depth, 'the depth of a value');
+    this.position++;
+    return first === '[' ? this.#array(depth) : this.#object(depth);
+  }
+
+  refuse(expected: string): never {
+    const found = this.text.slice(this.position, this.position + 2 * LONGEST_WORD);
+    if (found.length < 2 * LONGEST_WORD && !this.isComplete) throw NEEDS_MORE_TEXT;
+    const problem = `${this.place()}: expected ${expected}`;
+    if (found === '') fail('TRUNCATED', `${problem}, found the end of the file`);
+    const hint =
+      /^[\]}]/.test(found) && this.text.slice(0, this.position).trimEnd().endsWith(',')
+        ? 'JSON allows no comma after the last item'
+        : HINTS.find(([start]) => start.test(found))?.[1];
+    return fail('BAD_DATA', `${problem}, found ${quote(found)}${hint ? `; ${hint}` : ''}`);
+  }
+
+  place(): string {
+    const { line, column } = this.#lineAndColumn();
+    return `line ${line}, column ${column}`;
+  }
+
+  #lineAndColumn(): { line: number; column: number } {
+    let line = this.#linesDropped + 1;
+    let lineStart = -this.#columnsDropped;
+    for (let at = this.text.indexOf('\n'); at >= 0 && at < this.position; at = this.text.indexOf('\n', at + 1)) {
+      line++;
+      lineStart = at + 1;
+    }
+    return { line, column: this.position - lineStart + 1 };
+  }
+
+  #array(depth: number): JsonValue[] {
+    const items: JsonValue[] = [];
+    if (this.take(']')) return items;
+    do items.push(this.value(depth + 1));
+    while (this.takeSeparator(']'));
+    return items;
+  }
+
+  #object(depth: number): Map<string, JsonValue> {
+    const members = new Map<string, JsonValue>();
+    if (this.take('}')) return members;
+    do {
+      if (this.peek() !== '"') this.refuse('a name in double quotes');
+      const name = this.#string();
+      if (!this.take(':')) this.refuse('":"');
+      members.set(name, this.value(depth + 1));
+    } while (this.takeSeparator('}'));
+    return members;
+  }
+
+  #string(): string {
+    const { text, position: start } = this;
+    let hasEscapes = false;
+    let end = start + 1;
+    // Past the end the code is NaN, which also stops the loop.
+    for (let code = text.charCodeAt(end); code !== QUOTE && code >= SPACE; code = text.charCodeAt(++end)) {
+      if (code !== BACKSLASH) continue;
+      hasEscapes = true;
+      end++;
+    }
+    if (text.charCodeAt(end) !== QUOTE) {
+      this.position = Math.min(end, text.length);
+      this.refuse('a closing quote (a tab or line break in text must be escaped)');
+    }
+    try {
+      const value: string = hasEscapes ? JSON.parse(text.slice(start, end + 1)) : text.slice(start + 1, end);
+      this.position = end + 1;
+      return value;
+    } catch {
+      return this.refuse('text with valid escapes (a backslash is written \\\\)');
+    }
+  }
+
+  #scalar(): JsonValue {
+    NUMBER.lastIndex = this.position;
+    const match = NUMBER.exec(this.text);
+    const end = match ? NUMBER.lastIndex : this.position;
+    if (end + LONGEST_WORD > this.text.length && !this.isComplete) throw NEEDS_MORE_TEXT;
+    if (!match) {
+      const [word, value] = WORDS.find(([word]) => this.text.startsWith(word, end)) ?? this.refuse('a value');
+      this.position += word.length;
+      return value;
+    }
+    const [token, fraction, exponent] = match;
+    this.position = end;
+    if (fraction || exponent) return new PyFloat(Number(token));
+    // Adding zero makes "-0" the int 0.
+    if (Number.isSafeInteger(Number(token))) return Number(token) + 0;
+    checkLimit('intDigits', token.replace('-', '').length, 'the length of an integer');
+    return BigInt(token);
+  }
+}

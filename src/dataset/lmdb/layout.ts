@@ -1,0 +1,70 @@
+// LMDB's data file, version 1, as a 64-bit little-endian machine writes it. The structures are those of
+// https://git.openldap.org/openldap/openldap/-/blob/LMDB_0.9.33/libraries/liblmdb/mdb.c
+//
+//   page      u64 number, u16 0, u16 kind, u16 lower, u16 upper; u16 node offsets in key order up to `lower`;
+//             nodes from `upper` to the end
+//   leaf      node: u32 value size, u16 flags, u16 key size, key, then the value or the u64 number of an overflow page
+//   branch    node: u48 child page, u16 key size, key. The first key is not used
+//   overflow  a page header with a u32 page count in place of lower and upper, then the value, with no further headers
+//   meta      pages 0 and 1: a page header, u32 magic, u32 version, u64 0, u64 map size, the free tree, the main tree,
+//             u64 last page, u64 transaction
+//   tree      u32 pad (the page size, in the free tree), u16 flags, u16 depth, then u64 branch pages, leaf pages,
+//             overflow pages, entries and root (all ones when empty)
+import { fail } from '../../errors.js';
+
+export const MAGIC = 0xbeefc0de;
+export const VERSION = 1;
+export const META_PAGES = 2;
+export const PAGE_HEADER_BYTES = 16;
+export const NODE_HEADER_BYTES = 8;
+export const PAGE_NUMBER_BYTES = 8;
+
+export const PAGE_KIND = { branch: 1, leaf: 2, overflow: 4, meta: 8 } as const;
+export const PAGE_AT = { kind: 10, lower: 12, upper: 14, pageCount: 12 } as const;
+export const NODE_AT = { flags: 4, keySize: 6 } as const;
+export const NODE_FLAG = { overflow: 1, database: 2 } as const;
+export const META_AT = {
+  magic: 16,
+  version: 20,
+  mapSize: 32,
+  free: 40,
+  main: 88,
+  lastPage: 136,
+  transaction: 144,
+  end: 152,
+} as const;
+export const TREE_AT = { flags: 4, depth: 6, branchPages: 8, leafPages: 16, overflowPages: 24, entries: 32, root: 40 };
+
+export interface Tree {
+  depth: number;
+  branchPages: number;
+  leafPages: number;
+  overflowPages: number;
+  entries: number;
+  /** Has no meaning when `depth` is 0. */
+  root: number;
+}
+
+export const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+/** Past 2^53 the result is rounded, and so still fails any check against a real file. */
+export function getU64(view: DataView, at: number): number {
+  return view.getUint32(at, true) + view.getUint32(at + 4, true) * 2 ** 32;
+}
+
+export function setU64(view: DataView, at: number, value: number): void {
+  view.setUint32(at, value % 2 ** 32, true);
+  view.setUint32(at + 4, Math.floor(value / 2 ** 32), true);
+}
+
+export function overflowPagesFor(valueBytes: number, pageSize: number): number {
+  return Math.ceil((PAGE_HEADER_BYTES + valueBytes) / pageSize);
+}
+
+export function damaged(problem: string): never {
+  return fail('BAD_DATA', `the LMDB file is damaged: ${problem}`);
+}
+
+export function truncated(expected: number, found: number): never {
+  return fail('TRUNCATED', `the LMDB file is truncated: expected at least ${expected} bytes, found ${found}`);
+}

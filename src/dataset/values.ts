@@ -1,0 +1,90 @@
+// The three encodings of a dataset's values. docs/datasets.md has the layout of native ones.
+import { startsWith } from '../bytes.js';
+import { encode } from '../codec/codec.js';
+import { partsOf, readParts } from '../codec/parts.js';
+import { fail, quote } from '../errors.js';
+import { decodePickle, pickleParts } from '../formats/pickle/index.js';
+import { looksLikePyarrow, pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
+import type { PyInput, PyValue } from '../formats/python-value.js';
+import { type TensorMap, tensorMap } from '../tensor/tensor-map.js';
+import { isJsonObject, isTensorMap, joinRecord, metaFields, splitRecord } from './fields.js';
+
+/** The first is the default. */
+export const ENCODINGS = ['pyarrow', 'pickle', 'native'] as const;
+export type ValueEncoding = (typeof ENCODINGS)[number];
+
+/** The member of a native value's `meta` that says how to rebuild the Python value. */
+const SHAPE_KEY = '__python__';
+const ARROW_CONTINUATION = [0xff, 0xff, 0xff, 0xff];
+const PICKLE_PROTO = 0x80;
+
+export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
+  // First, because a blob starts with a count, which may look like the start of a pickle.
+  if (looksLikePyarrow(bytes)) return 'pyarrow';
+  if (bytes[0] === PICKLE_PROTO && bytes[1] >= 2 && bytes[1] <= 5) return 'pickle';
+  // A schema's length is a multiple of 8 and is not negative, which tells it from raw data such as int32 -1s.
+  return startsWith(bytes, ARROW_CONTINUATION) && bytes[4] % 8 === 0 && bytes[7] === 0 ? 'native' : undefined;
+}
+
+function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {
+  const { table, payload } = partsOf(bytes);
+  const tensors = readParts(table, payload, {});
+  if (!isJsonObject(tensors.meta) || !Object.hasOwn(tensors.meta, SHAPE_KEY)) return tensors;
+  const { [SHAPE_KEY]: shape, ...meta } = tensors.meta;
+  return exact ? joinRecord({ tensors, meta }, shape) : tensorMap(tensors, meta);
+}
+
+/**
+ * Bytes and tensors in the result may be views on `bytes`. With `exact`, floats and tuples are marked, and a native
+ * value that was made from a Python value comes back as that value.
+ */
+export function decodeValue(bytes: Uint8Array): PyValue | TensorMap;
+export function decodeValue(bytes: Uint8Array, options: { exact?: boolean }): PyInput | TensorMap;
+export function decodeValue(bytes: Uint8Array, { exact = false } = {}): PyInput | TensorMap {
+  switch (encodingOf(bytes)) {
+    case 'pyarrow':
+      return readPyarrow(bytes, { exact });
+    case 'pickle':
+      return decodePickle(bytes, { exact });
+    case 'native':
+      return decodeNative(bytes, exact);
+    default:
+      return fail(
+        'UNSUPPORTED',
+        'the value is not a pyarrow blob, a pickle or a native message; getRaw gives its bytes',
+      );
+  }
+}
+
+/** Python's formats have no `meta`, so its members become fields. */
+function asDict(record: TensorMap): PyInput {
+  const meta = Object.entries(metaFields(record)).filter(([name]) => name !== SHAPE_KEY);
+  const clash = meta.find(([name]) => record.has(name));
+  if (clash) fail('UNSUPPORTED', `${quote(clash[0])} names both a tensor and a member of meta`);
+  return new Map([...record, ...meta] as [string, PyInput][]);
+}
+
+function encodeNative(record: PyInput | TensorMap): ReturnType<typeof encode> {
+  if (isTensorMap(record)) return encode(record, { checksum: true });
+  const { tensors, meta, shape } = splitRecord(record);
+  if (Object.hasOwn(meta, SHAPE_KEY)) fail('UNSUPPORTED', `a native record keeps the name ${SHAPE_KEY} for itself`);
+  return encode(tensors, { meta: { ...meta, [SHAPE_KEY]: shape }, checksum: true });
+}
+
+/** Calls `use` with the bytes of a record, in parts that are valid only during the call. */
+export function encodeValue<T>(
+  record: PyInput | TensorMap,
+  encoding: ValueEncoding,
+  use: (parts: readonly Uint8Array[]) => T,
+): T {
+  if (encoding !== 'native') {
+    const value = isTensorMap(record) ? asDict(record) : record;
+    return use(encoding === 'pickle' ? pickleParts(value) : pyarrowParts(value));
+  }
+  const batch = encodeNative(record);
+  try {
+    return use([batch.bytes]);
+  } finally {
+    batch.release();
+  }
+}
