@@ -52,9 +52,14 @@ export function writeFrame(messagePtr: usize, tableBytes: u32, payloadBytes: u32
 /** Whether the bytes before the table are exactly what `writeFrame` gives. It uses 432 bytes at `scratchPtr`. */
 export function isOwnFrame(messagePtr: usize, tableBytes: u32, payloadBytes: u32, scratchPtr: usize): bool {
   writeFrame(scratchPtr, tableBytes, payloadBytes);
+  return sameBytes(messagePtr, scratchPtr, TABLE_AT);
+}
+
+/** `length` is a multiple of 16. */
+export function sameBytes(firstPtr: usize, secondPtr: usize, length: u32): bool {
   let difference = i32x4.splat(0);
-  for (let at: u32 = 0; at < TABLE_AT; at += 16) {
-    difference = v128.or(difference, v128.xor(v128.load(messagePtr + at), v128.load(scratchPtr + at)));
+  for (let at: u32 = 0; at < length; at += 16) {
+    difference = v128.or(difference, v128.xor(v128.load(firstPtr + at), v128.load(secondPtr + at)));
   }
   return !v128.any_true(difference);
 }

@@ -1,4 +1,4 @@
-export { isOwnFrame, layMessage, writeFrame } from './frame';
+export { isOwnFrame, layMessage, sameBytes, writeFrame } from './frame';
 export { checkTable } from './table';
 export { hashBlocks, hashFinish, hashStart } from './checksum';
 export { castDense } from './cast';

@@ -7,6 +7,7 @@ import { type Lease, MessageBatch } from './batch.js';
 import { END_MARKER, messageBytes, payloadAt, TABLE_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
 import { COPY_MODES, type CopyMode, loadOwnHead, mustCopy, ownParts, ownPayloadBytes, ownTableBytes } from './parts.js';
+import { decodeByPlan, noteMiss } from './plan.js';
 import { CHECKSUM_MODES, type ChecksumMode, verifySums } from './seal.js';
 import { checkBenchTable, isChecksummed, putOnBench, readContents } from './table.js';
 
@@ -71,6 +72,9 @@ export function decodeIn(space: Space, bytes: Bytes, options: DecodeOptions | un
   const copy = oneOf('copy', options?.copy, COPY_MODES);
   const checksum = oneOf('checksum', options?.checksum, CHECKSUM_MODES);
 
+  const planned = copy !== 'always' && checksum !== 'require' ? decodeByPlan(message) : undefined;
+  if (planned) return new MessageBatch(message, lease, planned);
+
   // Our own framing needs no parsing, and unless it is hashed or copied no views on its parts either.
   let bench = loadOwnHead(message);
   const foreign = bench ? undefined : findOnlyRow(message);
@@ -88,5 +92,7 @@ export function decodeIn(space: Space, bytes: Bytes, options: DecodeOptions | un
     const { table, payload } = foreign ?? ownParts(message);
     verifySums(table, payload, checksum);
   }
-  return new MessageBatch(message, lease, readContents(bench, message.buffer, payloadOffset));
+  const contents = readContents(bench, message.buffer, payloadOffset);
+  if (!foreign) noteMiss(message);
+  return new MessageBatch(message, lease, contents);
 }

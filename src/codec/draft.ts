@@ -1,6 +1,10 @@
 import { alignUp, encodeUtf8 } from '../bytes.js';
 import { checkLimit, LIMITS } from '../limits.js';
-import type { DTypeInfo } from '../tensor/dtype.js';
+import { DTYPES, type DTypeInfo, findDType, type TypedArray } from '../tensor/dtype.js';
+import type { LooseTensor } from '../tensor/foreign.js';
+import { plainData } from '../tensor/input.js';
+import { elementCount } from '../tensor/shape.js';
+import type { Tensor } from '../tensor/types.js';
 import {
   DIMS_WORD,
   HEAD_WORDS,
@@ -18,6 +22,8 @@ import { stringifyMeta } from './meta.js';
 const FIRST_WORDS = 1024;
 /** A larger draft is not kept for the next batch. */
 const KEPT_WORDS = 2 ** 20;
+/** Below this a tensor's size stays within 32-bit arithmetic. */
+const PLAIN_ITEMS = 2 ** 27;
 
 let idle: Draft | undefined;
 
@@ -29,8 +35,9 @@ export class Draft {
   words = new Uint32Array(FIRST_WORDS);
   #bytes = new Uint8Array(this.words.buffer);
   tableBytes = 0;
-  payloadBytes = 0;
   tensorCount = 0;
+  #paddedBytes = 0;
+  #lastInfo: DTypeInfo = DTYPES[0];
   #nextRecord = 0;
   #nextDim = 0;
 
@@ -42,7 +49,7 @@ export class Draft {
     checkLimit('tensors', tensorCount, 'the number of tensors');
     const draft = idle ?? new Draft();
     idle = undefined;
-    draft.payloadBytes = 0;
+    draft.#paddedBytes = 0;
     draft.tensorCount = tensorCount;
     draft.#nextRecord = HEAD_WORDS;
     draft.#nextDim = HEAD_WORDS + tensorCount * RECORD_WORDS;
@@ -53,21 +60,52 @@ export class Draft {
     if (this.words.length <= KEPT_WORDS) idle = this;
   }
 
-  /** Adds the next tensor, whose shape is checked and has `count` elements. */
-  add(info: DTypeInfo, shape: readonly number[], count: number): void {
+  /** Adds the next tensor, whose shape is checked. */
+  add(info: DTypeInfo, shape: readonly number[]): void {
+    const at = this.#reserveDims(shape.length);
+    shape.forEach((length, axis) => {
+      this.words[at + axis * 2] = length;
+      this.words[at + axis * 2 + 1] = length / 2 ** 32;
+    });
+    this.#commit(info, shape.length, alignUp(elementCount(shape) * info.size, TENSOR_ALIGNMENT));
+  }
+
+  /** Adds a well-formed plain Tensor that has elements, without allocating, and returns its data. Else adds nothing. */
+  addPlain(input: unknown): TypedArray | undefined {
+    const dtype = (input as LooseTensor | undefined)?.dtype;
+    if (dtype !== this.#lastInfo.name) this.#lastInfo = findDType(dtype) ?? this.#lastInfo;
+    const info = this.#lastInfo;
+    const data = plainData(input, info);
+    if (data === undefined) return undefined;
+    const { shape } = input as Tensor;
     const rank = shape.length;
-    let at = this.#nextDim;
-    if (at + rank * 2 > this.words.length) this.#grow((at + rank * 2) * 4);
+    if (rank > LIMITS.rank) return undefined;
+    let at = this.#reserveDims(rank);
     const { words } = this;
+    let count = info.lanes;
     for (let axis = 0; axis < rank; axis++) {
       const length = shape[axis];
+      if (typeof length !== 'number' || (length & 0x7fff_ffff) !== length) return undefined;
       words[at++] = length;
-      words[at++] = length > 0xffff_ffff ? length / 2 ** 32 : 0;
+      words[at++] = 0;
+      count *= length;
     }
-    words[this.#nextRecord + 3] = info.code | (rank << 16);
+    if (count !== data.length || count === 0 || count >= PLAIN_ITEMS) return undefined;
+    this.#commit(info, rank, ((count << info.itemShift) + TENSOR_ALIGNMENT - 1) & -TENSOR_ALIGNMENT);
+    return data;
+  }
+
+  #reserveDims(rank: number): number {
+    const at = this.#nextDim;
+    if (at + rank * 2 > this.words.length) this.#grow((at + rank * 2) * 4);
+    return at;
+  }
+
+  #commit(info: DTypeInfo, rank: number, paddedBytes: number): void {
+    this.words[this.#nextRecord + 3] = info.code | (rank << 16);
     this.#nextRecord += RECORD_WORDS;
-    this.#nextDim = at;
-    this.payloadBytes = alignUp(this.payloadBytes, TENSOR_ALIGNMENT) + count * info.size;
+    this.#nextDim += rank * 2;
+    this.#paddedBytes += paddedBytes;
   }
 
   /** Ends the table once every tensor is added, and returns the size of the message. */
@@ -90,7 +128,7 @@ export class Draft {
     words[DIMS_WORD] = (entriesAt - this.#nextRecord) / 2;
     words[NAME_BYTES_WORD] = end - namesAt;
     words[META_BYTES_WORD] = this.tableBytes - end;
-    const total = messageBytes(this.tableBytes, this.payloadBytes);
+    const total = messageBytes(this.tableBytes, this.#paddedBytes);
     checkLimit('messageBytes', total, 'the size of the message');
     return total;
   }

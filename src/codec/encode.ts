@@ -4,19 +4,18 @@ import type { Block } from '../kernel/arena.js';
 import type { Space } from '../kernel/pool.js';
 import { Surface } from '../kernel/surface.js';
 import { writeSource } from '../kernel/write.js';
-import { LIMITS } from '../limits.js';
 import { namedValues, resolveNamed, tensorLabel } from '../tensor/batch-input.js';
-import { DTYPES, type DType, type DTypeInfo, dtypeInfo, findDType, type TypedArray } from '../tensor/dtype.js';
-import type { LooseTensor } from '../tensor/foreign.js';
+import { DTYPES, type DType, dtypeInfo, type TypedArray } from '../tensor/dtype.js';
 import { denseData, type Source } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
-import { checkShape, elementCount } from '../tensor/shape.js';
+import { checkShape } from '../tensor/shape.js';
 import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, Json } from '../tensor/types.js';
 import { MessageBatch } from './batch.js';
 import { Draft } from './draft.js';
 import { END_MARKER, HEAD_WORDS, payloadAt, RECORD_WORDS, TABLE_AT } from './layout.js';
 import { ownParts } from './parts.js';
+import { encodeByPlan, noteMiss } from './plan.js';
 import { sealTable } from './seal.js';
 import { BENCH_MESSAGE, benchFor } from './table.js';
 
@@ -63,36 +62,24 @@ class KernelWork {
   }
 }
 
-let lastInfo: DTypeInfo = DTYPES[0];
-
-/** Drafts a well-formed plain Tensor without allocating, and returns its data. All else is left to `draftAny`. */
-function draftPlain(draft: Draft, input: LooseTensor & { stride?: unknown }): TypedArray | undefined {
-  const info = input.dtype === lastInfo.name ? lastInfo : findDType(input.dtype);
-  if (!info || (input.strides ?? input.stride ?? input.offset ?? input.fortranOrder) !== undefined) return undefined;
-  lastInfo = info;
-  const { shape } = input;
-  const data = input.data as TypedArray | undefined;
-  if (data?.constructor !== info.array || !Array.isArray(shape) || shape.length > LIMITS.rank) return undefined;
-  let count = 1;
-  for (let axis = 0; axis < shape.length; axis++) {
-    const length = shape[axis];
-    if (typeof length !== 'number' || length !== length >>> 0) return undefined;
-    count *= length;
-  }
-  // With three axes, the lengths beside a zero could be past the limit.
-  if (count * info.lanes !== data.length || (count === 0 && shape.length > 2)) return undefined;
-  draft.add(info, shape, count);
-  return data;
-}
-
 function draftAny(draft: Draft, input: unknown, name: string, index: number | undefined): TypedArray | KernelWork {
   const source = resolveNamed(input, name, index);
-  draft.add(dtypeInfo(source.dtype), source.shape, elementCount(source.shape));
+  draft.add(dtypeInfo(source.dtype), source.shape);
   return denseData(source) ?? new KernelWork(source, name, index);
 }
 
-function draftTensor(draft: Draft, input: unknown, name: string, index: number | undefined): TypedArray | KernelWork {
-  return (input ? draftPlain(draft, input as LooseTensor) : undefined) ?? draftAny(draft, input, name, index);
+function draftTensors(draft: Draft, names: string[], values: unknown[]): (TypedArray | KernelWork)[] {
+  const fills = new Array<TypedArray | KernelWork>(draft.tensorCount);
+  let filled = 0;
+  for (let place = 0; place < names.length; place++) {
+    const value = values[place];
+    const isList = Array.isArray(value);
+    for (let index = 0, count = isList ? value.length : 1; index < count; index++) {
+      const input = isList ? value[index] : value;
+      fills[filled++] = draft.addPlain(input) ?? draftAny(draft, input, names[place], isList ? index : undefined);
+    }
+  }
+  return fills;
 }
 
 /** Writes all of a message but its tensors: in `block`, or without one in ordinary memory. */
@@ -115,29 +102,32 @@ function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, star
   for (let i = 0; i < fills.length; i++, record += RECORD_WORDS) {
     const fill = fills[i];
     const byteOffset = payloadOffset + words[record];
-    if (fill instanceof KernelWork) fill.writeTo(surface, byteOffset);
-    else surface.put(DTYPES[words[record + 3] & 0xffff], fill, byteOffset);
+    if (ArrayBuffer.isView(fill)) surface.put(DTYPES[words[record + 3] & 0xffff], fill, byteOffset);
+    else fill.writeTo(surface, byteOffset);
   }
 }
 
 export function encodeInto(space: Space, input: BatchInput, options: EncodeOptions | undefined): MessageBatch {
   const { names, values } = namedValues(input);
-  const draft = Draft.open(values);
-  const fills = new Array<TypedArray | KernelWork>(draft.tensorCount);
-  let filled = 0;
-  for (let place = 0; place < names.length; place++) {
-    const value = values[place];
-    if (!Array.isArray(value)) fills[filled++] = draftTensor(draft, value, names[place], undefined);
-    else for (let i = 0; i < value.length; i++) fills[filled++] = draftTensor(draft, value[i], names[place], i);
-  }
   const meta = options?.meta === undefined && input instanceof TensorMapBase ? input.meta : options?.meta;
+  if (meta !== undefined || options?.checksum) return encodeAfresh(space, names, values, meta, options?.checksum);
+  const planned = encodeByPlan(space, names, values);
+  if (planned) return planned;
+  const batch = encodeAfresh(space, names, values, undefined, false);
+  noteMiss(batch.bytes);
+  return batch;
+}
+
+function encodeAfresh(space: Space, names: string[], values: unknown[], meta: unknown, checksum = false): MessageBatch {
+  const draft = Draft.open(values);
+  const fills = draftTensors(draft, names, values);
   const total = draft.finish(names, values, meta);
   const block = space.take(total);
   try {
     const message = layOut(draft, total, block);
     const surface = block ? block.arena.surface : new Surface(message.buffer);
     writeTensors(fills, surface, block ? block.start : 0, draft.tableBytes);
-    if (options?.checksum) {
+    if (checksum) {
       const { table, payload } = ownParts(message);
       sealTable(table, payload);
     }
@@ -155,8 +145,7 @@ function draftSpec(draft: Draft, spec: unknown, name: string, index: number | un
       fail('INVALID_ARGUMENT', `expected { dtype, shape }; got ${describeValue(spec)}`);
     }
     const info = dtypeInfo((spec as TensorSpec).dtype);
-    const shape = checkShape((spec as TensorSpec).shape);
-    draft.add(info, shape, elementCount(shape));
+    draft.add(info, checkShape((spec as TensorSpec).shape));
   } catch (error) {
     throw withContext(error, tensorLabel(name, index));
   }

@@ -6,7 +6,7 @@ import { LIMITS } from '../limits.js';
 import type { DType } from '../tensor/dtype.js';
 import { FixedTensorMap, type TensorMap } from '../tensor/tensor-map.js';
 import type { Json } from '../tensor/types.js';
-import { END_MARKER, messageBytes, PAYLOAD_BYTES_AT, payloadAt, TABLE_AT, TABLE_BYTES_AT } from './layout.js';
+import { messageBytes, PAYLOAD_BYTES_AT, payloadAt, TABLE_AT, TABLE_BYTES_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
 import { CHECKSUM_MODES, type ChecksumMode, verifySums, verifyTableSum } from './seal.js';
 import {
@@ -32,16 +32,23 @@ const u32At = (bytes: Uint8Array, at: number): number =>
 export const ownTableBytes = (message: Uint8Array): number => u32At(message, TABLE_BYTES_AT);
 export const ownPayloadBytes = (message: Uint8Array): number => u32At(message, PAYLOAD_BYTES_AT);
 
+/** Copies at least the first `headBytes` of a message to the bench. */
+export function loadHead(bench: Machine, message: Uint8Array, headBytes: number): void {
+  bench.bytes.set(message.length <= SMALL_MESSAGE_BYTES ? message : message.subarray(0, headBytes), BENCH_MESSAGE);
+}
+
+export const hasEndMarker = (message: Uint8Array): boolean =>
+  u32At(message, message.length - 8) === 0xffff_ffff && u32At(message, message.length - 4) === 0;
+
 /** If the message is framed as we frame it, the workbench with a copy of its head. */
 export function loadOwnHead(message: Uint8Array): Machine | undefined {
   const { length } = message;
   if (length < TABLE_AT || length > LIMITS.messageBytes) return undefined;
   const tableBytes = ownTableBytes(message);
   const payloadBytes = ownPayloadBytes(message);
-  if (length !== messageBytes(tableBytes, payloadBytes) || !startsWith(message, END_MARKER, length - 8))
-    return undefined;
+  if (length !== messageBytes(tableBytes, payloadBytes) || !hasEndMarker(message)) return undefined;
   const bench = benchFor(tableBytes);
-  bench.bytes.set(length <= SMALL_MESSAGE_BYTES ? message : message.subarray(0, TABLE_AT + tableBytes), BENCH_MESSAGE);
+  loadHead(bench, message, TABLE_AT + tableBytes);
   return bench.kernels.isOwnFrame(BENCH_MESSAGE, tableBytes, payloadBytes, SCRATCH_START) ? bench : undefined;
 }
 

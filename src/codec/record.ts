@@ -4,6 +4,7 @@ import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
 import { frameFor } from './decode.js';
 import { END_MARKER, payloadAt, SCHEMA_BYTES, TABLE_AT } from './layout.js';
+import type { Parts } from './message.js';
 import { loadOwnHead, partsOf } from './parts.js';
 import type { Pullable } from './puller.js';
 import { sealTable } from './seal.js';
@@ -24,7 +25,10 @@ export const ownRecord = <T extends ArrayBufferLike>(message: Uint8Array<T>): Ui
 /** The record of any message, as parts to write in order. The payload is a view, and the message is left as it is. */
 export function recordParts(message: Uint8Array, checksum: boolean): Uint8Array[] {
   if (!checksum && loadOwnHead(message)) return [ownRecord(message)];
-  const { table, payload } = partsOf(message);
+  return frameRecord(partsOf(message), checksum);
+}
+
+export function frameRecord({ table, payload }: Parts, checksum: boolean): Uint8Array[] {
   const head = newBytes(payloadAt(table.length));
   head.set(frameFor(table.length, payload.length));
   head.set(table, TABLE_AT);

@@ -2,7 +2,7 @@
 import { fail } from '../errors.js';
 import { type Machine, SCRATCH_END, workbench } from '../kernel/machine.js';
 import { checkLimit } from '../limits.js';
-import { DTYPES, type DTypeInfo } from '../tensor/dtype.js';
+import { arrayOn, DTYPES, type DTypeInfo } from '../tensor/dtype.js';
 import type { Contents } from '../tensor/tensor-map.js';
 import type { Json, Tensor } from '../tensor/types.js';
 import {
@@ -22,16 +22,18 @@ import { parseMeta } from './meta.js';
 import { readNames } from './names.js';
 import { refuseTable } from './table-faults.js';
 
-const RESULT_PTR = SCRATCH_END;
+/** The workbench's room starts with this much for the heads of plans. */
+export const PLAN_HEADS_BYTES = 16384;
+const RESULT_PTR = SCRATCH_END + PLAN_HEADS_BYTES;
 /** Where the head of one message lies on the workbench, until the next call that uses it. */
-export const BENCH_MESSAGE = SCRATCH_END + 64;
+export const BENCH_MESSAGE = RESULT_PTR + 64;
 const TABLE_PTR = BENCH_MESSAGE + TABLE_AT;
 const TABLE_WORD = TABLE_PTR / 4;
 
 /** A workbench with room for the head of a message with such a table. */
 export function benchFor(tableBytes: number): Machine {
   checkLimit('headerBytes', tableBytes, 'the size of the offset table');
-  return workbench(TABLE_AT + tableBytes + 128);
+  return workbench(TABLE_PTR - SCRATCH_END + tableBytes + 64);
 }
 
 /** Checks the table on the bench, and returns the alignment that views on its payload need. */
@@ -105,7 +107,7 @@ export function readEntries<T>(
 }
 
 const makeView: Make<Tensor> = (info, shape, byteOffset, items, buffer) =>
-  ({ dtype: info.name, shape, data: new info.array(buffer, byteOffset, items) }) as Tensor;
+  ({ dtype: info.name, shape, data: arrayOn(info, buffer, byteOffset, items) }) as Tensor;
 
 /** Views on the payload at `payloadOffset` of `buffer`, by the checked table on the bench. */
 export function readContents(bench: Machine, buffer: ArrayBufferLike, payloadOffset: number): Contents {

@@ -1,4 +1,3 @@
-import { alignUp } from '../bytes.js';
 import { type Machine, SCRATCH_END } from './machine.js';
 import { Surface } from './surface.js';
 
@@ -54,7 +53,7 @@ export class Arena {
   }
 
   take(byteLength: number): Block | undefined {
-    const size = alignUp(byteLength, BLOCK_ALIGNMENT);
+    const size = ((byteLength + BLOCK_ALIGNMENT - 1) & -BLOCK_ALIGNMENT) >>> 0;
     let block = this.#spare;
     this.#spare = undefined;
     if (block?.size !== size) {

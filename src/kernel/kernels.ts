@@ -18,6 +18,7 @@ export interface Kernels {
   hashFinish(statePtr: number, ptr: number, length: number, total: number): bigint;
   writeFrame(messagePtr: number, tableBytes: number, payloadBytes: number): void;
   isOwnFrame(messagePtr: number, tableBytes: number, payloadBytes: number, scratchPtr: number): number;
+  sameBytes(firstPtr: number, secondPtr: number, length: number): number;
   layMessage(messagePtr: number, tableBytes: number, whole: boolean): void;
   checkTable(tablePtr: number, tableBytes: number, resultPtr: number): number;
 }

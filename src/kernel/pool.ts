@@ -82,7 +82,9 @@ export class Pool implements Space {
   }
 
   #takeFromSlabs(byteLength: number): Block | undefined {
-    for (const slab of this.#slabs) {
+    const slabs = this.#slabs;
+    for (let i = 0; i < slabs.length; i++) {
+      const slab = slabs[i];
       const { arena } = slab;
       if (!arena) continue;
       const block = arena.take(byteLength);

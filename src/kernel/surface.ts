@@ -16,9 +16,12 @@ export class Surface {
   }
 
   put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
-    // `set` throws on an array whose buffer was detached, though it has nothing to copy.
-    if (data.length === 0) return;
-    this.#arrays[info.code] ??= new info.array(this.buffer);
-    setArray.call(this.#arrays[info.code] as TypedArray, data, (byteOffset * info.lanes) / info.size);
+    setArray.call(this.#arrays[info.code] ?? this.#newArray(info), data, byteOffset >>> info.itemShift);
+  }
+
+  #newArray(info: DTypeInfo): TypedArray {
+    const array = new info.array(this.buffer);
+    this.#arrays[info.code] = array;
+    return array;
   }
 }

@@ -84,11 +84,20 @@ export function resolveInput(input: unknown): Source {
   return input instanceof FusedRecipe ? input : resolveParts(looseParts(input));
 }
 
+/** The data of an input that is a plain Tensor of that dtype. Its shape is an array, but is not checked further. */
+export function plainData(input: unknown, info: DTypeInfo): TypedArray | undefined {
+  const loose = input as (LooseTensor & { stride?: unknown }) | undefined;
+  if (loose?.dtype !== info.name || !Array.isArray(loose.shape)) return undefined;
+  if ((loose.strides ?? loose.stride ?? loose.offset ?? loose.fortranOrder) !== undefined) return undefined;
+  const data = loose.data as TypedArray | undefined;
+  return data?.constructor === info.array ? data : undefined;
+}
+
 /** A source's elements as a view on its own data, if they lie there in C order with no gaps. */
 export function denseData(source: Source): TypedArray | undefined {
   if (source instanceof FusedRecipe) return undefined;
   const { shape, strides, offset, data } = source;
-  if (shape.includes(0)) return data.subarray(0, 0);
+  if (shape.includes(0)) return new (dtypeInfo(source.dtype).array)(new ArrayBuffer(0));
   let count = 1;
   for (let axis = shape.length - 1; axis >= 0; axis--) {
     if (shape[axis] !== 1 && strides[axis] !== count) return undefined;
