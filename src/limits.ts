@@ -35,6 +35,14 @@ export const LIMITS = {
   pickleGrowthRatio: 32,
   /** …and this many bytes more. Each value counts as 8 bytes, plus its text or data. */
   pickleGrowthBytes: 2 ** 26,
+  /** Values in a column that `toColumns` makes, since Arrow's lists count them in a signed 32-bit integer. */
+  arrowValues: 2 ** 31 - 1,
+  /** Chunks of one object on a volume. */
+  chunks: 2 ** 20,
+  /** msgpack values in an object's `.meta`, keys included. A pickled entry counts as one. */
+  metaValues: 2 ** 16,
+  /** What is downloaded and thrown away to reach a range, where a server ignores Range. */
+  ignoredRangeBytes: 2 ** 26,
 } as const;
 
 export type Limit = keyof typeof LIMITS;
