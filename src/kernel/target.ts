@@ -1,9 +1,42 @@
-import type { DTypeInfo } from '../tensor/dtype.js';
+import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
+import type { CastStep } from '../tensor/recipe.js';
+import { type Machine, machineOf, workbench } from './machine.js';
 
+/** The bytes of a C-order tensor that is being written. */
 export class Target {
-  constructor(
-    readonly bytes: Uint8Array,
-    readonly info: DTypeInfo,
-    readonly shape: readonly number[],
-  ) {}
+  readonly bytes: Uint8Array;
+  readonly byteOffset: number;
+  /** Bytes in one element. */
+  readonly size: number;
+  readonly shape: readonly number[];
+  /** The machine that the bytes lie in, if any. */
+  readonly home: Machine | undefined;
+  /** The same bytes as the dtype's own array, where they are aligned. A whole source then needs no view of its own. */
+  readonly items: TypedArray | undefined;
+
+  constructor(bytes: Uint8Array, { array, size }: DTypeInfo, shape: readonly number[]) {
+    const { buffer, byteOffset } = bytes;
+    const itemBytes = array.BYTES_PER_ELEMENT;
+    this.bytes = bytes;
+    this.byteOffset = byteOffset;
+    this.size = size;
+    this.shape = shape;
+    this.home = machineOf(buffer);
+    this.items = byteOffset % itemBytes === 0 ? new array(buffer, byteOffset, bytes.length / itemBytes) : undefined;
+  }
+
+  /** The machine that does the work for a source in `buffer`. Copying out of shared memory is slow, so that is left. */
+  machineFor(buffer: ArrayBufferLike): Machine {
+    if (this.home) return this.home;
+    const own = machineOf(buffer);
+    return own && !own.shared ? own : workbench();
+  }
+}
+
+/** How the axes of a source map onto a target, and the casts on the way there, first to last. */
+export interface Place {
+  readonly target: Target;
+  /** In elements. */
+  readonly strides: readonly number[];
+  readonly steps: readonly CastStep[];
 }

@@ -6,8 +6,8 @@ import { byteLengthOf, bytesOf } from '../tensor/raw.js';
 import { CastRecipe, type CastStep, PadRecipe, StackRecipe } from '../tensor/recipe.js';
 import { cStrides, formatShape } from '../tensor/shape.js';
 import type { Tensor, TensorView } from '../tensor/types.js';
-import { type Place, writePiece } from './piece.js';
-import { Target } from './target.js';
+import { writePiece } from './piece.js';
+import { type Place, Target } from './target.js';
 
 /** The same place, seen from a box that starts at `origin`. */
 function shifted(place: Place, origin: readonly number[]): Place {

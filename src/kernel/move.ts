@@ -1,0 +1,111 @@
+// The ways to move bytes: by the kernel within a machine, and by the engine across its edge.
+// Lists of counts and strides run from the innermost axis outwards, and strides are in bytes.
+import type { Machine } from './machine.js';
+import { COPY_WORK_PTR, STAGE_PTR } from './scratch.js';
+
+type Numbers = readonly number[];
+
+/** Where assembly/copy.ts expects its list of axes. */
+const AXES_WORD = (COPY_WORK_PTR + 140) / 4;
+
+export function copyInside(
+  { kernels, words }: Machine,
+  size: number,
+  counts: Numbers,
+  fromPtr: number,
+  fromStrides: Numbers,
+  toPtr: number,
+  toStrides: Numbers,
+): void {
+  for (let axis = 0, at = AXES_WORD; axis < counts.length; axis++, at += 3) {
+    words[at] = counts[axis];
+    words[at + 1] = fromStrides[axis];
+    words[at + 2] = toStrides[axis];
+  }
+  kernels.copyStrided(COPY_WORK_PTR, counts.length, size, fromPtr, toPtr);
+}
+
+/** Up to here a loop beats the view and the call that `set` needs. */
+export const LONGEST_LOOPED_RUN = 48;
+
+function loopRuns(
+  from: DataView,
+  fromAt: number,
+  fromStride: number,
+  to: DataView,
+  toAt: number,
+  toStride: number,
+  count: number,
+  size: number,
+): void {
+  for (; count > 0; count--, fromAt += fromStride, toAt += toStride) {
+    let at = 0;
+    for (; at + 4 <= size; at += 4) to.setInt32(toAt + at, from.getInt32(fromAt + at, true), true);
+    for (; at < size; at++) to.setInt8(toAt + at, from.getInt8(fromAt + at));
+  }
+}
+
+/** Copies between any two buffers, a contiguous run at a time. Offsets count from the start of each buffer. */
+export function copyAcross(
+  size: number,
+  counts: Numbers,
+  from: ArrayBufferLike,
+  fromAt: number,
+  fromStrides: Numbers,
+  to: Uint8Array,
+  toAt: number,
+  toStrides: Numbers,
+): void {
+  let inner = 0;
+  while (inner < counts.length && (counts[inner] === 1 || (fromStrides[inner] === size && toStrides[inner] === size))) {
+    size *= counts[inner++];
+  }
+  const isLooped = size <= LONGEST_LOOPED_RUN && inner < counts.length;
+  const views = isLooped && [new DataView(from), new DataView(to.buffer, to.byteOffset)];
+  const walk = (axis: number, source: number, target: number): void => {
+    if (axis < inner) to.set(new Uint8Array(from, source, size), target);
+    else if (views && axis === inner) {
+      loopRuns(views[0], source, fromStrides[axis], views[1], target, toStrides[axis], counts[axis], size);
+    } else {
+      for (let i = 0; i < counts[axis]; i++)
+        walk(axis - 1, source + i * fromStrides[axis], target + i * toStrides[axis]);
+    }
+  };
+  walk(counts.length - 1, fromAt, toAt);
+}
+
+/**
+ * Where to stage bytes that lie at `byteOffset`. Engines copy to and from shared memory a byte at a time,
+ * unless both sides are aligned alike.
+ */
+export function stagePtrFor(byteOffset: number): number {
+  return STAGE_PTR + (byteOffset & 7);
+}
+
+/** Copies a run of bytes from outside to scratch space, and gives its address there. */
+export function stageRun(machine: Machine, buffer: ArrayBufferLike, byteOffset: number, byteLength: number): number {
+  const ptr = stagePtrFor(byteOffset);
+  machine.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), ptr);
+  return ptr;
+}
+
+const REALIGNED_CHUNK_BYTES = 16 * 1024;
+const LEAST_REALIGNED_BYTES = 256;
+
+/** Whether a plain `set` of `data` at `ptr` would crawl. */
+export function needsRealigning(machine: Machine, data: ArrayBufferView, ptr: number): boolean {
+  return machine.shared && data.byteLength >= LEAST_REALIGNED_BYTES && ((data.byteOffset - ptr) & 7) !== 0;
+}
+
+/** `machine.bytes.set(bytes, ptr)`, but quick at any alignment when the memory is shared. It may use scratch space. */
+export function copyIntoMachine(machine: Machine, data: ArrayBufferView, ptr: number): void {
+  const { buffer, byteOffset, byteLength } = data;
+  if (!needsRealigning(machine, data, ptr)) machine.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), ptr);
+  else {
+    for (let at = 0; at < byteLength; at += REALIGNED_CHUNK_BYTES) {
+      const length = Math.min(REALIGNED_CHUNK_BYTES, byteLength - at);
+      const fromPtr = buffer === machine.buffer ? byteOffset + at : stageRun(machine, buffer, byteOffset + at, length);
+      machine.kernels.copyStrided(COPY_WORK_PTR, 0, length, fromPtr, ptr + at);
+    }
+  }
+}

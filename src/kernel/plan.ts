@@ -1,0 +1,128 @@
+// Plans the copy of one strided view: which axes are left after merging, how large a tile is, and how it is staged.
+import { alignUp } from '../bytes.js';
+import type { TensorView } from '../tensor/types.js';
+import { LONGEST_LOOPED_RUN } from './move.js';
+import { CAST_TILE_ELEMENTS, STAGE_BYTES } from './scratch.js';
+import type { Place } from './target.js';
+
+/** Each list has an entry per axis, from the target's innermost outwards. Strides are in bytes. */
+export interface Plan {
+  counts: number[];
+  sourceStrides: number[];
+  targetStrides: number[];
+  /** The view's own number for each axis. One along which a cast's factors vary is never merged. */
+  viewAxes: number[];
+  tile: number[];
+  /** The strides of a tile in scratch space. */
+  stagedStrides: number[];
+  /** Whether an axis lies within one staged run of bytes, gaps and all. */
+  inRun: boolean[];
+}
+
+const COPY_TILE_BYTES = 256 * 1024;
+const CACHE_LINE = 64;
+
+function mergeAxes({ shape, strides }: TensorView, size: number, place: Place): Plan {
+  const plan: Plan = {
+    counts: [],
+    sourceStrides: [],
+    targetStrides: [],
+    viewAxes: [],
+    tile: [],
+    stagedStrides: [],
+    inRun: [],
+  };
+  const { counts, sourceStrides, targetStrides, viewAxes } = plan;
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    if (shape[axis] === 1) continue;
+    const source = strides[axis] * size;
+    const target = place.strides[axis] * place.target.size;
+    const last = counts.length - 1;
+    const runsOn =
+      last >= 0 && source === sourceStrides[last] * counts[last] && target === targetStrides[last] * counts[last];
+    if (runsOn && !place.steps.some((step) => step.axis === axis || step.axis === viewAxes[last])) {
+      counts[last] *= shape[axis];
+    } else {
+      counts.push(shape[axis]);
+      sourceStrides.push(source);
+      targetStrides.push(target);
+      viewAxes.push(axis);
+    }
+  }
+  return plan;
+}
+
+/** Lays a tile out in scratch space, and gives the bytes that it takes there. */
+function layOutStage({ tile, sourceStrides, stagedStrides, inRun }: Plan, bySource: number[], size: number): number {
+  let bytes = size;
+  let isRun = true;
+  for (const axis of bySource) {
+    const stride = sourceStrides[axis];
+    // Copying a gap is cheaper than starting another run, up to about this length.
+    isRun &&= tile[axis] === 1 || Math.abs(stride) <= bytes + Math.min(64 + 8 * bytes, 1024);
+    inRun[axis] = isRun;
+    if (isRun) stagedStrides[axis] = stride;
+    else if (bytes <= LONGEST_LOOPED_RUN) stagedStrides[axis] = bytes;
+    // An odd number of cache lines spreads the runs over all cache sets. The rest keeps their alignment.
+    else stagedStrides[axis] = (alignUp(bytes, CACHE_LINE) | CACHE_LINE) + (stride & 7);
+    bytes += (tile[axis] - 1) * Math.abs(stagedStrides[axis]);
+  }
+  return bytes;
+}
+
+/** The first axis in `order` that the tile does not cover, and the elements that the tile holds up to there. */
+function frontier({ counts, tile }: Plan, order: number[]): [axis: number, elements: number] {
+  let elements = 1;
+  for (const axis of order) {
+    elements *= tile[axis];
+    if (tile[axis] < counts[axis]) return [axis, elements];
+  }
+  return [-1, elements];
+}
+
+/** Doubles the tile on whichever side has the shorter runs, until it fills the cache or the scratch space. */
+function chooseTile(plan: Plan, size: number, place: Place, isStaged: boolean): void {
+  const { counts, sourceStrides } = plan;
+  const byTarget = counts.map((_, axis) => axis);
+  const bySource = byTarget.toSorted((a, b) => Math.abs(sourceStrides[a]) - Math.abs(sourceStrides[b]));
+  const mostElements = place.steps.length > 0 ? CAST_TILE_ELEMENTS : COPY_TILE_BYTES / size;
+  const fits = (): boolean =>
+    plan.tile.reduce((elements, extent) => elements * extent, 1) <= mostElements &&
+    (!isStaged || layOutStage(plan, bySource, size) <= STAGE_BYTES);
+  const grow = (axis: number): boolean => {
+    const extent = plan.tile[axis];
+    plan.tile[axis] = Math.min(2 * extent, counts[axis]);
+    if (fits()) return true;
+    plan.tile[axis] = extent;
+    return false;
+  };
+
+  plan.stagedStrides = sourceStrides.slice();
+  plan.inRun = counts.map(() => true);
+  plan.tile = counts;
+  if (fits()) return;
+  plan.tile = counts.map(() => 1);
+  for (let grew = true; grew; ) {
+    const [written, writtenElements] = frontier(plan, byTarget);
+    const [read, readElements] = frontier(plan, bySource);
+    grew = writtenElements <= readElements ? grow(written) || grow(read) : grow(read) || grow(written);
+  }
+  fits();
+}
+
+let lastKey: number[] = [];
+let lastPlan: Plan;
+
+/** The members of a stack mostly share one plan, so the last is kept. `size` is that of a source element. */
+export function planCopy(view: TensorView, size: number, place: Place, isStaged: boolean): Plan {
+  const key = [size, place.target.size, Number(isStaged), view.shape.length];
+  for (let axis = 0; axis < view.shape.length; axis++)
+    key.push(view.shape[axis], view.strides[axis], place.strides[axis]);
+  for (const step of place.steps) key.push(step.axis);
+  if (key.length !== lastKey.length || key.some((part, at) => part !== lastKey[at])) {
+    lastPlan = mergeAxes(view, size, place);
+    chooseTile(lastPlan, size, place, isStaged);
+    lastKey = key;
+  }
+  return lastPlan;
+}

@@ -1,0 +1,21 @@
+// How the kernels divide a machine's scratch space. Nothing in it outlives a call.
+import { SCRATCH_START } from './machine.js';
+
+const KIB = 1024;
+
+/** Elements in a tile that is cast. */
+export const CAST_TILE_ELEMENTS = 16 * KIB;
+const CAST_TILE_BYTES = 8 * CAST_TILE_ELEMENTS;
+
+export const COPY_WORK_PTR = SCRATCH_START;
+export const CAST_WORK_PTR = COPY_WORK_PTR + 2 * KIB;
+/** Source bytes from outside the machine. The size leaves room to pad the lines of a 256 KiB tile. */
+export const STAGE_PTR = CAST_WORK_PTR + 13 * KIB;
+export const STAGE_BYTES = 304 * KIB;
+/** A tile in C order. One that is not cast may run on over the areas below. */
+export const TILE_PTR = STAGE_PTR + STAGE_BYTES + 64;
+/** Each cast reads one of these two and writes the other. */
+export const EVEN_CAST_PTR = TILE_PTR + CAST_TILE_BYTES;
+export const ODD_CAST_PTR = EVEN_CAST_PTR + CAST_TILE_BYTES;
+/** A scale and a bias for each element of a tile. */
+export const FACTORS_PTR = ODD_CAST_PTR + CAST_TILE_BYTES;

@@ -1,0 +1,185 @@
+// Copies any strided view a tile at a time: stage it, put it in C order, cast it, and place it in the target.
+import type { Affine, CastStep } from '../tensor/recipe.js';
+import { elementCount } from '../tensor/shape.js';
+import type { TensorView } from '../tensor/types.js';
+import { castOutputPtr, failCast, runCast } from './convert.js';
+import type { Machine } from './machine.js';
+import { copyAcross, copyInside, stagePtrFor } from './move.js';
+import { type Plan, planCopy } from './plan.js';
+import { FACTORS_PTR, TILE_PTR } from './scratch.js';
+import type { Place } from './target.js';
+
+/** A shorter row is not worth a call of its own. */
+const LEAST_CAST_ROW = 96;
+/** From here on, runs that are contiguous on both sides go straight from the source to the target. */
+const LEAST_DIRECT_RUN = 1024;
+
+function packedStrides(extents: readonly number[], size: number): number[] {
+  return extents.map((extent) => {
+    size *= extent;
+    return size / extent;
+  });
+}
+
+/** How many of the innermost axes lie without gaps under these strides. */
+function denseRank(extents: readonly number[], strides: readonly number[], size: number): number {
+  let rank = 0;
+  while (rank < extents.length && (extents[rank] === 1 || strides[rank] === size)) size *= extents[rank++];
+  return rank;
+}
+
+export class TiledCopy {
+  readonly #place: Place;
+  readonly #buffer: ArrayBufferLike;
+  readonly #size: number;
+  readonly #machine: Machine;
+  readonly #plan: Plan;
+  /** The current tile. */
+  readonly #starts: number[];
+  readonly #extents: number[];
+  /** What the table of factors was last filled for. */
+  #tableKey = '';
+
+  constructor(view: TensorView, size: number, place: Place) {
+    this.#place = place;
+    this.#buffer = view.data.buffer;
+    this.#size = size;
+    this.#machine = place.target.machineFor(this.#buffer);
+    this.#plan = planCopy(view, size, place, this.#buffer !== this.#machine.buffer);
+    this.#starts = this.#plan.counts.map(() => 0);
+    this.#extents = this.#plan.tile.slice();
+  }
+
+  /** `from` counts bytes in the source's buffer, and `to` in the target. */
+  run(from: number, to: number): void {
+    const { counts, sourceStrides, targetStrides } = this.#plan;
+    const { target, steps } = this.#place;
+    const size = this.#size;
+    const hasLongRuns = sourceStrides[0] === size && targetStrides[0] === size && counts[0] * size >= LEAST_DIRECT_RUN;
+    if (hasLongRuns && steps.length === 0 && !target.home?.shared) {
+      copyAcross(size, counts, this.#buffer, from, sourceStrides, target.bytes, to, targetStrides);
+    } else this.#walk(counts.length - 1, from, to);
+  }
+
+  #walk(axis: number, from: number, to: number): void {
+    const { counts, tile, sourceStrides, targetStrides } = this.#plan;
+    if (axis < 0) {
+      this.#copyTile(from, to);
+      return;
+    }
+    for (let start = 0; start < counts[axis]; start += tile[axis]) {
+      this.#starts[axis] = start;
+      this.#extents[axis] = Math.min(tile[axis], counts[axis] - start);
+      this.#walk(axis - 1, from + start * sourceStrides[axis], to + start * targetStrides[axis]);
+    }
+  }
+
+  /** Gives the address of the tile's first element, which with negative strides is not its lowest. */
+  #stage(from: number): number {
+    const { sourceStrides, stagedStrides, inRun } = this.#plan;
+    let below = 0;
+    let runBytes = this.#size;
+    const runs = this.#extents.map((extent, axis) => {
+      if (!inRun[axis]) return extent;
+      const reach = (extent - 1) * sourceStrides[axis];
+      below += Math.max(0, -reach);
+      runBytes += Math.abs(reach);
+      return 1;
+    });
+    const ptr = stagePtrFor(from - below);
+    copyAcross(runBytes, runs, this.#buffer, from - below, sourceStrides, this.#machine.bytes, ptr, stagedStrides);
+    return ptr + below;
+  }
+
+  #copyTile(from: number, to: number): void {
+    const { stagedStrides, targetStrides } = this.#plan;
+    const { target, steps } = this.#place;
+    const machine = this.#machine;
+    const extents = this.#extents;
+    const size = this.#size;
+    let ptr = this.#buffer === machine.buffer ? from : this.#stage(from);
+    if (target.home && steps.length === 0) {
+      copyInside(machine, size, extents, ptr, stagedStrides, target.byteOffset + to, targetStrides);
+      return;
+    }
+    if (denseRank(extents, stagedStrides, size) < extents.length) {
+      copyInside(machine, size, extents, ptr, stagedStrides, TILE_PTR, packedStrides(extents, size));
+      ptr = TILE_PTR;
+    }
+    if (steps.length === 0) this.#deliver(ptr, extents, to);
+    else this.#castTile(ptr, to);
+  }
+
+  /** Moves finished elements, which lie in C order at `ptr`, to the target. */
+  #deliver(ptr: number, extents: readonly number[], to: number): void {
+    const { home, size, bytes, byteOffset } = this.#place.target;
+    const { targetStrides } = this.#plan;
+    const strides = packedStrides(extents, size);
+    if (home) copyInside(home, size, extents, ptr, strides, byteOffset + to, targetStrides);
+    else copyAcross(size, extents, this.#machine.buffer, ptr, strides, bytes, to, targetStrides);
+  }
+
+  /** The index along `axis` of a tile's nth element. */
+  #indexOf(element: number, axis: number): number {
+    for (let inner = 0; inner < axis; inner++) element = Math.floor(element / this.#extents[inner]);
+    return element % this.#extents[axis];
+  }
+
+  /** Bytes in the target from a tile's first element to its nth. */
+  #targetOffsetOf(element: number): number {
+    return this.#plan.targetStrides.reduce((sum, stride, axis) => sum + stride * this.#indexOf(element, axis), 0);
+  }
+
+  /** Casts row by row where rows are long, contiguous in the target and have one scale; otherwise all at once. */
+  #castTile(ptr: number, to: number): void {
+    const { target, steps } = this.#place;
+    const { viewAxes, targetStrides } = this.#plan;
+    const extents = this.#extents;
+    const factorAxes = steps.map((step) => viewAxes.indexOf(step.axis));
+    const dense = denseRank(extents, targetStrides, target.size);
+    let rank = Math.min(dense, ...factorAxes.filter((axis) => extents[axis] > 1));
+    if (elementCount(extents.slice(0, rank)) < LEAST_CAST_ROW) rank = extents.length;
+    const row = extents.slice(0, rank);
+    const count = elementCount(row);
+    const isDirect = target.home && rank <= dense;
+
+    for (let first = 0, total = elementCount(extents); first < total; first += count) {
+      const rowTo = to + this.#targetOffsetOf(first);
+      let fromPtr = ptr + first * this.#size;
+      for (let i = 0; i < steps.length; i++) {
+        const step = steps[i];
+        const axis = factorAxes[i];
+        let factor = step.first + (axis < 0 ? 0 : this.#starts[axis] + this.#indexOf(first, axis));
+        if (axis < rank && extents[axis] > 1) {
+          this.#fillTable(step, i, axis, factor);
+          factor = -1;
+        }
+        const toPtr = isDirect && i === steps.length - 1 ? target.byteOffset + rowTo : castOutputPtr(i);
+        const misfit = runCast(this.#machine, step, factor, fromPtr, toPtr, count);
+        if (misfit >= 0) {
+          const valuePtr = fromPtr + misfit * step.from.size;
+          failCast(this.#machine, step, valuePtr, target, to + this.#targetOffsetOf(first + misfit));
+        }
+        fromPtr = toPtr;
+      }
+      if (!isDirect) this.#deliver(fromPtr, row, rowTo);
+    }
+  }
+
+  /** Spreads a step's factors, from `first` on, over the whole tile. */
+  #fillTable(step: CastStep, stepIndex: number, axis: number, first: number): void {
+    const extents = this.#extents;
+    const key = `${stepIndex} ${first} ${extents}`;
+    if (key === this.#tableKey) return;
+    this.#tableKey = key;
+    const { scale, bias } = step.affine as Affine;
+    const size = scale.BYTES_PER_ELEMENT;
+    const spread = extents.map((_, other) => (other === axis ? size : 0));
+    const freePtr = castOutputPtr(stepIndex);
+    for (const [place, factors] of [scale, bias].entries()) {
+      this.#machine.bytes.set(new Uint8Array(factors.buffer, first * size, extents[axis] * size), freePtr);
+      const tablePtr = FACTORS_PTR + place * elementCount(extents) * size;
+      copyInside(this.#machine, size, extents, freePtr, spread, tablePtr, packedStrides(extents, size));
+    }
+  }
+}

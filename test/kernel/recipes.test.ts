@@ -1,0 +1,254 @@
+import { cast, contiguous, permute, slice, stack, tensor } from 'tensorwire';
+import { describe, expect, test } from 'vitest';
+import { LIMITS } from '../../src/limits.js';
+import { refusal } from '../support/errors.js';
+import { DTYPES, seeded } from '../support/random.js';
+import { countOf, firstDifference, forEachIndex, MEMORIES, written } from './reference.js';
+import { castValues, valuesOf } from './reference-cast.js';
+
+const NUMBERS = ['uint8', 'int16', 'int64', 'float16', 'float32', 'float64'];
+
+/** A model is a recipe beside the values that it should give, worked out a step at a time. */
+const modelOf = (input, shape, valueAt) => {
+  const values = [];
+  forEachIndex(shape, (index) => values.push(valueAt(index)));
+  return { input, shape, values };
+};
+const at = ({ shape, values }, index) => values[index.reduce((sum, i, axis) => sum * shape[axis] + i, 0)];
+
+function castModel(random, model, dtype) {
+  const axis = random.int(0, model.shape.length - 1);
+  const factors = () => Array.from({ length: model.shape[axis] }, () => random.int(-8, 8) / 4);
+  const perAxis = model.shape.length > 0 ? [{ scale: factors(), bias: factors(), axis }] : [];
+  const options = { ...random.pick([{}, { scale: 0.5, bias: 1 }, ...perAxis, ...perAxis]), overflow: 'clamp' };
+  const values = castValues(model.input.dtype, model.shape, model.values, dtype, options);
+  return { input: cast(model.input, dtype, options), shape: model.shape, values };
+}
+
+function permuteModel(random, model) {
+  const axes = model.shape
+    .map((_, axis) => [random.word(), axis])
+    .sort((a, b) => a[0] - b[0])
+    .map(([, axis]) => axis);
+  const shape = axes.map((axis) => model.shape[axis]);
+  return modelOf(permute(model.input, axes), shape, (index) =>
+    at(
+      model,
+      axes.map((_, axis) => index[axes.indexOf(axis)]),
+    ),
+  );
+}
+
+function sliceModel(random, model) {
+  const kept = model.shape.map((length) => {
+    const step = random.pick([1, 1, 1, 2, -1, -2]);
+    const margin = () => random.int(0, Math.floor(length / 3));
+    const indices = Array.from({ length }, (_, i) => i).slice(margin(), length - margin());
+    return { step, indices: (step < 0 ? indices.reverse() : indices).filter((_, i) => i % Math.abs(step) === 0) };
+  });
+  const slices = kept.map(({ step, indices }) => {
+    const stop = indices.at(-1) + Math.sign(step);
+    return indices.length > 0 ? [indices[0], stop < 0 ? null : stop, step] : [0, 0];
+  });
+  const shape = kept.map(({ indices }) => indices.length);
+  return modelOf(slice(model.input, slices), shape, (index) =>
+    at(
+      model,
+      index.map((i, axis) => kept[axis].indices[i]),
+    ),
+  );
+}
+
+function stackModel(members, dtype) {
+  const longest = members[0].shape.map((_, axis) => Math.max(...members.map(({ shape }) => shape[axis])));
+  const input = stack(
+    members.map((member) => member.input),
+    { pad: 7 },
+  );
+  return modelOf(input, [members.length, ...longest], ([member, ...index]) => {
+    if (index.every((i, axis) => i < members[member].shape[axis])) return at(members[member], index);
+    return dtype.includes('float') ? 7 : 7n;
+  });
+}
+
+function randomModel(random, dtype, rank, depth, lengths) {
+  const inner = (innerDType, innerRank) => randomModel(random, innerDType, innerRank, depth - 1, lengths);
+  const kind = depth === 0 ? 'tensor' : random.pick(['cast', 'permute', 'slice', 'stack']);
+  if (kind === 'cast') return castModel(random, inner(random.pick(NUMBERS), rank), dtype);
+  if (kind === 'permute') return permuteModel(random, inner(dtype, rank));
+  if (kind === 'slice') return sliceModel(random, inner(dtype, rank));
+  if (kind === 'stack' && rank > 0) {
+    return stackModel(
+      Array.from({ length: random.int(1, 3) }, () => inner(dtype, rank - 1)),
+      dtype,
+    );
+  }
+  const shape = Array.from({ length: rank }, () => random.pick(lengths));
+  const small = contiguous(cast(random.tensor('uint8', shape), dtype));
+  return { input: small, shape, values: valuesOf(small) };
+}
+
+test.each([
+  ['small', 1200, 4, [0, 1, 1, 2, 2, 3, 3, 4, 5]],
+  ['of several tiles', 24, 2, [3, 130, 200]],
+])('views and recipes compose in any order: %s', (_, runs, mostAxes, lengths) => {
+  for (let seed = 0; seed < runs; seed++) {
+    const random = seeded(seed);
+    const dtype = random.pick(NUMBERS);
+    const rank = runs > 100 ? random.int(0, mostAxes) : mostAxes;
+    const { input, shape, values } = randomModel(random, dtype, rank, random.int(1, 6), lengths);
+    expect(input.shape).toEqual(shape);
+    for (const memory of MEMORIES) {
+      const actual = valuesOf({ dtype, data: new DTYPES[dtype][0](written(input, memory).buffer) });
+      expect(
+        values.findIndex((value, i) => !Object.is(value, actual[i])),
+        `seed ${seed} in ${memory}`,
+      ).toBe(-1);
+    }
+  }
+});
+
+describe.each([3, 4])('images of %i channels are normalised in one pass', (channels) => {
+  const options = { scale: [0.017, 0.0175, 0.0174], bias: [-2.1, -2, -1.8] };
+  const images = [1, 2].map((seed) => seeded(seed).tensor('uint8', [101, 97, channels]));
+  const batch = slice(stack(images), [null, null, null, [0, 3]]);
+
+  test.each([
+    ['NCHW', [0, 3, 1, 2]],
+    ['NHWC', [0, 1, 2, 3]],
+  ])('to %s', (_, axes) => {
+    const recipe = cast(permute(batch, axes), 'float32', { ...options, axis: axes.indexOf(3) });
+    const expected = new Float32Array(countOf(recipe.shape));
+    forEachIndex(recipe.shape, (index, position) => {
+      const [n, y, x, c] = [0, 1, 2, 3].map((axis) => index[axes.indexOf(axis)]);
+      const scaled = Math.fround(images[n].data[(y * 97 + x) * channels + c] * Math.fround(options.scale[c]));
+      expected[position] = scaled + Math.fround(options.bias[c]);
+    });
+    for (const memory of MEMORIES) expect(firstDifference(written(recipe, memory), expected)).toBe(-1);
+  });
+});
+
+describe('slice has the meaning of numpy', () => {
+  const digits = Uint8Array.of(0, 1, 2, 3, 4);
+  test.each([
+    [
+      [1, 3],
+      [1, 2],
+    ],
+    [
+      [-2, null],
+      [3, 4],
+    ],
+    [
+      [null, -3],
+      [0, 1],
+    ],
+    [
+      [-99, 99, 2],
+      [0, 2, 4],
+    ],
+    [
+      [null, null, -1],
+      [4, 3, 2, 1, 0],
+    ],
+    [
+      [99, -99, -3],
+      [4, 1],
+    ],
+    [
+      [3, 0, -1],
+      [3, 2, 1],
+    ],
+    [[3, -1, -1], []],
+    [[4, 2], []],
+    [[2, 5, 2 ** 53], [2]],
+    [null, [0, 1, 2, 3, 4]],
+  ])('%j', (range, expected) => {
+    expect([...contiguous(slice(digits, [range])).data]).toEqual(expected);
+  });
+
+  test.each([[[[0, 1, 0]]], [[[0.5, 1]]], [[[1]]], [[3]], [[[0, 1, 1, 1]]], [[null, null]], ['0:1']])(
+    '%j is refused',
+    (slices) => expect(() => slice(digits, slices)).toThrow(refusal('INVALID_ARGUMENT', /slice/)),
+  );
+});
+
+test('views share their data, and take negative axes', () => {
+  const matrix = tensor(Uint8Array.of(1, 2, 3, 4, 5, 6), [2, 3]);
+  const view = slice(permute(matrix, [-1, 0]), [[1, null]]);
+  expect(view).toEqual({ dtype: 'uint8', shape: [2, 2], data: matrix.data, strides: [1, 3], offset: 1 });
+  expect(view.data).toBe(matrix.data);
+});
+
+test.each([[[0, 0]], [[0]], [[0, 2]], [[0, 0.5]], [undefined]])('permute by %j is refused', (axes) => {
+  expect(() => permute(tensor(new Uint8Array(6), [2, 3]), axes)).toThrow(refusal('INVALID_ARGUMENT', /ax[ie]s/));
+});
+
+describe('stack', () => {
+  const padded = (dtype, pad) => {
+    const members = [0, 1].map((length) => seeded(0).tensor(dtype, [length]));
+    return contiguous(slice(stack(members, { pad }), [[0, 1]]));
+  };
+
+  test('pads token rows at their ends', () => {
+    const { shape, data } = contiguous(stack([BigInt64Array.of(1n), BigInt64Array.of(2n, 3n, 4n)], { pad: -100 }));
+    expect([shape, [...data]]).toEqual([
+      [2, 3],
+      [1n, -100n, -100n, 2n, 3n, 4n],
+    ]);
+  });
+
+  test.each([
+    ['bool', true, [1]],
+    ['uint64', 2n ** 64n - 1n, [2n ** 64n - 1n]],
+    ['int16', -5n, [-5]],
+    ['float16', -1 / 0, [0xfc00]],
+    ['float32', Number.NaN, [Number.NaN]],
+    ['complex128', 2, [2, 0]],
+  ])('pads %s with %s', (dtype, pad, expected) => expect([...padded(dtype, pad).data]).toEqual(expected));
+
+  test.each([
+    ['uint8', -1],
+    ['bool', 2],
+    ['int32', 0.5],
+    ['int64', 2n ** 63n],
+    ['float32', '0'],
+  ])('refuses to pad %s with %s', (dtype, pad) => {
+    expect(() => padded(dtype, pad)).toThrow(
+      refusal('INVALID_ARGUMENT', new RegExp(`pad must be a value of ${dtype}`)),
+    );
+  });
+
+  test.each([
+    [
+      [new Int8Array(2), new Int8Array(2), new Int8Array(3)],
+      undefined,
+      /member 2 .* int8\[3], .* int8\[2]; give { pad }/,
+    ],
+    [[new Int8Array(2), new Uint8Array(2)], 0, /member 1 .* uint8\[2]/],
+    [[new Int8Array(1), tensor(new Int8Array(1), [])], 0, /member 1 .* int8\[]/],
+    [[new Int8Array(1), 'text'], 0, /^member 1 of the stack: /],
+    [[], 0, /an empty one/],
+    [new Int8Array(1), 0, /an Int8Array/],
+  ])('names what it cannot join (%#)', (list, pad, message) => {
+    expect(() => stack(list, { pad })).toThrow(refusal('INVALID_ARGUMENT', message));
+  });
+});
+
+test('a recipe reads its sources when it runs, and refuses one that is gone by then', () => {
+  const data = Uint8Array.of(1, 2);
+  const recipe = stack([data]);
+  data[0] = 9;
+  expect([...contiguous(recipe).data]).toEqual([9, 2]);
+  structuredClone(data.buffer, { transfer: [data.buffer] });
+  expect(() => contiguous(recipe)).toThrow(refusal('INVALID_ARGUMENT', /transferred/));
+});
+
+test('recipes nest up to the limits of depth and rank', () => {
+  let recipe = Uint8Array.of(0);
+  for (let depth = 0; depth < LIMITS.nesting; depth++) recipe = cast(recipe, 'uint8', { bias: 1 });
+  expect([...contiguous(recipe).data]).toEqual([LIMITS.nesting]);
+  expect(() => cast(recipe, 'int8')).toThrow(refusal('LIMIT_EXCEEDED', /nesting/));
+  const deep = stack([tensor(Uint8Array.of(1), Array(LIMITS.rank - 1).fill(1))]);
+  expect(() => stack([deep])).toThrow(refusal('LIMIT_EXCEEDED', /rank/));
+});
