@@ -9,7 +9,7 @@ import type { FlatSlots } from './flat-writer.js';
 
 /** The members of the Type union, in order. A dictionary is no member, so it takes the place of "none". */
 // biome-ignore format: a table
-const TYPE_NAMES = [
+export const TYPE_NAMES = [
   'dictionary', 'null', 'int', 'float', 'binary', 'string', 'bool', 'decimal', 'date', 'time', 'timestamp', 'interval',
   'list', 'struct', 'dense_union', 'fixed_size_binary', 'fixed_size_list', 'map', 'duration', 'large_binary',
   'large_string', 'large_list', 'run_end_encoded', 'binary_view', 'string_view', 'list_view', 'large_list_view',
@@ -51,7 +51,8 @@ export interface ArrowSchema {
 /** MetadataVersion V4 (Arrow 0.8 to 0.17) and V5. */
 export const MetadataVersion = { v4: 3, v5: 4 } as const;
 
-const FLOATS: readonly DType[] = ['float16', 'float32', 'float64'];
+/** By Arrow's Precision. */
+export const FLOATS: readonly DType[] = ['float16', 'float32', 'float64'];
 const DENSE = 1;
 
 /** Arrow's own type for a dtype, if it has one. */

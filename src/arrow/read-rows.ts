@@ -1,0 +1,91 @@
+// Tables whose rows are packed batches, in the binary columns `_buffer` and `_metadata`.
+import type { Parts } from '../codec/message.js';
+import { isOffsetTable, readParts } from '../codec/parts.js';
+import { CHECKSUM_MODES, type ChecksumMode } from '../codec/seal.js';
+import { fail, oneOf, quote, wholeNumber, withContext } from '../errors.js';
+import { readRayRow } from '../formats/ray-table.js';
+import { type CopyOptions, copyMode } from '../formats/stored-tensor.js';
+import type { TensorMap } from '../tensor/tensor-map.js';
+import {
+  type ArrowArray,
+  type ArrowSource,
+  bytesBetween,
+  findColumns,
+  offsetsBetween,
+  rowCountOf,
+  Slot,
+} from './array.js';
+import { describeType } from './column-type.js';
+
+export interface RowOptions extends CopyOptions {
+  /** `auto` verifies a checksum that is there, and `require` also refuses a row that has none. */
+  checksum?: ChecksumMode;
+}
+
+export const PACKED_COLUMNS = ['_buffer', '_metadata'] as const;
+
+/** Why the schema is not that of packed batches, if it is not. */
+export function schemaFault({ fields }: ArrowSource): string | undefined {
+  for (const name of PACKED_COLUMNS) {
+    const field = fields.find((candidate) => candidate.name === name);
+    if (field?.type === 'binary' || field?.type === 'large_binary') continue;
+    return `expected a binary column ${quote(name)}; got ${field ? describeType(field) : 'no such column'}`;
+  }
+  return undefined;
+}
+
+export function binaryAt(array: ArrowArray, index: number): Uint8Array {
+  try {
+    const [start, end] = offsetsBetween(array, index, index + 1);
+    return bytesBetween(array, Slot.bytes, start, end);
+  } catch (error) {
+    throw withContext(error, `column ${quote(array.field.name)}`);
+  }
+}
+
+function unpack({ table, payload }: Parts, options: RowOptions): TensorMap {
+  if (isOffsetTable(table)) return readParts(table, payload, options);
+  if (options.checksum === 'require') fail('CHECKSUM_MISMATCH', 'a checksum is required, and the Ray dialect has none');
+  return readRayRow(table, payload, options);
+}
+
+/** A function that reads a row, given its record batch and its place there. `row` only names it in errors. */
+function rowReader(source: ArrowSource, options: RowOptions): (batch: number, index: number, row: number) => TensorMap {
+  const copy = copyMode(options.copy);
+  const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
+  const fault = schemaFault(source);
+  if (fault) fail('UNSUPPORTED', `${fault}; fromColumns() reads ordinary columns`);
+  const places = findColumns(source, PACKED_COLUMNS);
+  return (batch, index, row) => {
+    const [payloads, tables] = places.map((place) => source.batches[batch].columns[place]);
+    try {
+      if (copy === 'never' && payloads.compressed) fail('COPY_REQUIRED', 'it is compressed, so it cannot be a view');
+      return unpack({ table: binaryAt(tables, index), payload: binaryAt(payloads, index) }, { copy, checksum });
+    } catch (error) {
+      throw withContext(error, `row ${row}`);
+    }
+  };
+}
+
+/** Each row in turn, read only when it is asked for. */
+export function* eachRow(source: ArrowSource, options: RowOptions = {}): Generator<TensorMap, void, undefined> {
+  const read = rowReader(source, options);
+  let row = 0;
+  for (const [batch, { rowCount }] of source.batches.entries()) {
+    for (let index = 0; index < rowCount; index++) yield read(batch, index, row++);
+  }
+}
+
+/** `row` may be left out only where there is exactly one. */
+export function oneRow(source: ArrowSource, row: number | undefined, options: RowOptions): TensorMap {
+  const read = rowReader(source, options);
+  const total = rowCountOf(source);
+  if (row === undefined && total !== 1)
+    fail('INVALID_ARGUMENT', `the table has ${total} rows; choose one with \`row\``);
+  let index = wholeNumber('row', row ?? 0);
+  for (const [batch, { rowCount }] of source.batches.entries()) {
+    if (index < rowCount) return read(batch, index, row ?? 0);
+    index -= rowCount;
+  }
+  return fail('INVALID_ARGUMENT', `row must be less than the table's ${total} rows; got ${row}`);
+}

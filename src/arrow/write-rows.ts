@@ -1,0 +1,98 @@
+import { concatBytes, copyOf } from '../bytes.js';
+import { isBatch } from '../codec/batch.js';
+import { type EncodeOptions, encodeInto } from '../codec/encode.js';
+import { ARROW_FILE_MAGIC, IpcKind } from '../codec/ipc.js';
+import { BODY_AT, SCHEMA_BYTES } from '../codec/layout.js';
+import type { Parts } from '../codec/message.js';
+import { partsOf } from '../codec/parts.js';
+import { frameRecord, streamEnd, streamStart } from '../codec/record.js';
+import { describeValue, fail, oneOf, withContext } from '../errors.js';
+import { writeFlatBuffer, writeMessage } from '../formats/ipc/flat-writer.js';
+import { PartWriter } from '../formats/ipc/part-writer.js';
+import { type ArrowField, MetadataVersion, schemaSlots } from '../formats/ipc/schema.js';
+import { writeRayRow } from '../formats/ray-table.js';
+import { ORDINARY_MEMORY } from '../kernel/pool.js';
+import { isOneBatch } from '../tensor/batch-input.js';
+import type { BatchInput } from '../tensor/types.js';
+import { FILE_HEAD_BYTES } from './ipc-source.js';
+import { PACKED_COLUMNS } from './read-rows.js';
+
+export type Dialect = 'native' | 'ray';
+
+export interface ToTableOptions extends EncodeOptions {
+  /** `native` is the default. `ray` is the Ray tensor table, which has neither `meta` nor a checksum. */
+  dialect?: Dialect;
+}
+
+export interface WriteArrowOptions extends Omit<ToTableOptions, 'meta'> {
+  /** `stream` is the default. `file` is the form with a footer, also known as Feather. */
+  format?: 'stream' | 'file';
+}
+
+function checkDialect({ dialect, meta, checksum }: ToTableOptions): Dialect {
+  const checked = oneOf('dialect', dialect, ['native', 'ray']);
+  if (checked === 'ray' && (meta !== undefined || checksum)) {
+    fail('UNSUPPORTED', `the Ray dialect has no place for ${checksum ? 'a checksum' : 'meta'}`);
+  }
+  return checked;
+}
+
+/** The two values of a row: views on a Batch that can be used as it is, else in ordinary memory. */
+export function packRow(input: BatchInput, options: ToTableOptions): Parts {
+  if (checkDialect(options) === 'ray') {
+    const { metadata, buffer } = writeRayRow(input);
+    return { table: metadata, payload: buffer };
+  }
+  const isReady = isBatch(input) && options.meta === undefined && !options.checksum;
+  return partsOf((isReady ? input : encodeInto(ORDINARY_MEMORY, input, options)).bytes);
+}
+
+function packRecords(batches: BatchInput | Iterable<BatchInput>, options: ToTableOptions): Uint8Array[][] {
+  const inputs = isOneBatch(batches) ? [batches] : batches;
+  if (!(Symbol.iterator in inputs)) {
+    fail('INVALID_ARGUMENT', `expected a batch or a synchronous iterable of them; got ${describeValue(inputs)}`);
+  }
+  return Array.from(inputs, (input, row) => {
+    try {
+      const { table, payload } = packRow(input, options);
+      // A generator may release a Batch as soon as it is asked for the next.
+      const mayChange = isBatch(input) && !Array.isArray(inputs);
+      return frameRecord({ table, payload: mayChange ? copyOf(payload) : payload }, false);
+    } catch (error) {
+      throw withContext(error, `batch ${row}`);
+    }
+  });
+}
+
+/** The schema is padded so that the records lie on multiples of 64, as they do in a stream. */
+function fileParts(records: Uint8Array[][]): Uint8Array[] {
+  const schema = schemaSlots(PACKED_COLUMNS.map((name): ArrowField => ({ name, type: 'binary', children: [] })));
+  const magic = Uint8Array.from(ARROW_FILE_MAGIC);
+  const out = new PartWriter();
+  out.bytes(magic);
+  out.align(FILE_HEAD_BYTES);
+  writeMessage(out, IpcKind.schema, schema, 0);
+  const headerBytes = BODY_AT - SCHEMA_BYTES;
+  const blocks = records.flatMap((record) => {
+    const start = out.length;
+    for (const part of record) out.bytes(part);
+    return [start, headerBytes, out.length - start - headerBytes];
+  });
+  out.bytes(streamEnd());
+  const footerStart = out.length;
+  const [dictionaries, recordBatches] = [[], blocks].map((vector) => ({ vector, perItem: 3 }));
+  writeFlatBuffer(out, [MetadataVersion.v5, { table: schema }, dictionaries, recordBatches]);
+  out.i32(out.length - footerStart);
+  out.bytes(magic);
+  return out.finish();
+}
+
+/** Arrow IPC bytes in a new buffer, with a record batch of one row for each batch. */
+export function writeArrow(
+  batches: BatchInput | Iterable<BatchInput>,
+  { dialect, format, checksum }: WriteArrowOptions = {},
+): Uint8Array<ArrayBuffer> {
+  const isFile = oneOf('format', format, ['stream', 'file']) === 'file';
+  const records = packRecords(batches, { dialect: checkDialect({ dialect, checksum }), checksum });
+  return concatBytes(isFile ? fileParts(records) : [streamStart(), ...records.flat(), streamEnd()]);
+}
