@@ -1,0 +1,47 @@
+import { mkdir, unlink } from 'node:fs/promises';
+import { join } from 'node:path';
+import { fail, quote } from '../errors.js';
+import { META_FILE } from '../volume/grid.js';
+import { checkName, checkPart, type Volume } from '../volume/volume.js';
+import { writeAll, writeAtomically } from './atomic.js';
+import { absolutePath, fileSource } from './file-source.js';
+import { ioError, systemCode } from './io-error.js';
+
+async function makeFolder(folder: string): Promise<void> {
+  try {
+    await mkdir(folder, { recursive: true });
+  } catch (error) {
+    if (systemCode(error) === 'EEXIST') fail('INVALID_ARGUMENT', `${quote(folder)} is a file, not a folder`);
+    throw ioError(error, folder);
+  }
+}
+
+/** A volume in a folder, which the first write creates. A file is on the disk by the time that its write resolves. */
+export function folderVolume(folder: string | URL): Volume {
+  const root = absolutePath(folder);
+  const pathOf = (name: string): string => join(root, checkName(name));
+  return {
+    read: async (name, options) => fileSource(pathOf(name)).read(options),
+    readInto: async (name, targets, options) => fileSource(pathOf(name)).readInto(targets, options),
+    async write(name, parts, { overwrite, signal } = {}) {
+      const path = pathOf(name);
+      signal?.throwIfAborted();
+      await makeFolder(root);
+      // A sweep for what killed writers left lists the folder, so it is not done for every chunk.
+      const options = { overwrite, followLinks: false, sweep: name === META_FILE };
+      await writeAtomically(path, options, async (handle) => {
+        for await (const part of parts) {
+          await writeAll(handle, [checkPart(part)]);
+          signal?.throwIfAborted();
+        }
+      });
+    },
+    async delete(name, { signal } = {}) {
+      const path = pathOf(name);
+      signal?.throwIfAborted();
+      await unlink(path).catch((error) => {
+        if (systemCode(error) !== 'ENOENT') throw ioError(error, path);
+      });
+    },
+  };
+}

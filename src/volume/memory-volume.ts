@@ -1,0 +1,43 @@
+import { concatBytes, copyOf } from '../bytes.js';
+import { fail, quote } from '../errors.js';
+import { checkName, checkPart, checkRange, type RangeOptions, scatter, totalLength, type Volume } from './volume.js';
+
+/** A volume in this thread's memory. Bytes are copied on the way in and on the way out. */
+export function memoryVolume(): Volume {
+  const files = new Map<string, { bytes: Uint8Array; version: string }>();
+  let writeCount = 0;
+
+  function find(name: string, options: RangeOptions) {
+    options.signal?.throwIfAborted();
+    const { offset, length } = checkRange(options);
+    const { bytes, version } = files.get(checkName(name)) ?? fail('NOT_FOUND', `the volume has no file ${quote(name)}`);
+    return { range: bytes.subarray(offset, offset + length), size: bytes.length, version };
+  }
+
+  return {
+    async read(name, options = {}) {
+      const { range, ...state } = find(name, options);
+      return { bytes: copyOf(range), ...state };
+    },
+    async readInto(name, targets, options) {
+      const { range, ...state } = find(name, { ...options, length: totalLength(targets) });
+      scatter(range, targets);
+      return { bytesRead: range.length, ...state };
+    },
+    async write(name, parts, { overwrite, signal } = {}) {
+      checkName(name);
+      const copies: Uint8Array[] = [];
+      for await (const part of parts) {
+        signal?.throwIfAborted();
+        copies.push(copyOf(checkPart(part)));
+      }
+      signal?.throwIfAborted();
+      if (!overwrite && files.has(name)) fail('ALREADY_EXISTS', `the volume already has a file ${quote(name)}`);
+      files.set(name, { bytes: concatBytes(copies), version: String(++writeCount) });
+    },
+    async delete(name, { signal } = {}) {
+      signal?.throwIfAborted();
+      files.delete(checkName(name));
+    },
+  };
+}

@@ -1,0 +1,143 @@
+import { CHECKSUM_MODES, type ChecksumMode } from '../codec/seal.js';
+import { fail, oneOf, TensorwireError } from '../errors.js';
+import type { PyValue } from '../formats/python-value.js';
+import type { DType } from '../tensor/dtype.js';
+import { resolveInput } from '../tensor/input.js';
+import { byteLengthOf } from '../tensor/raw.js';
+import type { Tensor } from '../tensor/types.js';
+import { type AxisRange, resolveSlices, type Slice, slice } from '../tensor/views.js';
+import { verifyChunk } from './chunk-file.js';
+import { Gather } from './gather.js';
+import { chunksInFlight, crossings, gridIndices, META_FILE } from './grid.js';
+import type { ObjectMeta } from './meta-entries.js';
+import type { Layout } from './meta-file.js';
+import {
+  foreignObject,
+  inFile,
+  metaStillIs,
+  readMeta,
+  type StoredObject,
+  sealedObject,
+  statedLayout,
+} from './stored-object.js';
+import { runEach } from './tasks.js';
+import { checkVolume, type TransferOptions, type Volume } from './volume.js';
+
+export type ObjectInfo = {
+  /** The writer's own entries. */
+  meta: ObjectMeta;
+  /** Whether `.meta` has a checksum of each chunk. Only our writer stores them. */
+  checksums: boolean;
+} & (
+  | {
+      dtype: DType;
+      shape: number[];
+      /** For each axis, the lengths of the chunks along it. */
+      nsplits: number[][];
+    }
+  /** The value is not a tensor. */
+  | { dtype: undefined; shape: undefined; nsplits: undefined }
+);
+
+export interface ReadObjectOptions extends TransferOptions {
+  /** With numpy's meaning. Axes past the end are taken whole. */
+  slices?: readonly Slice[];
+  /** `auto` verifies each chunk that is wanted whole; `require` fetches and verifies every chunk that is touched. */
+  checksum?: ChecksumMode;
+}
+
+export function objectInfo(layout: Layout | undefined, meta: ObjectMeta, checksums: boolean): ObjectInfo {
+  return { ...(layout ?? { dtype: undefined, shape: undefined, nsplits: undefined }), meta, checksums };
+}
+
+/** What an object is, from `.meta` alone. A chunk is read only where another writer's `.meta` does not say. */
+export async function statObject(volume: Volume, { signal }: { signal?: AbortSignal } = {}): Promise<ObjectInfo> {
+  checkVolume(volume);
+  const { file } = await readMeta(volume, signal);
+  const meta = await inFile(META_FILE, signal, async () => file.entries.meta());
+  if (file.state === 'sealed') return objectInfo(file.layout, meta, true);
+  return objectInfo(statedLayout(file) ?? (await foreignObject(volume, file, signal)).layout, meta, false);
+}
+
+function sliceOfRange({ start, step, count }: AxisRange): Slice {
+  const stop = start + count * step;
+  return [start, stop < 0 ? null : stop, step];
+}
+
+/** `verified` says whether every byte of the result was compared with a checksum. */
+async function readTensor(object: StoredObject, { dtype, shape, nsplits }: Layout, options: ReadObjectOptions) {
+  const wanted = resolveSlices(shape, options.slices ?? []);
+  const gather = new Gather(dtype, wanted, options.onProgress);
+  const touched = wanted.map((range, axis) => crossings(nsplits[axis], range));
+  const largest = nsplits.map((lengths) => lengths.reduce((most, length) => Math.max(most, length), 0));
+  const width = Math.max(2, chunksInFlight(byteLengthOf({ dtype, shape: largest })));
+  let verified = true;
+  await runEach(
+    gridIndices(touched.map(({ length }) => length)),
+    { width, signal: options.signal },
+    async (at, signal) => {
+      const parts = at.map((place, axis) => touched[axis][place]);
+      const ranges = parts.map(({ range }) => range);
+      const origin = parts.map((part) => part.origin);
+      const chunk = await object.chunk(
+        parts.map(({ index }) => index),
+        signal,
+      );
+      const { name, reader, stored, checksum } = chunk;
+      const isWhole = ranges.every(({ count }, axis) => count === stored?.shape[axis]);
+      await inFile(name, signal, async () => {
+        if (stored && checksum !== undefined && (isWhole || options.checksum === 'require')) {
+          return gather.fetchWhole({ reader, stored, ranges, origin, signal }, (bytes) => verifyChunk(bytes, checksum));
+        }
+        verified = false;
+        if (stored) return gather.fetchSpans({ reader, stored, ranges, origin, signal });
+        return gather.put(resolveInput(slice(chunk.value as Tensor, ranges.map(sliceOfRange))), origin);
+      });
+    },
+  );
+  return { value: gather.result, verified };
+}
+
+async function readValue(
+  object: StoredObject,
+  options: ReadObjectOptions,
+): Promise<{ value: PyValue; verified: boolean }> {
+  if (object.layout) return readTensor(object, object.layout, options);
+  if (options.slices !== undefined) fail('INVALID_ARGUMENT', 'the object is not a tensor, so it has no slices');
+  const chunk = await object.chunk([], options.signal);
+  const { size = 0 } = chunk.reader;
+  options.onProgress?.({ done: size, total: size });
+  return { value: chunk.value as PyValue, verified: chunk.checksum !== undefined };
+}
+
+/** The object on a volume, or a slice of it, as a copy in ordinary memory. */
+export function readObject(volume: Volume, options: ReadObjectOptions & { slices: readonly Slice[] }): Promise<Tensor>;
+export function readObject(volume: Volume, options?: ReadObjectOptions): Promise<PyValue>;
+export async function readObject(volume: Volume, options: ReadObjectOptions = {}): Promise<PyValue> {
+  checkVolume(volume);
+  const { signal } = options;
+  const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
+  const { bytes, file } = await readMeta(volume, signal);
+  const isReplaced = async (): Promise<boolean> => bytes !== undefined && !(await metaStillIs(volume, bytes, signal));
+  const changed = (cause?: unknown): never => fail('CHANGED', 'the object was replaced while it was being read', cause);
+  let result: { value: PyValue; verified: boolean };
+  try {
+    const isSealed = file.state === 'sealed';
+    const object = isSealed
+      ? sealedObject(volume, file, checksum !== 'skip')
+      : await foreignObject(volume, file, signal);
+    if (!isSealed && checksum === 'require')
+      fail('CHECKSUM_MISMATCH', 'a checksum is required, but the object has none');
+    result = await readValue(object, options);
+  } catch (error) {
+    // A chunk that seems missing or damaged may just belong to a newer write.
+    const isDamage = error instanceof TensorwireError && error.code !== 'IO' && error.code !== 'INVALID_ARGUMENT';
+    if (isDamage && (await isReplaced().catch(() => false))) changed(error);
+    signal?.throwIfAborted();
+    throw error;
+  }
+  // Another writer's single file describes itself, and its reader has already held it to one version.
+  const isSelfContained = file.state === 'foreign' && file.grid.length === 0;
+  if (!result.verified && !isSelfContained && (await isReplaced())) changed();
+  return result.value;
+}

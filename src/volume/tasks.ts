@@ -1,0 +1,107 @@
+// Running asynchronous work a few pieces at a time, and stopping it.
+
+/** Calls `stop` when the signal aborts. The result undoes that, so that a long-lived signal gathers no listeners. */
+export function onAbort(signal: AbortSignal | undefined, stop: () => void): () => void {
+  if (signal?.aborted) stop();
+  else signal?.addEventListener('abort', stop);
+  return () => signal?.removeEventListener('abort', stop);
+}
+
+/** Settles as `promise` does, or rejects as soon as the signal aborts. */
+export function unlessAborted<T>(promise: T | PromiseLike<T>, signal: AbortSignal | undefined): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const forget = onAbort(signal, () => reject(signal?.reason));
+    Promise.resolve(promise).then(resolve, reject).finally(forget);
+  });
+}
+
+export async function pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  try {
+    await unlessAborted(new Promise((resolve) => (timer = setTimeout(resolve, milliseconds))), signal);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Lets `count` pieces of work run at once; the others wait their turn. */
+export class Slots {
+  #free: number;
+  readonly #waiting = new Set<() => void>();
+
+  constructor(count: number) {
+    this.#free = count;
+  }
+
+  async run<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    signal?.throwIfAborted();
+    if (this.#free > 0) this.#free--;
+    else await this.#turn(signal);
+    try {
+      signal?.throwIfAborted();
+      return await work();
+    } finally {
+      const [next] = this.#waiting;
+      if (next) next();
+      else this.#free++;
+    }
+  }
+
+  #turn(signal: AbortSignal | undefined): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const start = () => {
+        this.#waiting.delete(start);
+        forget();
+        resolve();
+      };
+      this.#waiting.add(start);
+      const forget = onAbort(signal, () => {
+        this.#waiting.delete(start);
+        reject(signal?.reason);
+      });
+    });
+  }
+}
+
+/**
+ * Runs `work` on each item, `width` at a time; an item is asked for only when there is room for it.
+ * The first failure aborts the rest, and is thrown once they have all stopped, so that nothing goes on afterwards.
+ */
+export async function runEach<T>(
+  items: Iterable<T> | AsyncIterable<T>,
+  { width, signal }: { width: number; signal?: AbortSignal },
+  work: (item: T, signal: AbortSignal) => Promise<unknown>,
+): Promise<void> {
+  const iterator = Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
+  const running = new Map<AbortController, Promise<unknown>>();
+  const all = new AbortController();
+  let failure: { error: unknown } | undefined;
+  let wake: (() => void) | undefined;
+  const stop = (error: unknown) => {
+    failure ??= { error };
+    for (const controller of [all, ...running.keys()]) controller.abort(failure.error);
+  };
+  const forget = onAbort(signal, () => stop(signal?.reason));
+  try {
+    while (!failure) {
+      const next = await unlessAborted(iterator.next(), all.signal);
+      if (next.done || failure) break;
+      const own = new AbortController();
+      const finish = () => {
+        running.delete(own);
+        wake?.();
+      };
+      running.set(own, work(next.value, own.signal).catch(stop).then(finish));
+      if (failure) own.abort();
+      if (running.size >= width) await new Promise<void>((resolve) => (wake = resolve));
+    }
+  } catch (error) {
+    stop(error);
+  }
+  await Promise.all(running.values());
+  forget();
+  if (!failure) return;
+  // Not awaited: the producer may be stuck on its next item.
+  Promise.resolve(iterator.return?.()).catch(() => {});
+  throw failure.error;
+}
