@@ -1,7 +1,6 @@
 import { alignUp, encodeUtf8 } from '../bytes.js';
 import { checkLimit, LIMITS } from '../limits.js';
-import { DTYPES, type DTypeInfo, findDType, type TypedArray } from '../tensor/dtype.js';
-import type { LooseTensor } from '../tensor/foreign.js';
+import { type DTypeInfo, findDType } from '../tensor/dtype.js';
 import { plainData } from '../tensor/input.js';
 import { elementCount } from '../tensor/shape.js';
 import type { Tensor } from '../tensor/types.js';
@@ -37,7 +36,6 @@ export class Draft {
   tableBytes = 0;
   tensorCount = 0;
   #paddedBytes = 0;
-  #lastInfo: DTypeInfo = DTYPES[0];
   #nextRecord = 0;
   #nextDim = 0;
 
@@ -62,57 +60,65 @@ export class Draft {
 
   /** Adds the next tensor, whose shape is checked. */
   add(info: DTypeInfo, shape: readonly number[]): void {
-    const at = this.#reserveDims(shape.length);
-    shape.forEach((length, axis) => {
-      this.words[at + axis * 2] = length;
-      this.words[at + axis * 2 + 1] = length / 2 ** 32;
-    });
-    this.#commit(info, shape.length, alignUp(elementCount(shape) * info.size, TENSOR_ALIGNMENT));
-  }
-
-  /** Adds a well-formed plain Tensor that has elements, without allocating, and returns its data. Else adds nothing. */
-  addPlain(input: unknown): TypedArray | undefined {
-    const dtype = (input as LooseTensor | undefined)?.dtype;
-    if (dtype !== this.#lastInfo.name) this.#lastInfo = findDType(dtype) ?? this.#lastInfo;
-    const info = this.#lastInfo;
-    const data = plainData(input, info);
-    if (data === undefined) return undefined;
-    const { shape } = input as Tensor;
-    const rank = shape.length;
-    if (rank > LIMITS.rank) return undefined;
-    let at = this.#reserveDims(rank);
-    const { words } = this;
-    let count = info.lanes;
-    for (let axis = 0; axis < rank; axis++) {
-      const length = shape[axis];
-      if (typeof length !== 'number' || (length & 0x7fff_ffff) !== length) return undefined;
-      words[at++] = length;
-      words[at++] = 0;
-      count *= length;
+    this.#reserve((this.#nextDim + shape.length * 2) * 4);
+    for (const length of shape) {
+      this.words[this.#nextDim++] = length;
+      this.words[this.#nextDim++] = length / 2 ** 32;
     }
-    if (count !== data.length || count === 0 || count >= PLAIN_ITEMS) return undefined;
-    this.#commit(info, rank, ((count << info.itemShift) + TENSOR_ALIGNMENT - 1) & -TENSOR_ALIGNMENT);
-    return data;
-  }
-
-  #reserveDims(rank: number): number {
-    const at = this.#nextDim;
-    if (at + rank * 2 > this.words.length) this.#grow((at + rank * 2) * 4);
-    return at;
-  }
-
-  #commit(info: DTypeInfo, rank: number, paddedBytes: number): void {
-    this.words[this.#nextRecord + 3] = info.code | (rank << 16);
+    this.words[this.#nextRecord + 3] = info.code | (shape.length << 16);
     this.#nextRecord += RECORD_WORDS;
-    this.#nextDim += rank * 2;
+    this.#paddedBytes += alignUp(elementCount(shape) * info.size, TENSOR_ALIGNMENT);
+  }
+
+  /**
+   * Adds inputs from `start` on for as long as they are well-formed plain Tensors of one dtype, and returns how many
+   * it took. Their data goes to `fills` from `filled` on. This is the hot loop of a long list: it allocates nothing.
+   */
+  addPlainRun(inputs: readonly unknown[], start: number, end: number, fills: unknown[], filled: number): number {
+    const info = findDType((inputs[start] as Partial<Tensor> | undefined)?.dtype);
+    if (!info) return 0;
+    const { code, lanes, itemShift } = info;
+    const { words } = this;
+    const wordCount = words.length;
+    let record = this.#nextRecord;
+    let dim = this.#nextDim;
+    let paddedBytes = 0;
+    let index = start;
+    for (; index < end; index++) {
+      const input = inputs[index];
+      const data = plainData(input, info);
+      if (data === undefined) break;
+      const { shape } = input as Tensor;
+      const rank = shape.length;
+      if (rank > LIMITS.rank || dim + rank * 2 > wordCount) break;
+      let items = lanes;
+      for (let axis = 0; axis < rank; axis++) {
+        const length = shape[axis];
+        if (typeof length !== 'number' || (length & 0x7fff_ffff) !== length) items = Number.NaN;
+        else {
+          words[dim + axis * 2] = length;
+          words[dim + axis * 2 + 1] = 0;
+          items *= length;
+        }
+      }
+      if (items !== data.length || items === 0 || items >= PLAIN_ITEMS) break;
+      words[record + 3] = code | (rank << 16);
+      record += RECORD_WORDS;
+      dim += rank * 2;
+      paddedBytes += ((items << itemShift) + TENSOR_ALIGNMENT - 1) & -TENSOR_ALIGNMENT;
+      fills[filled + index - start] = data;
+    }
+    this.#nextRecord = record;
+    this.#nextDim = dim;
     this.#paddedBytes += paddedBytes;
+    return index - start;
   }
 
   /** Ends the table once every tensor is added, and returns the size of the message. */
   finish(names: readonly string[], values: readonly unknown[], meta: unknown): number {
     const entriesAt = this.#nextDim;
     const namesAt = (entriesAt + names.length * 2) * 4;
-    if (namesAt > this.#bytes.length) this.#grow(namesAt);
+    this.#reserve(namesAt);
     let end = namesAt;
     for (let place = 0; place < names.length; place++) {
       const value = values[place];
@@ -155,12 +161,13 @@ export class Draft {
       if (seen < 0x80) return at + text.length;
     }
     const encoded = encodeUtf8(text);
-    if (at + encoded.length > this.#bytes.length) this.#grow(at + encoded.length);
+    this.#reserve(at + encoded.length);
     this.#bytes.set(encoded, at);
     return at + encoded.length;
   }
 
-  #grow(byteLength: number): void {
+  #reserve(byteLength: number): void {
+    if (byteLength <= this.#bytes.length) return;
     checkLimit('headerBytes', byteLength, 'the size of the offset table');
     const words = new Uint32Array(Math.ceil(Math.min(byteLength * 2, LIMITS.headerBytes) / 4));
     words.set(this.words);

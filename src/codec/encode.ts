@@ -2,7 +2,7 @@ import { newBytes } from '../bytes.js';
 import { describeValue, fail, withContext } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
 import type { Space } from '../kernel/pool.js';
-import { Surface } from '../kernel/surface.js';
+import { Surface, setArray } from '../kernel/surface.js';
 import { writeSource } from '../kernel/write.js';
 import { namedValues, resolveNamed, tensorLabel } from '../tensor/batch-input.js';
 import { DTYPES, type DType, dtypeInfo, type TypedArray } from '../tensor/dtype.js';
@@ -74,9 +74,14 @@ function draftTensors(draft: Draft, names: string[], values: unknown[]): (TypedA
   for (let place = 0; place < names.length; place++) {
     const value = values[place];
     const isList = Array.isArray(value);
-    for (let index = 0, count = isList ? value.length : 1; index < count; index++) {
-      const input = isList ? value[index] : value;
-      fills[filled++] = draft.addPlain(input) ?? draftAny(draft, input, names[place], isList ? index : undefined);
+    // A lone tensor is a run of one among the values.
+    const inputs = isList ? value : values;
+    const end = isList ? value.length : place + 1;
+    for (let index = isList ? 0 : place; index < end; ) {
+      const taken = draft.addPlainRun(inputs, index, end, fills, filled);
+      if (taken === 0) fills[filled] = draftAny(draft, inputs[index], names[place], isList ? index : undefined);
+      index += taken || 1;
+      filled += taken || 1;
     }
   }
   return fills;
@@ -99,10 +104,18 @@ function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, star
   const { words } = surface;
   const payloadOffset = start + payloadAt(tableBytes);
   let record = (start + TABLE_AT) / 4 + HEAD_WORDS;
+  let code = -1;
+  let target: TypedArray = words;
+  let itemShift = 0;
   for (let i = 0; i < fills.length; i++, record += RECORD_WORDS) {
     const fill = fills[i];
-    const byteOffset = payloadOffset + words[record];
-    if (ArrayBuffer.isView(fill)) surface.put(DTYPES[words[record + 3] & 0xffff], fill, byteOffset);
+    const byteOffset = (payloadOffset + words[record]) >>> 0;
+    if ((words[record + 3] & 0xffff) !== code) {
+      code = words[record + 3] & 0xffff;
+      target = surface.arrayOf(DTYPES[code]);
+      itemShift = DTYPES[code].itemShift;
+    }
+    if (ArrayBuffer.isView(fill)) setArray.call(target, fill, byteOffset >>> itemShift);
     else fill.writeTo(surface, byteOffset);
   }
 }

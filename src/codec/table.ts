@@ -60,19 +60,35 @@ export const statedPayloadBytes = (bench: Machine): number => bench.words[TABLE_
 
 export const isChecksummed = (bench: Machine): boolean => bench.words[TABLE_WORD + VERSION_WORD] >>> 16 !== 0;
 
-const dim = (words: Uint32Array, at: number): number =>
-  words[at + 1] === 0 ? words[at] : words[at] + words[at + 1] * 2 ** 32;
-
 function readShape(words: Uint32Array, at: number, rank: number): number[] {
-  // A literal is allocated at its size, where push would make room for 17.
-  if (rank === 1) return [dim(words, at)];
-  if (rank === 2) return [dim(words, at), dim(words, at + 2)];
+  // A literal of small integers is the cheapest array to make.
+  if (rank === 1 && (words[at + 1] | (words[at] >>> 30)) === 0) return [words[at] | 0];
+  if (rank === 2 && (words[at + 1] | words[at + 3] | ((words[at] | words[at + 2]) >>> 30)) === 0) {
+    return [words[at] | 0, words[at + 2] | 0];
+  }
   const shape: number[] = [];
-  for (let axis = 0; axis < rank; axis++) shape.push(dim(words, at + axis * 2));
+  for (let axis = 0; axis < rank; axis++) {
+    const high = words[at + axis * 2 + 1];
+    shape.push(high === 0 ? words[at + axis * 2] : words[at + axis * 2] + high * 2 ** 32);
+  }
   return shape;
 }
 
 type Make<T> = (info: DTypeInfo, shape: number[], byteOffset: number, items: number, on: ArrayBufferLike) => T;
+
+const makeView: Make<Tensor> = (info, shape, byteOffset, items, buffer) =>
+  ({ dtype: info.name, shape, data: arrayOn(info, buffer, byteOffset, items) }) as Tensor;
+
+function readTensors<T>(words: Uint32Array, make: Make<T>, buffer: ArrayBufferLike, payloadOffset: number): T[] {
+  const tensors = new Array<T>(words[TABLE_WORD + TENSORS_WORD]);
+  const dimsWord = TABLE_WORD + HEAD_WORDS + tensors.length * RECORD_WORDS;
+  for (let i = 0, record = TABLE_WORD + HEAD_WORDS; i < tensors.length; i++, record += RECORD_WORDS) {
+    const kind = words[record + 3] | 0;
+    const shape = readShape(words, dimsWord + (words[record + 2] << 1), kind >> 16);
+    tensors[i] = make(DTYPES[kind & 0xffff], shape, payloadOffset + (words[record] | 0), words[record + 1] | 0, buffer);
+  }
+  return tensors;
+}
 
 /** The entries of the checked table on the bench, with `make`'s result for each tensor. */
 export function readEntries<T>(
@@ -82,32 +98,21 @@ export function readEntries<T>(
   payloadOffset: number,
 ): { places: ReadonlyMap<string, number>; values: (T | T[])[]; meta: Json | undefined } {
   const { words } = bench;
+  const tensors = readTensors(words, make, buffer, payloadOffset);
   const nameCount = words[TABLE_WORD + NAMES_WORD];
-  const dimsWord = TABLE_WORD + HEAD_WORDS + words[TABLE_WORD + TENSORS_WORD] * RECORD_WORDS;
-  const entriesWord = dimsWord + words[TABLE_WORD + DIMS_WORD] * 2;
+  const entriesWord = TABLE_WORD + HEAD_WORDS + tensors.length * RECORD_WORDS + words[TABLE_WORD + DIMS_WORD] * 2;
   const places = readNames(bench, entriesWord, nameCount);
   const values = new Array<T | T[]>(nameCount);
-  let record = TABLE_WORD + HEAD_WORDS;
-  for (let place = 0; place < nameCount; place++) {
+  for (let place = 0, next = 0; place < nameCount; place++) {
     const listLength = words[entriesWord + place * 2 + 1];
-    const list = listLength === LONE ? undefined : new Array<T>(listLength);
-    if (list) values[place] = list;
-    for (let index = 0, count = list ? listLength : 1; index < count; index++, record += RECORD_WORDS) {
-      const kind = words[record + 3];
-      const shape = readShape(words, dimsWord + words[record + 2] * 2, kind >>> 16);
-      const made = make(DTYPES[kind & 0xffff], shape, payloadOffset + words[record], words[record + 1], buffer);
-      if (list) list[index] = made;
-      else values[place] = made;
-    }
+    values[place] = listLength === LONE ? tensors[next] : tensors.slice(next, next + listLength);
+    next += listLength === LONE ? 1 : listLength;
   }
   const metaAt = (entriesWord + nameCount * 2) * 4 + words[TABLE_WORD + NAME_BYTES_WORD];
   const metaBytes = words[TABLE_WORD + META_BYTES_WORD];
   const meta = metaBytes === 0 ? undefined : parseMeta(bench.bytes.subarray(metaAt, metaAt + metaBytes));
   return { places, values, meta };
 }
-
-const makeView: Make<Tensor> = (info, shape, byteOffset, items, buffer) =>
-  ({ dtype: info.name, shape, data: arrayOn(info, buffer, byteOffset, items) }) as Tensor;
 
 /** Views on the payload at `payloadOffset` of `buffer`, by the checked table on the bench. */
 export function readContents(bench: Machine, buffer: ArrayBufferLike, payloadOffset: number): Contents {

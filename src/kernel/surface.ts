@@ -1,7 +1,7 @@
 import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
 
 /** One function for every kind of typed array, so that its call site stays monomorphic. */
-const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
+export const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
 
 /** Copies typed arrays into a buffer through one whole-buffer view per dtype, since a new view costs 40 ns. */
 export class Surface {
@@ -15,13 +15,16 @@ export class Surface {
     this.words = new Uint32Array(buffer);
   }
 
-  put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
-    setArray.call(this.#arrays[info.code] ?? this.#newArray(info), data, byteOffset >>> info.itemShift);
+  arrayOf(info: DTypeInfo): TypedArray {
+    let array = this.#arrays[info.code];
+    if (array === undefined) {
+      array = new info.array(this.buffer);
+      this.#arrays[info.code] = array;
+    }
+    return array;
   }
 
-  #newArray(info: DTypeInfo): TypedArray {
-    const array = new info.array(this.buffer);
-    this.#arrays[info.code] = array;
-    return array;
+  put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
+    setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
   }
 }
