@@ -32,3 +32,16 @@ export const payloadBytes = (input) =>
   Object.values(input)
     .flat()
     .reduce((sum, { data }) => sum + data.byteLength, 0);
+
+export const mapTensors = (input, change) =>
+  Object.fromEntries(
+    Object.entries(input).map(([name, value]) => [name, Array.isArray(value) ? value.map(change) : change(value)]),
+  );
+
+/** Reads `.data` of a tensor, or of every tensor in a list. */
+export function itemCount(value) {
+  if (!Array.isArray(value)) return value.data.length;
+  let items = 0;
+  for (let i = 0; i < value.length; i++) items += value[i].data.length;
+  return items;
+}

@@ -3,23 +3,16 @@ import { deepStrictEqual } from 'node:assert';
 import { allocate, createCodec, decode, encode } from 'tensorwire';
 import { PEERS } from '../codec-peers.mjs';
 import { cost, race, speedup } from '../measure.mjs';
-import { payloadBytes, WORKLOADS } from '../workloads.mjs';
+import { itemCount, payloadBytes, WORKLOADS } from '../workloads.mjs';
 
 const PEER_TARGETS = { tiny: 8, tokens: 7, ragged: 10, vision: 3.5 };
 const COPY_TARGETS = { tokens: 1.3, vision: 1.1 };
-
-function touch(value) {
-  if (!Array.isArray(value)) return value.data.length;
-  let items = 0;
-  for (let i = 0; i < value.length; i++) items += value[i].data.length;
-  return items;
-}
 
 function roundTrip(codec, input, names, release) {
   const sent = codec.encode(input);
   const received = codec.decode(sent.bytes);
   let items = 0;
-  for (let i = 0; i < names.length; i++) items += touch(received.get(names[i]));
+  for (let i = 0; i < names.length; i++) items += itemCount(received.get(names[i]));
   if (release) {
     received.release();
     sent.release();
@@ -42,7 +35,7 @@ function peers(input) {
     deepStrictEqual(trip(input), input);
     runs[peer] = () => {
       const output = trip(input);
-      return names.reduce((items, name) => items + touch(output[name]), 0);
+      return names.reduce((items, name) => items + itemCount(output[name]), 0);
     };
   }
   return runs;

@@ -43,16 +43,27 @@ export function blankMessage(
   return { message, lease: block };
 }
 
+function copyParts(space: Space, { table, payload }: Parts): ReturnType<typeof blankMessage> {
+  const copy = blankMessage(space, table.length, payload.length);
+  copy.message.set(table, TABLE_AT);
+  copy.message.set(payload, payloadAt(table.length));
+  return copy;
+}
+
+/** A batch of a copy of parts that are known to be sound. */
+export function copyMessage(space: Space, parts: Parts): MessageBatch {
+  const { message, lease } = copyParts(space, parts);
+  return new MessageBatch(message, lease, undefined);
+}
+
 /** A batch of a copy of the parts, whose checked table is on the bench. */
-function copyBatch(space: Space, bench: Machine, { table, payload }: Parts, checksum: ChecksumMode): MessageBatch {
-  const { message, lease } = blankMessage(space, table.length, payload.length);
+function copyBatch(space: Space, bench: Machine, parts: Parts, checksum: ChecksumMode): MessageBatch {
+  const { message, lease } = copyParts(space, parts);
   try {
-    const copy = ownParts(message);
-    copy.table.set(table);
-    copy.payload.set(payload);
-    // The copy, because the kernels hash it where it lies.
-    verifySums(copy.table, copy.payload, checksum);
-    return new MessageBatch(message, lease, readContents(bench, message.buffer, copy.payload.byteOffset));
+    // The copy is hashed, because the kernels reach it where it lies.
+    const { table, payload } = ownParts(message);
+    verifySums(table, payload, checksum);
+    return new MessageBatch(message, lease, readContents(bench, message.buffer, payload.byteOffset));
   } catch (error) {
     lease?.release();
     throw error;

@@ -1,0 +1,2 @@
+export { type Channel, type ChannelOptions, openChannel } from './channel.js';
+export type { ChannelPort } from './port.js';

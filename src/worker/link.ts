@@ -1,0 +1,111 @@
+import { holdLock, lockOrigin, watchLock } from './life-lock.js';
+import { type Attachment, attach, type ChannelPort } from './port.js';
+
+/** What the two ends tell each other once they have met. */
+export type Note =
+  | { kind: 'memory'; buffer: ArrayBufferLike }
+  | { kind: 'noMemory' }
+  | { kind: 'copy'; sequence: number; buffer: ArrayBuffer }
+  | { kind: 'published' }
+  | { kind: 'taken'; count: number }
+  | { kind: 'close'; sent: number };
+
+type Greeting = { kind: 'hello' } | { kind: 'seen'; to: string; missed: boolean } | { kind: 'lock'; origin: string };
+
+/** `tensorwire` is the sender's id. Other messages on the port are left to the caller's own listeners. */
+type Message = (Note | Greeting) & { tensorwire: string };
+
+export interface LinkEvents {
+  note(note: Note): void;
+  gone(why: string, cause?: unknown): void;
+}
+
+/**
+ * Delivers notes to the other end, whichever opens first. A worker drops what arrives before it listens, so notes are
+ * kept until the peer says whether it saw our hello, and are posted again if it did not.
+ */
+export class Link {
+  readonly #id = Math.random().toString(36).slice(2);
+  readonly #port: ChannelPort;
+  readonly #events: LinkEvents;
+  readonly #attachment: Attachment;
+  readonly #stopped = new AbortController();
+  #peer: string | undefined;
+  /** The peer's hello was lost, and what it posts before it starts over is of no use. */
+  #awaitingReplay = false;
+  #unconfirmed: (Note | Greeting)[] | undefined = [];
+  #closing = false;
+
+  constructor(port: ChannelPort, events: LinkEvents) {
+    this.#port = port;
+    this.#events = events;
+    this.#attachment = attach(port, {
+      message: (data) => this.#receive(data as Message),
+      undelivered: () => this.post({ kind: 'noMemory' }),
+      gone: (why, cause) => this.#lose(why, cause),
+    });
+    this.post({ kind: 'hello' });
+    const origin = lockOrigin();
+    if (origin) holdLock(this.#id, this.#stopped.signal, () => this.post({ kind: 'lock', origin }));
+  }
+
+  /** Throws if the runtime refuses the note. The buffer of a copy is given away. */
+  post(note: Note | Greeting): void {
+    this.#send(note, note.kind === 'copy' && !this.#unconfirmed ? [note.buffer] : []);
+    this.#unconfirmed?.push(note);
+  }
+
+  /** Says goodbye, and stops listening once that is sure to arrive. */
+  close(sent: number): void {
+    this.#closing = true;
+    this.post({ kind: 'close', sent });
+    if (this.#unconfirmed) this.#attachment.linger();
+    else this.stop();
+  }
+
+  stop(): void {
+    this.#attachment.detach();
+    this.#stopped.abort();
+  }
+
+  #send(note: Note | Greeting, transfer: ArrayBuffer[] = []): void {
+    this.#port.postMessage({ ...note, tensorwire: this.#id } as never, transfer as never);
+  }
+
+  #lose(why: string, cause?: unknown): void {
+    if (this.#stopped.signal.aborted) return;
+    this.stop();
+    this.#events.gone(why, cause);
+  }
+
+  #receive(message: Message): void {
+    const from = message?.tensorwire;
+    if (typeof from !== 'string') return;
+    if (message.kind === 'hello') this.#greeted(from);
+    else if (message.kind === 'seen') {
+      if (message.to === this.#id) this.#confirmed(from, message.missed);
+    } else if (from !== this.#peer || this.#awaitingReplay) return;
+    else if (message.kind !== 'lock') this.#events.note(message);
+    else if (message.origin === lockOrigin()) watchLock(from, this.#stopped.signal, () => this.#lose('it has ended'));
+  }
+
+  #greeted(from: string): void {
+    if (this.#awaitingReplay && from === this.#peer) this.#awaitingReplay = false;
+    else if (this.#unconfirmed || this.#peer === undefined) {
+      this.#peer = from;
+      this.#send({ kind: 'seen', to: from, missed: false });
+    }
+  }
+
+  #confirmed(from: string, missed: boolean): void {
+    if (from !== this.#peer) {
+      this.#peer = from;
+      this.#awaitingReplay = true;
+      this.#send({ kind: 'seen', to: from, missed: true });
+    }
+    const earlier = this.#unconfirmed ?? [];
+    this.#unconfirmed = undefined;
+    if (missed) for (const note of earlier) this.post(note);
+    if (this.#closing) this.stop();
+  }
+}

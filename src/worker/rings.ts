@@ -1,0 +1,29 @@
+// The start of a sender's shared memory: counters, a ring of published batches and a ring of released ones.
+// With them a batch crosses without a message; one is posted only to wake an end that has said it waits.
+import { SCRATCH_END } from '../kernel/machine.js';
+
+/** The most batches in shared memory at once, so that neither ring can overflow. */
+export const RING_SLOTS = 16384;
+
+// Positions in 32-bit words. What the two ends write lies on different cache lines.
+const BASE = SCRATCH_END / 4;
+export const PUBLISHED = BASE;
+export const TAKEN = BASE + 32;
+export const RELEASED = TAKEN + 1;
+export const RECEIVER_WAITS = BASE + 64;
+export const SENDER_WAITS = BASE + 96;
+const ENTRIES = BASE + 128;
+const RELEASES = ENTRIES + RING_SLOTS * 4;
+
+export const RINGS_BYTES = (RELEASES + RING_SLOTS - BASE) * 4;
+
+/** An entry is the batch's sequence number, its slot, and its message's address and length. */
+export const entryAt = (count: number): number => ENTRIES + (count & (RING_SLOTS - 1)) * 4;
+
+/** A release is the batch's slot. */
+export const releaseAt = (count: number): number => RELEASES + (count & (RING_SLOTS - 1));
+
+/** Whether the other end waits, which it then no longer does. */
+export function claimWaiter(words: Int32Array, flag: number): boolean {
+  return Atomics.load(words, flag) === 1 && Atomics.exchange(words, flag, 0) === 1;
+}
