@@ -3,5 +3,5 @@ export { type CreateDatasetOptions, createDataset, type DatasetWriter } from './
 export { type FolderToLmdbOptions, type FolderToLmdbResult, folderToLmdb } from './folder-to-lmdb.js';
 export { type BatchLoader, type LoadBatchesOptions, loadBatches } from './loader.js';
 export { openDataset } from './open.js';
-export type { Dataset, DatasetRecord } from './records.js';
+export type { Dataset, DatasetRecord, ReadOptions } from './records.js';
 export type { ValueEncoding } from './values.js';

@@ -4,7 +4,7 @@ import { basename, dirname, isAbsolute, relative, resolve, sep } from 'node:path
 import { fail, quote, TensorwireError } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { ioError } from '../node/io-error.js';
-import { bytesToFill, SyncFile } from './sync-file.js';
+import { SyncFile } from './sync-file.js';
 
 function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path);
@@ -52,8 +52,9 @@ export class InputFolder {
   read(name: string): Uint8Array {
     const file = new SyncFile(this.#locate(name));
     try {
-      if (file.size > this.#buffer.length) this.#buffer = bytesToFill(Math.ceil(file.size * 1.25));
-      return file.readInto(this.#buffer.subarray(0, file.size), 0);
+      const bytes = file.read(0, file.size, this.#buffer);
+      if (bytes.length > this.#buffer.length) this.#buffer = bytes;
+      return bytes;
     } finally {
       file.close();
     }

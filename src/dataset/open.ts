@@ -1,10 +1,11 @@
 import { quote, withContext } from '../errors.js';
 import { dataFileOf } from './location.js';
 import { type Dataset, SourceDataset } from './records.js';
-import { SyncFile } from './sync-file.js';
+import { SyncFile, warmHeap } from './sync-file.js';
 
 export function openDatasetFile(path: string | URL): SourceDataset {
   const dataFile = dataFileOf(path);
+  warmHeap();
   const file = new SyncFile(dataFile);
   try {
     return new SourceDataset(file);

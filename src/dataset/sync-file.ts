@@ -6,9 +6,20 @@ import type { SyncSource } from './lmdb/source.js';
 /** One read must stay under 2 GiB. */
 const MAX_READ_BYTES = 2 ** 30;
 
+/**
+ * glibc gives freed memory back to the system until it has seen a block this large come and go, and faulting it in
+ * again for every record takes a quarter of a read. The block is never touched, so it takes no memory.
+ */
+const WARM_HEAP_BYTES = 31 * 2 ** 20;
+let isHeapWarm = false;
+
+export function warmHeap(): void {
+  if (!isHeapWarm) Buffer.allocUnsafeSlow(WARM_HEAP_BYTES);
+  isHeapWarm = true;
+}
+
 /** Not zeroed, since a read is about to fill it. */
-export function bytesToFill(length: number): Uint8Array {
-  if (length <= 64) return new Uint8Array(length);
+function bytesToFill(length: number): Uint8Array {
   try {
     return new Uint8Array(Buffer.allocUnsafeSlow(length).buffer);
   } catch (cause) {
@@ -56,14 +67,11 @@ export class SyncFile implements SyncSource {
     }
   }
 
-  read(offset: number, length: number): Uint8Array {
-    return this.readInto(bytesToFill(length), offset);
-  }
-
-  readInto(target: Uint8Array, offset: number): Uint8Array {
+  read(offset: number, length: number, into?: Uint8Array): Uint8Array {
     // The number of a closed descriptor may already belong to another file.
     const fd = this.#fd ?? fail('CLOSED', `${quote(this.#path)} is closed`);
-    return readExactly(fd, target, offset, this.#path);
+    if (!into || into.length < length) return readExactly(fd, bytesToFill(length), offset, this.#path);
+    return readExactly(fd, into.length === length ? into : into.subarray(0, length), offset, this.#path);
   }
 
   close(): void {

@@ -21,8 +21,9 @@ export interface Header {
   pageSize: number;
   lastPage: number;
   transaction: number;
-  /** Where in the file `transaction` is stored. */
+  /** Where and how the file stores `transaction`. */
   transactionAt: number;
+  transactionBytes: Uint8Array;
   main: Tree;
   free: Tree;
 }
@@ -117,6 +118,7 @@ export function readHeader(source: SyncSource): Header {
     lastPage,
     transaction: getU64(meta, META_AT.transaction),
     transactionAt: (meta === second ? pageSize : 0) + META_AT.transaction,
+    transactionBytes: new Uint8Array(meta.buffer, meta.byteOffset + META_AT.transaction, 8),
     main: readTree(meta, META_AT.main, lastPage, pageSize),
     free: readTree(meta, META_AT.free, lastPage, pageSize),
   };

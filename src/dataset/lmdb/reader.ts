@@ -1,5 +1,5 @@
 // Finds and walks the entries of an LMDB file's main database.
-import { copyOf } from '../../bytes.js';
+import { copyOf, startsWith } from '../../bytes.js';
 import { fail } from '../../errors.js';
 import { type Header, readHeader } from './header.js';
 import {
@@ -34,6 +34,7 @@ export class LmdbReader {
   readonly #source: SyncSource;
   readonly #pagesInFile: number;
   readonly #cache = new Map<number, Page>();
+  readonly #transactionNow = new Uint8Array(8);
 
   constructor(source: SyncSource) {
     this.#source = source;
@@ -58,21 +59,21 @@ export class LmdbReader {
   }
 
   /** The value, or its first `maxBytes`: what the source gave, or a copy, and never a view on a cached page. */
-  read(entry: Entry, maxBytes = entry.size): Uint8Array {
+  read(entry: Entry, maxBytes = entry.size, into?: Uint8Array): Uint8Array {
     if (entry.isDatabase) fail('UNSUPPORTED', 'it is a named database; only the main database can be read');
     const length = Math.min(entry.size, maxBytes);
     if (typeof entry.value !== 'number') return copyOf(entry.value.subarray(0, length));
-    return this.#readOverflow(entry.value, entry.size, length).subarray(PAGE_HEADER_BYTES);
+    return this.#readOverflow(entry.value, entry.size, length, into).subarray(PAGE_HEADER_BYTES);
   }
 
   /**
    * A writer reuses our pages no sooner than its third transaction, and its second overwrites our meta page.
    * So bytes are sound if that page is unchanged after they were read.
    */
-  #readPages(first: number, length: number): Uint8Array {
-    const { pageSize, transaction, transactionAt } = this.header;
-    const bytes = this.#source.read(first * pageSize, length);
-    if (getU64(viewOf(this.#source.read(transactionAt, 8)), 0) !== transaction) {
+  #readPages(first: number, length: number, into?: Uint8Array): Uint8Array {
+    const { pageSize, transactionAt, transactionBytes } = this.header;
+    const bytes = this.#source.read(first * pageSize, length, into);
+    if (!startsWith(this.#source.read(transactionAt, 8, this.#transactionNow), transactionBytes)) {
       fail('CHANGED', 'another process wrote to the LMDB file while it was open; open it again');
     }
     return bytes;
@@ -103,10 +104,10 @@ export class LmdbReader {
   }
 
   /** The page header and the first `length` bytes of a value. */
-  #readOverflow(first: number, size: number, length: number): Uint8Array {
+  #readOverflow(first: number, size: number, length: number, into?: Uint8Array): Uint8Array {
     const needed = overflowPagesFor(size, this.header.pageSize);
     this.#checkRange(first, needed);
-    const bytes = this.#readPages(first, PAGE_HEADER_BYTES + length);
+    const bytes = this.#readPages(first, PAGE_HEADER_BYTES + length, into);
     const view = viewOf(bytes);
     checkPageHeader(view, first, 'overflow');
     // A value that replaced a longer one keeps its pages.

@@ -1,8 +1,11 @@
 /** A file that can be read without waiting. */
 export interface SyncSource {
   readonly size: number;
-  /** Exactly the bytes of a range within `size`. The source never changes or reuses them. */
-  read(offset: number, length: number): Uint8Array;
+  /**
+   * Exactly the bytes of a range within `size`, which the source never changes or reuses.
+   * It may put them at the start of `into`, to save an allocation.
+   */
+  read(offset: number, length: number, into?: Uint8Array): Uint8Array;
   close?(): void;
 }
 
