@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { type FileHandle, link, lstat, open, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
+import { type FileHandle, link, lstat, open, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fail, quote } from '../errors.js';
 import { ioError, systemCode } from './io-error.js';
 
@@ -40,10 +40,9 @@ export async function syncFolder(folder: string): Promise<void> {
   }
 }
 
-/** The name is hashed so that it fits whatever its length, and the host because process ids are its own. */
-function temporaryPrefix(path: string): string {
-  const digest = createHash('sha256').update(`${hostname()}\0${basename(path)}`);
-  return `.tensorwire-${digest.digest('hex').slice(0, 16)}-`;
+/** It names the host, because a process id means nothing on another that shares the disk. */
+function temporaryPrefix(): string {
+  return `.tensorwire-${createHash('sha256').update(hostname()).digest('hex').slice(0, 8)}-`;
 }
 
 function isRunning(pid: number): boolean {
@@ -54,7 +53,7 @@ function isRunning(pid: number): boolean {
   }
 }
 
-/** Removes what writers of this file left behind when they were killed. */
+/** Removes what writers left in the folder when they were killed. */
 async function removeLeftovers(folder: string, prefix: string): Promise<void> {
   // A folder may let us write and not list.
   for (const name of await readdir(folder).catch(() => [])) {
@@ -80,27 +79,36 @@ async function publishNew(temporary: string, path: string): Promise<void> {
   }
 }
 
+export interface AtomicOptions {
+  overwrite?: boolean;
+  /** With `false` a link is itself replaced, so that the write stays in its folder. */
+  followLinks?: boolean;
+  /** With `false` the folder is not searched for leftovers, which a writer of many files does once. */
+  sweep?: boolean;
+}
+
 /** Has `write` fill a temporary file, which appears as `path` only once it is whole and on the disk. */
 export async function writeAtomically<T>(
   path: string,
-  { overwrite = false }: { overwrite?: boolean },
+  { overwrite = false, followLinks = true, sweep = true }: AtomicOptions,
   write: (handle: FileHandle) => Promise<T>,
 ): Promise<T> {
   // As with an ordinary write, a link is followed, and a file that is replaced keeps its permissions.
-  const target = await realpath(path).catch(() => path);
-  const old = await stat(target).catch(() => undefined);
-  if (old && !old.isFile()) fail('INVALID_ARGUMENT', `${quote(path)} is a folder or a device, not a file`);
+  const target = followLinks ? await realpath(path).catch(() => path) : path;
+  const old = await lstat(target).catch(() => undefined);
+  if (old && !old.isFile() && !old.isSymbolicLink())
+    fail('INVALID_ARGUMENT', `${quote(path)} is a folder or a device, not a file`);
   if (old && !overwrite) refuseExisting(path);
 
   const folder = dirname(target);
-  const prefix = temporaryPrefix(target);
+  const prefix = temporaryPrefix();
   const temporary = join(folder, `${prefix}${process.pid}-${randomBytes(4).toString('hex')}.tmp`);
   try {
-    await removeLeftovers(folder, prefix);
+    if (sweep) await removeLeftovers(folder, prefix);
     const handle = await open(temporary, 'wx+');
     let result: T;
     try {
-      if (old) await handle.chmod(old.mode).catch(() => {});
+      if (old?.isFile()) await handle.chmod(old.mode).catch(() => {});
       result = await write(handle);
       await handle.sync();
     } finally {

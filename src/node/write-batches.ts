@@ -97,7 +97,10 @@ export async function writeBatches(
   const path = pathOf(target);
   if (path !== undefined) {
     const checksum = options.checksum ?? true;
-    return writeAtomically(path, options, (file) => pump((parts) => writeAll(file, parts), batches, checksum, options));
+    const { overwrite } = options;
+    return writeAtomically(path, { overwrite }, (file) =>
+      pump((parts) => writeAll(file, parts), batches, checksum, options),
+    );
   }
   if (typeof (target as Writable | undefined)?.cork !== 'function') {
     fail('INVALID_ARGUMENT', `expected a path or a Node Writable; got ${describeValue(target)}`);
