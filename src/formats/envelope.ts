@@ -8,6 +8,7 @@ import { ByteReader } from '../byte-reader.js';
 import { alignUp, asBytes, type Bytes } from '../bytes.js';
 import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
+import { placed } from './pickle/arrays.js';
 import { decodePickle, outOfBand, pickleGraph } from './pickle/decode.js';
 import { pickleParts } from './pickle/encode.js';
 import { Call, OutOfBand } from './pickle/graph.js';
@@ -128,5 +129,5 @@ export function locateEnvelopeTensor(head: Uint8Array): StoredTensor | undefined
   const array = root instanceof Call ? numpyArrayOf(root) : undefined;
   if (!(array?.data instanceof OutOfBand)) return undefined;
   const byteLength = checkedByteLength(array, outOfBand(array.data, lengths));
-  return { ...array.layout, byteOffset: reader.position + total(lengths.slice(0, array.data.index)), byteLength };
+  return placed(array.layout, reader.position + total(lengths.slice(0, array.data.index)), byteLength);
 }

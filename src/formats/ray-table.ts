@@ -19,7 +19,7 @@ import { shapeOf } from './pickle/arrays.js';
 import { Budget, VALUE_BYTES } from './pickle/budget.js';
 import { pickleGraph } from './pickle/decode.js';
 import { Call, countOf, entriesOf, lookUp, mismatch, type Pickled, sequenceOf } from './pickle/graph.js';
-import * as op from './pickle/opcodes.js';
+import { Op } from './pickle/opcodes.js';
 import { torchDTypeOf } from './pickle/torch.js';
 import { PickleWriter } from './pickle/writer.js';
 import { type CopyOptions, copyMode } from './stored-tensor.js';
@@ -96,14 +96,20 @@ function checkExtents({ features, totalBytes }: Description, bufferBytes: number
   });
 }
 
+/** Where a row's tensors lie, from `_metadata` and the length of `_buffer`. */
+export function describeRayRow(metadata: Uint8Array, bufferBytes: number): Description {
+  const description = readDescription(metadata);
+  checkExtents(description, bufferBytes);
+  return description;
+}
+
 /**
  * The tensors of a row, each name with a list. Aligned tensors are views on `buffer`; the others, or all of them
  * under `copy: 'always'`, are copied to one block of ordinary memory.
  */
 export function readRayRow(metadata: Uint8Array, buffer: Uint8Array, options: CopyOptions = {}): TensorMap {
   const copy = copyMode(options.copy);
-  const description = readDescription(metadata);
-  checkExtents(description, buffer.length);
+  const description = describeRayRow(metadata, buffer.length);
   const { buffer: memory, byteOffset: base } = buffer;
   const staysInPlace = ({ dtype, byteOffset }: Feature): boolean =>
     copy !== 'always' && (base + byteOffset) % dtypeInfo(dtype).array.BYTES_PER_ELEMENT === 0;
@@ -147,32 +153,32 @@ function writeDescription(lists: readonly (readonly [string, Source[]])[]): {
 } {
   const writer = new PickleWriter();
   writer.global('types', 'SimpleNamespace');
-  writer.pushObject(op.EMPTY_TUPLE);
-  writer.pushObject(op.REDUCE);
-  writer.pushObject(op.EMPTY_DICT);
-  writer.push(op.MARK);
+  writer.pushObject(Op.EMPTY_TUPLE);
+  writer.pushObject(Op.REDUCE);
+  writer.pushObject(Op.EMPTY_DICT);
+  writer.push(Op.MARK);
   writer.text('features');
-  writer.pushObject(op.EMPTY_DICT);
+  writer.pushObject(Op.EMPTY_DICT);
   let totalBytes = 0;
   for (const [name, sources] of lists) {
     writer.text(name);
-    writer.pushObject(op.EMPTY_LIST);
-    writer.push(op.MARK);
+    writer.pushObject(Op.EMPTY_LIST);
+    writer.push(Op.MARK);
     for (const source of sources) {
       writer.global('torch', source.dtype);
       writer.shape(source.shape);
       writer.int(totalBytes);
-      writer.pushObject(op.TUPLE3);
+      writer.pushObject(Op.TUPLE3);
       totalBytes += byteLengthOf(source);
       checkLimit('messageBytes', totalBytes, 'the size of the tensors');
     }
-    writer.opcode(op.APPENDS);
-    writer.opcode(op.SETITEM);
+    writer.opcode(Op.APPENDS);
+    writer.opcode(Op.SETITEM);
   }
   writer.text('total_buffer_size');
   writer.int(totalBytes);
-  writer.opcode(op.SETITEMS);
-  writer.opcode(op.BUILD);
+  writer.opcode(Op.SETITEMS);
+  writer.opcode(Op.BUILD);
   const metadata = concatBytes(writer.finish());
   checkLimit('headerBytes', metadata.length, 'the length of _metadata');
   return { metadata, totalBytes };

@@ -2,18 +2,18 @@
 import { newBytes } from '../../bytes.js';
 import { fail } from '../../errors.js';
 import { checkLimit } from '../../limits.js';
-import type { DType } from '../../tensor/dtype.js';
 import { checkShape } from '../../tensor/shape.js';
+import type { StoredTensor } from '../stored-tensor.js';
 import type { Budget } from './budget.js';
 import { Call, countOf, globalName, isCallOf, mismatch, type Pickled, sequenceOf } from './graph.js';
 
-/** Where the elements of a pickled array lie in its data. */
-export interface ArrayLayout {
-  dtype: DType;
-  shape: number[];
-  /** In elements. */
-  strides: number[];
-  bigEndian: boolean;
+/** How the elements of a pickled array lie in its data. */
+export type ArrayLayout = Pick<StoredTensor, 'dtype' | 'shape' | 'strides' | 'bigEndian'>;
+
+/** Field by field, because a spread with further fields takes longer than all the rest of reading an array. */
+export function placed(layout: ArrayLayout, byteOffset: number, byteLength: number): StoredTensor {
+  const { dtype, shape, strides, bigEndian } = layout;
+  return { dtype, shape, strides, bigEndian, byteOffset, byteLength };
 }
 
 /** One whole number for each axis. */
@@ -45,7 +45,7 @@ export function inBandBytes(node: Pickled | undefined, budget: Budget): Uint8Arr
     inner = inner.args[0];
   }
   if (isCallOf(inner, '_codecs.encode') && inner.args[1] === 'latin1') inner = inner.args[0];
-  if (!(inner instanceof Uint8Array) && typeof inner !== 'string') return mismatch('pickled data', 'bytes', node);
+  if (!(inner instanceof Uint8Array) && typeof inner !== 'string') return mismatch('pickled data', 'bytes', inner);
   budget.spend(inner.length);
   return typeof inner === 'string' ? latin1Bytes(inner) : inner;
 }

@@ -7,7 +7,7 @@ import type { DType } from '../../tensor/dtype.js';
 import type { Tensor } from '../../tensor/types.js';
 import { PyFloat, type PyInput, PyTuple, type PyValue } from '../python-value.js';
 import { type CopyOptions, copyMode, readStored, type StoredTensor } from '../stored-tensor.js';
-import { inBandBytes } from './arrays.js';
+import { inBandBytes, placed } from './arrays.js';
 import { Budget, VALUE_BYTES } from './budget.js';
 import { Call, Container, describeNode, entriesOf, globalName, OutOfBand, type Pickled, sequenceOf } from './graph.js';
 import { checkedByteLength, numpyArrayOf, numpyDTypeOf } from './numpy.js';
@@ -132,7 +132,14 @@ class ValueBuilder {
       for (let at = 0; at < items.length; at += 2) map.set(this.build(items[at]), this.build(items[at + 1]));
       return map;
     }
-    const values = items.map((item) => this.build(item));
+    // Most lists hold only numbers, text and bytes, and are then their own result.
+    let values = items as PyInput[];
+    for (let at = 0; at < items.length; at++) {
+      const value = this.build(items[at]);
+      if (Object.is(value, items[at])) continue;
+      if (values === items) values = values.slice();
+      values[at] = value;
+    }
     if (kind === 'set') return new Set(values);
     return kind === 'tuple' && this.#exact ? new PyTuple(values) : values;
   }
@@ -142,7 +149,7 @@ class ValueBuilder {
     if (array) {
       const bytes = this.#bytes(array.data);
       const byteLength = checkedByteLength(array, bytes.length);
-      return this.#tensor(bytes, { ...array.layout, byteOffset: 0, byteLength }, array.data instanceof OutOfBand);
+      return this.#tensor(bytes, placed(array.layout, 0, byteLength), array.data instanceof OutOfBand);
     }
     if (/^(_codecs\.encode|builtins\.byte(s|array))$/.test(globalName(call.callee) ?? ''))
       return this.#kept(this.#bytes(call));

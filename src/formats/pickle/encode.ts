@@ -7,7 +7,7 @@ import type { Source } from '../../tensor/input.js';
 import { bytesOf } from '../../tensor/raw.js';
 import { numpyDTypeString } from '../numpy-dtype.js';
 import { classifyPy, classifyPyKey, type PyInput } from '../python-value.js';
-import * as op from './opcodes.js';
+import { Op } from './opcodes.js';
 import { PickleWriter } from './writer.js';
 
 const STEPS_IN_ERROR = 8;
@@ -22,8 +22,8 @@ function writeDTypeName(writer: PickleWriter, dtype: DType): void {
 function writeDType(writer: PickleWriter, dtype: DType): void {
   writer.global('numpy', 'dtype');
   writeDTypeName(writer, dtype);
-  writer.pushObject(op.TUPLE1);
-  writer.pushObject(op.REDUCE);
+  writer.pushObject(Op.TUPLE1);
+  writer.pushObject(Op.REDUCE);
 }
 
 class ValueWriter {
@@ -53,10 +53,10 @@ class ValueWriter {
         writer.float(sorted.value);
         break;
       case 'none':
-        writer.push(op.NONE);
+        writer.push(Op.NONE);
         break;
       case 'bool':
-        writer.push(sorted.value ? op.NEWTRUE : op.NEWFALSE);
+        writer.push(sorted.value ? Op.NEWTRUE : Op.NEWFALSE);
         break;
       case 'tensor':
         if (hashable) this.#scalar(sorted.source);
@@ -66,26 +66,26 @@ class ValueWriter {
         this.#dict(sorted.keys, sorted.values);
         break;
       case 'list':
-        writer.pushObject(op.EMPTY_LIST);
+        writer.pushObject(Op.EMPTY_LIST);
         this.#items(sorted.items, false);
-        writer.opcode(op.APPENDS);
+        writer.opcode(Op.APPENDS);
         break;
       case 'tuple':
         this.#items(sorted.items, hashable);
-        writer.pushObject(op.TUPLE);
+        writer.pushObject(Op.TUPLE);
         break;
       case 'set':
-        if (!hashable) writer.pushObject(op.EMPTY_SET);
+        if (!hashable) writer.pushObject(Op.EMPTY_SET);
         this.#items(sorted.items, true);
-        if (hashable) writer.pushObject(op.FROZENSET);
-        else writer.opcode(op.ADDITEMS);
+        if (hashable) writer.pushObject(Op.FROZENSET);
+        else writer.opcode(Op.ADDITEMS);
     }
   }
 
   #open(): number {
     const level = this.path.length;
     if (level >= LIMITS.nesting) checkLimit('nesting', level + 1, 'the depth of the value, which may contain itself,');
-    this.writer.push(op.MARK);
+    this.writer.push(Op.MARK);
     return this.path.push(0) - 1;
   }
 
@@ -99,7 +99,7 @@ class ValueWriter {
   }
 
   #dict(keys: readonly unknown[], values: readonly unknown[]): void {
-    this.writer.pushObject(op.EMPTY_DICT);
+    this.writer.pushObject(Op.EMPTY_DICT);
     const level = this.#open();
     for (let index = 0; index < keys.length; index++) {
       this.path[level] = keys[index];
@@ -107,7 +107,7 @@ class ValueWriter {
       this.write(values[index], false);
     }
     this.path.pop();
-    this.writer.opcode(op.SETITEMS);
+    this.writer.opcode(Op.SETITEMS);
   }
 
   /** By the public constructor: numpy's own helper is in a module that versions 1 and 2 name differently. */
@@ -119,12 +119,12 @@ class ValueWriter {
     writeDTypeName(writer, source.dtype);
     if (this.#buffers) {
       this.#buffers.push(bytes);
-      writer.push(op.NEXT_BUFFER);
+      writer.push(Op.NEXT_BUFFER);
     } else {
       writer.bytearray(bytes, dtypeInfo(source.dtype).array.BYTES_PER_ELEMENT);
     }
-    writer.pushObject(op.TUPLE3);
-    writer.pushObject(op.REDUCE);
+    writer.pushObject(Op.TUPLE3);
+    writer.pushObject(Op.REDUCE);
   }
 
   /** A numpy scalar can be hashed, where a 0-d array cannot. */
@@ -133,8 +133,8 @@ class ValueWriter {
     writer.global('numpy.core.multiarray', 'scalar');
     writeDType(writer, source.dtype);
     writer.bytes(bytesOf(asTensor(source)));
-    writer.pushObject(op.TUPLE2);
-    writer.pushObject(op.REDUCE);
+    writer.pushObject(Op.TUPLE2);
+    writer.pushObject(Op.REDUCE);
   }
 }
 

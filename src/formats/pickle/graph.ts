@@ -17,12 +17,12 @@ export class Container {
   }
 }
 
-/** A class, function or constant, as `module.name`. */
+/** A class, function or constant, as `module.name`. Renamed modules (Python 2 to 3, numpy 1 to 2) get one spelling. */
 export class Global {
   readonly name: string;
 
   constructor(name: string) {
-    this.name = name;
+    this.name = name.replace(/^numpy\._core\./, 'numpy.core.').replace(/^__builtin__\./, 'builtins.');
   }
 }
 
@@ -57,12 +57,8 @@ type Part = Pickled | undefined;
 /** The callee of a persistent id, which is recorded as a call with the id as its argument. */
 export const PERSISTENT_ID = /* @__PURE__ */ new Global('a persistent id');
 
-/** The name of a global, with the modules that were renamed (Python 2 to 3, numpy 1 to 2) under one spelling. */
 export function globalName(node: Part): string | undefined {
-  if (!(node instanceof Global)) return undefined;
-  const { name } = node;
-  if (name.startsWith('numpy._core.')) return `numpy.core.${name.slice('numpy._core.'.length)}`;
-  return name.startsWith('__builtin__.') ? `builtins.${name.slice('__builtin__.'.length)}` : name;
+  return node instanceof Global ? node.name : undefined;
 }
 
 export function isCallOf(node: Part, name: string): node is Call {

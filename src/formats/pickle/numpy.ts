@@ -30,8 +30,9 @@ export function numpyDTypeOf(node: Pickled | undefined): { dtype: DType; bigEndi
   return fail('UNSUPPORTED', `the dtype ${quote(name)} has no counterpart here`);
 }
 
-function denseLayout(dtype: Pickled | undefined, shape: number[], fortran = false): ArrayLayout {
-  return { ...numpyDTypeOf(dtype), shape, strides: fortran ? fortranStrides(shape) : cStrides(shape) };
+function denseLayout(node: Pickled | undefined, shape: number[], fortran = false): ArrayLayout {
+  const { dtype, bigEndian } = numpyDTypeOf(node);
+  return { dtype, shape, strides: fortran ? fortranStrides(shape) : cStrides(shape), bigEndian };
 }
 
 function fromBuffer([data, dtype, shape, order, axes]: readonly Pickled[]): NumpyArray {

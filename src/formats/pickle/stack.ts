@@ -1,7 +1,7 @@
 import type { ByteReader } from '../../byte-reader.js';
 import { fail } from '../../errors.js';
 import { checkLimit, LIMITS } from '../../limits.js';
-import { Call, Container, type ContainerKind, describeNode, type Pickled } from './graph.js';
+import { Call, Container, type ContainerKind, describeNode, type Global, type Pickled } from './graph.js';
 import { PickleTally } from './tally.js';
 
 /** The stack, marks and memo of the pickle machine, with the caps on how much they hold. */
@@ -31,7 +31,7 @@ export class PickleStack {
     this.#items[this.#size++] = value;
   }
 
-  pushObject(value: Container | Call): void {
+  pushObject(value: Container | Call | Global): void {
     this.#tally.addObject();
     this.push(value);
   }

@@ -11,7 +11,7 @@ export class PickleTally {
     }
   }
 
-  /** For containers and calls, which take far more memory than the byte or two that ask for them. */
+  /** For containers, calls and globals, which take far more memory than the byte or two that ask for them. */
   addObject(): void {
     if (++this.#objects > LIMITS.pickleObjects) {
       checkLimit('pickleObjects', this.#objects, 'the number of containers and objects in the pickle');

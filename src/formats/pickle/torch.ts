@@ -6,7 +6,7 @@ import { type DType, dtypeInfo, isDType } from '../../tensor/dtype.js';
 import { byteLengthOf } from '../../tensor/raw.js';
 import { formatShape } from '../../tensor/shape.js';
 import type { StoredTensor } from '../stored-tensor.js';
-import { axisCounts, inBandBytes, shapeOf } from './arrays.js';
+import { axisCounts, inBandBytes, placed, shapeOf } from './arrays.js';
 import type { Budget } from './budget.js';
 import {
   Call,
@@ -92,7 +92,7 @@ function rebuildTensor(args: readonly Pickled[], hasDType: boolean, budget: Budg
   const strides = axisCounts(args[3], 'the strides');
   if (strides.length !== shape.length) fail('BAD_DATA', `expected ${shape.length} strides; got ${strides.length}`);
   const layout = { dtype, shape, strides, bigEndian: false };
-  if (shape.includes(0)) return { storage: storage.bytes, stored: { ...layout, byteOffset: 0, byteLength: 0 } };
+  if (shape.includes(0)) return { storage: storage.bytes, stored: placed(layout, 0, 0) };
 
   const { size } = dtypeInfo(dtype);
   const span = shape.reduce((last, length, axis) => last + (length - 1) * strides[axis], 1);
@@ -103,7 +103,7 @@ function rebuildTensor(args: readonly Pickled[], hasDType: boolean, budget: Budg
   }
   // With a stride of zero, a tensor can be far larger than its storage.
   budget.spend(byteLengthOf({ dtype, shape }));
-  return { storage: storage.bytes, stored: { ...layout, byteOffset: offset * size, byteLength: span * size } };
+  return { storage: storage.bytes, stored: placed(layout, offset * size, span * size) };
 }
 
 /** The tensor that a call makes, if it makes one. A Parameter counts as its tensor. */

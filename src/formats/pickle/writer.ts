@@ -1,7 +1,7 @@
 import { encodeUtf8 } from '../../bytes.js';
 import { checkLimit } from '../../limits.js';
 import { PartWriter } from '../ipc/part-writer.js';
-import * as op from './opcodes.js';
+import { Op } from './opcodes.js';
 import { PickleTally } from './tally.js';
 
 const PROTOCOL = 5;
@@ -25,7 +25,7 @@ export class PickleWriter {
   readonly #globals: string[] = [];
 
   constructor() {
-    this.#out.u8(op.PROTO);
+    this.#out.u8(Op.PROTO);
     this.#out.u8(PROTOCOL);
   }
 
@@ -45,7 +45,7 @@ export class PickleWriter {
     else if (width === 8) out.i64(operand);
   }
 
-  /** An opcode that pushes a container or the result of a call. */
+  /** An opcode that pushes a container, a global or the result of a call. */
   pushObject(opcode: number): void {
     this.#tally.addObject();
     this.push(opcode);
@@ -53,9 +53,9 @@ export class PickleWriter {
 
   int(value: number | bigint): void {
     if (typeof value === 'bigint' || value !== (value | 0)) this.#wideInt(BigInt(value));
-    else if (value < 0 || value > 0xffff) this.push(op.BININT, value, 4);
-    else if (value > 0xff) this.push(op.BININT2, value, 2);
-    else this.push(op.BININT1, value, 1);
+    else if (value < 0 || value > 0xffff) this.push(Op.BININT, value, 4);
+    else if (value > 0xff) this.push(Op.BININT2, value, 2);
+    else this.push(Op.BININT1, value, 1);
   }
 
   #wideInt(value: bigint): void {
@@ -65,32 +65,32 @@ export class PickleWriter {
     checkLimit('integerBytes', length, 'the size of an int');
     const digits = BigInt.asUintN(length * 8, value).toString(16);
     const hex = digits.padStart(length * 2, '0');
-    if (length <= 0xff) this.push(op.LONG1, length, 1);
-    else this.push(op.LONG4, length, 4);
+    if (length <= 0xff) this.push(Op.LONG1, length, 1);
+    else this.push(Op.LONG4, length, 4);
     for (let at = hex.length; at > 0; at -= 2) this.#out.u8(Number.parseInt(hex.slice(at - 2, at), 16));
   }
 
   float(value: number): void {
-    this.push(op.BINFLOAT);
+    this.push(Op.BINFLOAT);
     floatView.setFloat64(0, value);
     this.#out.bytes(floatBytes);
   }
 
   text(value: string): void {
     if (isShortAscii(value)) {
-      this.push(op.SHORT_BINUNICODE, value.length, 1);
+      this.push(Op.SHORT_BINUNICODE, value.length, 1);
       this.#out.text(value);
       return;
     }
     const bytes = encodeUtf8(value);
-    this.push(op.BINUNICODE, bytes.length, 4);
+    this.push(Op.BINUNICODE, bytes.length, 4);
     this.#out.bytes(bytes);
   }
 
   bytes(value: Uint8Array): void {
-    if (value.length <= 0xff) this.push(op.SHORT_BINBYTES, value.length, 1);
-    else if (value.length <= 0xffffffff) this.push(op.BINBYTES, value.length, 4);
-    else this.push(op.BINBYTES8, value.length, 8);
+    if (value.length <= 0xff) this.push(Op.SHORT_BINBYTES, value.length, 1);
+    else if (value.length <= 0xffffffff) this.push(Op.BINBYTES, value.length, 4);
+    else this.push(Op.BINBYTES8, value.length, 8);
     this.#out.bytes(value);
   }
 
@@ -100,10 +100,10 @@ export class PickleWriter {
       const over = (this.#out.length + BYTEARRAY_PREFIX_BYTES) % alignment;
       if (over === 0) break;
       if (over % 2 === 1) this.int(0);
-      else this.push(op.NONE);
-      this.opcode(op.POP);
+      else this.push(Op.NONE);
+      this.opcode(Op.POP);
     }
-    this.push(op.BYTEARRAY8, value.length, 8);
+    this.push(Op.BYTEARRAY8, value.length, 8);
     this.#out.bytes(value);
   }
 
@@ -112,25 +112,25 @@ export class PickleWriter {
     const key = `${module}.${name}`;
     const index = this.#globals.indexOf(key);
     if (index >= 0) {
-      this.push(op.BINGET, index, 1);
+      this.push(Op.BINGET, index, 1);
       return;
     }
     this.text(module);
     this.text(name);
-    this.push(op.STACK_GLOBAL);
-    this.opcode(op.MEMOIZE);
+    this.pushObject(Op.STACK_GLOBAL);
+    this.opcode(Op.MEMOIZE);
     this.#globals.push(key);
   }
 
   shape(lengths: readonly number[]): void {
-    this.push(op.MARK);
+    this.push(Op.MARK);
     for (const length of lengths) this.int(length);
-    this.pushObject(op.TUPLE);
+    this.pushObject(Op.TUPLE);
   }
 
   /** Ends the pickle. The parts are to be written in order; large bytes are among them as they were given. */
   finish(): Uint8Array[] {
-    this.opcode(op.STOP);
+    this.opcode(Op.STOP);
     return this.#out.finish();
   }
 }

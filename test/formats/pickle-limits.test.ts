@@ -1,0 +1,96 @@
+import { expect, test } from 'vitest';
+import { decodePickle, encodePickle } from '../../src/formats/pickle/index.js';
+import { LIMITS } from '../../src/limits.js';
+import { refusal } from '../support/errors.js';
+import { bytes, call, ints, list, lowerLimit, pickled, str, u32 } from '../support/pickles.js';
+
+const past = (limit) => refusal('LIMIT_EXCEEDED', new RegExp(`the ${limit} limit`));
+const nested = (depth) => (depth === 0 ? null : [nested(depth - 1)]);
+
+test('nesting', () => {
+  const tuples = (depth) => pickled('N', '\x85'.repeat(depth));
+  expect(decodePickle(tuples(LIMITS.nesting))).toEqual(nested(LIMITS.nesting));
+  expect(() => decodePickle(tuples(LIMITS.nesting + 1))).toThrow(past('nesting'));
+  expect(() => decodePickle(tuples(100_000))).toThrow(past('nesting'));
+  expect(decodePickle(encodePickle(nested(LIMITS.nesting)))).toEqual(nested(LIMITS.nesting));
+  expect(() => encodePickle(nested(LIMITS.nesting + 1))).toThrow(past('nesting'));
+});
+
+test('nesting counts the depth of a shared value at each place where it occurs', () => {
+  const twice = (depth) => pickled('N', '\x85'.repeat(60), '\x94h\x00', '\x85'.repeat(depth - 61), '\x86');
+  expect(decodePickle(twice(LIMITS.nesting))).toEqual([nested(60), nested(LIMITS.nesting - 1)]);
+  expect(() => decodePickle(twice(LIMITS.nesting + 1))).toThrow(past('nesting'));
+});
+
+test('a value that contains itself is not written', () => {
+  const loop = {};
+  Object.assign(loop, { left: loop, right: loop });
+  expect(() => encodePickle(loop)).toThrow(refusal('LIMIT_EXCEEDED', /may contain itself/));
+});
+
+test('integerBytes', () => {
+  const least = -(1n << BigInt(LIMITS.integerBytes * 8 - 1));
+  expect(decodePickle(encodePickle(least)) === least).toBe(true);
+  expect(() => encodePickle(least - 1n)).toThrow(past('integerBytes'));
+  const longer = pickled('\x8b', u32(LIMITS.integerBytes + 1), new Uint8Array(LIMITS.integerBytes + 1));
+  expect(() => decodePickle(longer)).toThrow(past('integerBytes'));
+});
+
+test('pickleValues, for the reader and the writer', () => {
+  lowerLimit('pickleValues', 1000);
+  const nones = (count) => pickled('N', '0N'.repeat(count - 1));
+  expect(decodePickle(nones(LIMITS.pickleValues))).toBe(null);
+  expect(() => decodePickle(nones(LIMITS.pickleValues + 1))).toThrow(past('pickleValues'));
+  // The list and its mark count too.
+  expect(decodePickle(encodePickle(Array(998).fill(0)))).toHaveLength(998);
+  expect(() => encodePickle(Array(999).fill(0))).toThrow(past('pickleValues'));
+});
+
+test('pickleObjects, for the reader and the writer', () => {
+  lowerLimit('pickleObjects', 1000);
+  const tuples = (count) => pickled(')', '0)'.repeat(count - 1));
+  expect(decodePickle(tuples(LIMITS.pickleObjects))).toEqual([]);
+  expect(() => decodePickle(tuples(LIMITS.pickleObjects + 1))).toThrow(past('pickleObjects'));
+  expect(decodePickle(encodePickle(Array(999).fill([])))).toHaveLength(999);
+  expect(() => encodePickle(Array(1000).fill([]))).toThrow(past('pickleObjects'));
+});
+
+test('pickleMemo', () => {
+  const at = (index) => pickled('K\x07r', u32(index), '0j', u32(index));
+  expect(decodePickle(at(LIMITS.pickleMemo - 1))).toBe(7);
+  expect(() => decodePickle(at(LIMITS.pickleMemo))).toThrow(past('pickleMemo'));
+});
+
+test('pickleGrowthRatio and pickleGrowthBytes, to the byte', () => {
+  const count = 64;
+  const repeated = (length) => pickled(list(bytes(new Uint8Array(length)), '\x94', 'h\x00'.repeat(count - 1)));
+  // The list and each item weigh 8, and each item its length too.
+  const allowed = LIMITS.pickleGrowthBytes + LIMITS.pickleGrowthRatio * repeated(0).length - 8 * (count + 1);
+  const longest = Math.floor(allowed / (count - LIMITS.pickleGrowthRatio));
+  expect(decodePickle(repeated(longest))).toHaveLength(count);
+  expect(() => decodePickle(repeated(longest + 1))).toThrow(past('pickleGrowthBytes'));
+});
+
+test.each([
+  ['a tuple that doubles 60 times', ['N', Array.from({ length: 60 }, (_, level) => ['\x94h', level, '\x86'])]],
+  ['a long text', list(str('a'.repeat(10_000)), '\x94', 'h\x00'.repeat(10_000))],
+  ['a long int', list('\x8b', u32(60_000), '\x01'.repeat(60_000), '\x94', 'h\x00'.repeat(2000))],
+  [
+    'one list made into many sets',
+    [list('N'.repeat(10_000)), '\x94', list(Array(1000).fill(call('builtins.set', 'h\x00')))],
+  ],
+  [
+    'one buffer made into many arrays',
+    [bytes(new Uint8Array(2 ** 20)), '\x94', list(Array(200).fill(call('numpy.ndarray', ints(1), str('u1'), 'h\x00')))],
+  ],
+])('%s cannot blow up', (_, body) => {
+  expect(() => decodePickle(pickled(body))).toThrow(past('pickleGrowthBytes'));
+});
+
+test('rank, and huge shapes with a zero axis', () => {
+  const empty = (...shape) => pickled(call('numpy.ndarray', ints(...shape), str('u1'), bytes('')));
+  expect(decodePickle(empty(...Array(LIMITS.rank).fill(0))).shape).toHaveLength(LIMITS.rank);
+  expect(() => decodePickle(empty(...Array(LIMITS.rank + 1).fill(0)))).toThrow(past('rank'));
+  expect(decodePickle(empty(0, 2 ** 26, 2 ** 26)).data).toHaveLength(0);
+  expect(() => decodePickle(empty(0, 2 ** 26, 2 ** 27))).toThrow(past('elements'));
+});
