@@ -2,3 +2,4 @@
 import { bundleLayers, LIBRARY_LAYERS } from './bundler.mjs';
 
 await bundleLayers([...LIBRARY_LAYERS, 'cli'], 'dist');
+await import('./bundle-viewer.mjs');

@@ -31,7 +31,7 @@ export const FILE_HEAD_BYTES = 8;
 /** The footer's length and the magic. */
 const FILE_TAIL_BYTES = 10;
 
-function openBatch(schema: ArrowSchema, message: IpcMessage, inflater: Inflater): IpcBatch {
+export function openBatch(schema: ArrowSchema, message: IpcMessage, inflater: Inflater): IpcBatch {
   const { rowCount, columns, body, spans, compression: type } = parseRecordBatch(schema, message);
   const compression = type === undefined ? undefined : compressionOf(type);
   const opened: Uint8Array[] = [];

@@ -7,7 +7,7 @@ import type { Parts } from '../codec/message.js';
 import { partsOf } from '../codec/parts.js';
 import { frameRecord, streamEnd, streamStart } from '../codec/record.js';
 import { describeValue, fail, oneOf, withContext } from '../errors.js';
-import { writeFlatBuffer, writeMessage } from '../formats/ipc/flat-writer.js';
+import { type FlatSlots, writeFlatBuffer, writeMessage } from '../formats/ipc/flat-writer.js';
 import { PartWriter } from '../formats/ipc/part-writer.js';
 import { type ArrowField, MetadataVersion, schemaSlots } from '../formats/ipc/schema.js';
 import { writeRayRow } from '../formats/ray-table.js';
@@ -64,27 +64,39 @@ function packRecords(batches: BatchInput | Iterable<BatchInput>, options: ToTabl
   });
 }
 
-/** The schema is padded so that the records lie on multiples of 64, as they do in a stream. */
-function fileParts(records: Uint8Array[][]): Uint8Array[] {
-  const schema = schemaSlots(PACKED_COLUMNS.map((name): ArrowField => ({ name, type: 'binary', children: [] })));
-  const magic = Uint8Array.from(ARROW_FILE_MAGIC);
+const packedSchema = (): FlatSlots =>
+  schemaSlots(PACKED_COLUMNS.map((name): ArrowField => ({ name, type: 'binary', children: [] })));
+
+/** What the file form starts with. The schema is padded so that the records lie on multiples of 64, as in a stream. */
+export function fileStart(): Uint8Array[] {
   const out = new PartWriter();
-  out.bytes(magic);
+  out.bytes(Uint8Array.from(ARROW_FILE_MAGIC));
   out.align(FILE_HEAD_BYTES);
-  writeMessage(out, IpcKind.schema, schema, 0);
+  writeMessage(out, IpcKind.schema, packedSchema(), 0);
+  return out.finish();
+}
+
+/** What follows records of these lengths: the end marker and the footer. */
+export function fileEnd(recordLengths: readonly number[]): Uint8Array[] {
   const headerBytes = BODY_AT - SCHEMA_BYTES;
-  const blocks = records.flatMap((record) => {
-    const start = out.length;
-    for (const part of record) out.bytes(part);
-    return [start, headerBytes, out.length - start - headerBytes];
+  let end = concatBytes(fileStart()).length;
+  const blocks = recordLengths.flatMap((length) => {
+    end += length;
+    return [end - length, headerBytes, length - headerBytes];
   });
+  const out = new PartWriter();
   out.bytes(streamEnd());
   const footerStart = out.length;
   const [dictionaries, recordBatches] = [[], blocks].map((vector) => ({ vector, perItem: 3 }));
-  writeFlatBuffer(out, [MetadataVersion.v5, { table: schema }, dictionaries, recordBatches]);
+  writeFlatBuffer(out, [MetadataVersion.v5, { table: packedSchema() }, dictionaries, recordBatches]);
   out.i32(out.length - footerStart);
-  out.bytes(magic);
+  out.bytes(Uint8Array.from(ARROW_FILE_MAGIC));
   return out.finish();
+}
+
+function fileParts(records: Uint8Array[][]): Uint8Array[] {
+  const lengths = records.map((record) => record.reduce((sum, part) => sum + part.length, 0));
+  return [...fileStart(), ...records.flat(), ...fileEnd(lengths)];
 }
 
 /** Arrow IPC bytes in a new buffer, with a record batch of one row for each batch. */

@@ -1,9 +1,97 @@
 // Every command's flags and help. The code of a command is imported only when it runs.
 import type { Command } from 'commander';
-import type { Io } from './io.js';
+import { FLOAT_DTYPES, FORMATS } from './formats.js';
+import { type Io, UsageError } from './io.js';
 
 const examples = (...lines: string[]): string =>
   `\nExamples:\n${lines.map((line) => `  tensorwire ${line}`).join('\n')}`;
+
+const wholeNumber =
+  (flag: string, most = Number.MAX_SAFE_INTEGER) =>
+  (text: string): number => {
+    if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
+    const range = most === Number.MAX_SAFE_INTEGER ? 'of 0 or more' : `from 0 to ${most}`;
+    throw new UsageError(`${flag} takes a whole number ${range}; got ${JSON.stringify(text)}`);
+  };
+
+const SOURCE = 'a file, a folder, a URL, or - for standard input';
+
+function addInspect(program: Command, io: Io): void {
+  program
+    .command('inspect')
+    .description('List the tensors in a file')
+    .argument('<file>', SOURCE)
+    .option('-i, --index <n>', 'the batch or record to list (default: the first)', wholeNumber('--index'))
+    .addOption(program.createOption('-a, --all', 'list every batch or record').conflicts('index'))
+    .option('-s, --stats', 'read the values, for their minimum, maximum, mean and NaNs')
+    .option('--json', 'print JSON')
+    .addHelpText(
+      'after',
+      examples(
+        'inspect model.safetensors',
+        'inspect https://example.com/batches.arrows --index 3 --stats',
+        'inspect train.lmdb --json',
+      ),
+    )
+    .action(async (file, flags) => (await import('./inspect.js')).inspect(file, flags, io));
+}
+
+function addConvert(program: Command, io: Io): void {
+  const choice = (flags: string, text: string, choices: readonly string[]) =>
+    program.createOption(flags, text).choices(choices);
+  const extensions = Object.entries(FORMATS).flatMap(([format, list]) =>
+    list.length > 0 ? `\n  ${format.padEnd(12)} ${list.join(' ')}` : [],
+  );
+  program
+    .command('convert')
+    .description('Rewrite tensors in another format; several inputs merge into one batch')
+    .usage('[options] <input...> <output>')
+    .argument('<paths...>', 'inputs, then the output; - is standard input or output')
+    .addOption(choice('-t, --to <format>', "the output's format (default: by its extension)", Object.keys(FORMATS)))
+    .option(
+      '--only <names>',
+      'keep only these names; commas separate, * matches anything, and it may repeat',
+      (names: string, earlier: string[] = []) => [...earlier, names],
+    )
+    .option('-i, --index <n>', 'take only this batch or record', wholeNumber('--index'))
+    .addOption(choice('--cast <dtype>', 'store every float tensor in this dtype', FLOAT_DTYPES))
+    .option('--allow-overflow', 'let --cast turn values that are too large into infinities')
+    .option('--drop-meta', "leave out meta and a dataset's keys")
+    .addOption(choice('--values <encoding>', 'how a dataset stores its records', ['pickle', 'native', 'pyarrow']))
+    .option('--compress', 'deflate the members of an npz')
+    .option('-f, --force', 'replace an existing output')
+    .addHelpText('after', `\nExtensions:${extensions.join('')}`)
+    .addHelpText(
+      'after',
+      examples(
+        'convert weights.npz weights.safetensors --cast float16',
+        'convert images.npy labels.npy batch.arrows',
+        "convert model.safetensors encoder.npz --only 'encoder.*' --drop-meta",
+        'convert old.lmdb new.lmdb --values pickle',
+        'convert - - --to ray < batches.arrows > ray.arrows',
+      ),
+    )
+    .action(async (paths, flags) => (await import('./convert.js')).convert(paths, flags, io));
+}
+
+function addVerify(program: Command, io: Io): void {
+  program
+    .command('verify')
+    .description("Check a file's structure and checksums")
+    .argument('<file>', SOURCE)
+    .addHelpText('after', examples('verify batches.arrows', 'verify train.lmdb'))
+    .action(async (file) => (await import('./verify.js')).verify(file, io));
+}
+
+function addView(program: Command, io: Io): void {
+  program
+    .command('view')
+    .description('Serve a page that shows a file, to this machine only')
+    .argument('<file>', SOURCE)
+    .option('-p, --port <n>', 'the port (default: any that is free)', wholeNumber('--port', 65535))
+    .addHelpText('after', examples('view batches.arrows', 'view train.lmdb --port 8080'))
+    .action(async (file, flags) => (await import('./view.js')).view(file, flags, io));
+}
 
 function addFolder2lmdb(program: Command, io: Io): void {
   program
@@ -37,5 +125,5 @@ export function addCommands(program: Command, io: Io): void {
     'after',
     examples('inspect model.safetensors', 'convert weights.npz weights.safetensors', 'view train.lmdb'),
   );
-  addFolder2lmdb(program, io);
+  for (const add of [addInspect, addConvert, addVerify, addView, addFolder2lmdb]) add(program, io);
 }

@@ -31,3 +31,11 @@ export function formatDuration(seconds: number): string {
   if (whole < 3600) return `${Math.floor(whole / 60)}m${two(whole % 60)}s`;
   return `${Math.floor(whole / 3600)}h${two(Math.floor(whole / 60) % 60)}m`;
 }
+
+/** Whole numbers in full, and others to five digits. */
+export function formatNumber(value: number | bigint | undefined): string {
+  if (value === undefined) return '-';
+  if (typeof value === 'bigint' || Number.isSafeInteger(value) || !Number.isFinite(value)) return String(value);
+  const short = Number(value.toPrecision(5));
+  return Math.abs(short) >= 1e5 || Math.abs(short) < 1e-4 ? short.toExponential() : String(short);
+}

@@ -14,7 +14,7 @@ export const ENCODINGS = ['pyarrow', 'pickle', 'native'] as const;
 export type ValueEncoding = (typeof ENCODINGS)[number];
 
 /** The member of a native value's `meta` that says how to rebuild the Python value. */
-const SHAPE_KEY = '__python__';
+export const SHAPE_KEY = '__python__';
 const ARROW_CONTINUATION = [0xff, 0xff, 0xff, 0xff];
 const PICKLE_PROTO = 0x80;
 

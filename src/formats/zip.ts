@@ -129,7 +129,7 @@ export function parseZipDirectory(bytes: Uint8Array, directory: ZipDirectory): Z
 }
 
 /** A view on a member's bytes as stored. `record` starts at its local header; a short one gives a short result. */
-export function storedPart(record: Uint8Array, member: ZipMember): Uint8Array {
+function storedPart(record: Uint8Array, member: ZipMember): Uint8Array {
   const { method, storedBytes, byteLength } = member;
   if (member.encrypted) fail('UNSUPPORTED', 'it is encrypted');
   if (method !== STORED && method !== DEFLATED) {
@@ -152,7 +152,7 @@ export function storedPart(record: Uint8Array, member: ZipMember): Uint8Array {
 }
 
 /** Inflates at most `wanted` bytes. `found` goes past that if the stream holds more. */
-export function inflateUpTo(deflated: Uint8Array, wanted: number): { bytes: Uint8Array; found: number } {
+function inflateUpTo(deflated: Uint8Array, wanted: number): { bytes: Uint8Array; found: number } {
   const bytes = newBytes(wanted);
   let found = 0;
   let idleBytes = 0;
@@ -172,6 +172,12 @@ export function inflateUpTo(deflated: Uint8Array, wanted: number): { bytes: Uint
     fail('BAD_DATA', `its deflate stream is damaged after ${found} bytes`, cause);
   }
   return { bytes: bytes.subarray(0, found), found };
+}
+
+/** Up to `length` of a member's first bytes, unchecked, from the start of its record. */
+export function memberStart(record: Uint8Array, member: ZipMember, length: number): Uint8Array {
+  const stored = storedPart(record, member);
+  return member.method === STORED ? stored : inflateUpTo(stored, Math.min(length, member.byteLength)).bytes;
 }
 
 /** A member's checked content: a view on `record` if it is stored, else new bytes. */

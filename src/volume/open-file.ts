@@ -39,7 +39,7 @@ function blobSource(blob: Blob): FileSource {
   };
 }
 
-function originOf(input: string | URL | Blob | FileSource, options: OpenFileOptions): Origin {
+export function originOf(input: string | URL | Blob | FileSource, options: OpenFileOptions): Origin {
   if (typeof input === 'string' || input instanceof URL) {
     const url = parseUrl(input, 'an http or https URL; for a path, pass fileSource(path) of tensorwire/node');
     const remote = httpRemote(url, options);
@@ -50,7 +50,7 @@ function originOf(input: string | URL | Blob | FileSource, options: OpenFileOpti
   return fail('INVALID_ARGUMENT', `openFile takes a URL, a Blob or a FileSource; got ${describeValue(input)}`);
 }
 
-function looksLikeSafetensors(start: Uint8Array): boolean {
+export function looksLikeSafetensors(start: Uint8Array): boolean {
   const first = start.subarray(SAFETENSORS_JSON_AT).find((byte) => !' \t\r\n'.includes(String.fromCharCode(byte)));
   return first === '{'.charCodeAt(0) && startsWith(start, [0, 0, 0, 0], 4);
 }

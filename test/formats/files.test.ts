@@ -93,7 +93,7 @@ describe.each(Object.entries(FORMATS))('%s', (format, { dtypes, write, read }) =
     for (let round = 0; round < 4000; round++) {
       const file = random.pick(files).slice();
       for (let hits = random.int(1, 3); hits > 0; hits--) file[random.int(0, file.length - 1)] = random.int(0, 255);
-      let found;
+      let found: unknown;
       try {
         found = read(file);
       } catch (error) {

@@ -54,14 +54,14 @@ function checkSpans(spans: readonly number[], bodyLength: number): void {
 }
 
 /** Matches a record batch to its schema. What the buffers hold is left for their reader to check. */
-export function parseRecordBatch(schema: ArrowSchema, { kind, table, body }: IpcMessage): RecordBatch {
+export function parseRecordBatch(schema: ArrowSchema, { kind, table, body, bodyLength }: IpcMessage): RecordBatch {
   if (kind !== IpcKind.recordBatch) fail('BAD_DATA', `expected an Arrow record batch; got message type ${kind}`);
   // Slots: length, nodes, buffers, compression, counts of variadic buffers.
   const rowCount = table.i64(0);
   const nodes = table.i64s(1, 2);
   const spans = table.i64s(2, 2);
   const variadicCounts = table.i64s(4).reverse();
-  checkSpans(spans, body.length);
+  checkSpans(spans, bodyLength);
   let nodeAt = 0;
   let bufferCount = 0;
 

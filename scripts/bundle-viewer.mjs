@@ -1,0 +1,13 @@
+// Bundles the page of `tensorwire view` into dist/viewer/. The worker carries its own copy of the library.
+import { copyFileSync } from 'node:fs';
+import { build } from 'rolldown';
+
+for (const script of ['page', 'worker']) {
+  await build({
+    input: `src/cli/viewer/${script}.ts`,
+    platform: 'browser',
+    transform: { target: 'es2022' },
+    output: { file: `dist/viewer/${script}.js`, minify: true },
+  });
+}
+for (const file of ['index.html', 'page.css']) copyFileSync(`src/cli/viewer/${file}`, `dist/viewer/${file}`);

@@ -1,0 +1,121 @@
+import { fail } from '../errors.js';
+import { byteLengthOf } from '../tensor/raw.js';
+import { elementCount } from '../tensor/shape.js';
+import { type Io, styled, write } from './io.js';
+import type { LazyTensor } from './read/lazy-tensor.js';
+import { at, type Field, type Item, type Opened, tensorsIn } from './read/model.js';
+import { withSources } from './sources.js';
+import { type Stats, statsOf } from './stats.js';
+import { describeFile, dtypeText, shapeText } from './summary.js';
+import { tableLines } from './table.js';
+import { counted, formatBytes, formatCount, formatNumber, printable } from './text.js';
+import { typeText, valueText } from './value-text.js';
+
+export interface InspectFlags {
+  index?: number;
+  all?: boolean;
+  stats?: boolean;
+  json?: boolean;
+}
+
+/** What is printed of an item. It holds none of the item's data, so that listing them all takes little memory. */
+interface Listing {
+  json: object;
+  lines: string[];
+}
+
+const TEXT_ROOM = 100;
+const META_ROOM = 400;
+
+const bytesIn = (tensors: readonly LazyTensor[]): number => tensors.reduce((sum, each) => sum + byteLengthOf(each), 0);
+
+/** A number that JSON cannot hold exactly becomes its text. */
+function jsonNumber(value: number | bigint | undefined): number | string | null {
+  if (value === undefined) return null;
+  const fits = typeof value === 'bigint' ? Number.isSafeInteger(Number(value)) : Number.isFinite(value);
+  return fits ? Number(value) : String(value);
+}
+
+function fieldJson(field: Field, stats: Stats | undefined): object {
+  const { name } = field;
+  if (field.kind === 'unread') return { name, kind: 'unread', reason: field.reason };
+  if (field.kind === 'value') {
+    return { name, kind: 'value', type: typeText(field.value), text: valueText(field.value, TEXT_ROOM) };
+  }
+  const members = field.tensors.map((each) => ({ dtype: each.dtype, shape: each.shape, bytes: byteLengthOf(each) }));
+  return {
+    name,
+    ...(field.list ? { kind: 'list', tensors: members } : { kind: 'tensor', ...members[0] }),
+    stats: stats && { ...stats, min: jsonNumber(stats.min), max: jsonNumber(stats.max), mean: jsonNumber(stats.mean) },
+  };
+}
+
+function fieldRow(field: Field, stats: Stats | undefined): string[] {
+  const name = field.name.trim() === field.name && field.name ? field.name : JSON.stringify(field.name);
+  if (field.kind === 'unread') return [name, '-', `not read: ${field.reason}`];
+  if (field.kind === 'value') return [name, typeText(field.value), valueText(field.value, TEXT_ROOM)];
+  const row = [name, dtypeText(field), shapeText(field), formatBytes(bytesIn(field.tensors))];
+  return stats ? [...row, ...[stats.min, stats.max, stats.mean].map(formatNumber), formatCount(stats.nans)] : row;
+}
+
+function linesOf({ fields, meta }: Item, stats: Map<Field, Stats>, io: Io): string[] {
+  const tensors = tensorsIn(fields);
+  const heads = ['name', 'dtype', 'shape', 'size', ...(stats.size > 0 ? ['min', 'max', 'mean', 'NaNs'] : [])];
+  const rows = fields.map((field) => fieldRow(field, stats.get(field)).map(printable));
+  const [head, ...lines] = tableLines([heads, ...rows], heads.indexOf('size'));
+  const shownHead = tensors.length > 0 ? [styled(io, io.stdout, 'dim', head)] : [];
+  const elements = tensors.reduce((sum, { shape }) => sum + elementCount(shape), 0);
+  const total = `${counted(tensors.length, 'tensor')}, ${counted(elements, 'element')}, ${formatBytes(bytesIn(tensors))}`;
+  const metaText = printable(JSON.stringify(meta) ?? '');
+  return [
+    ...shownHead,
+    ...lines,
+    ...(tensors.length > 1 || fields.length === 0 ? [total] : []),
+    ...(metaText ? [`meta: ${metaText.slice(0, META_ROOM)}${metaText.length > META_ROOM ? '…' : ''}`] : []),
+  ];
+}
+
+async function measure(item: Item): Promise<Map<Field, Stats>> {
+  await item.check?.();
+  const stats = new Map<Field, Stats>();
+  for (const field of item.fields) if (field.kind === 'tensors') stats.set(field, await statsOf(field.tensors));
+  return stats;
+}
+
+async function listItems(opened: Opened, flags: InspectFlags, io: Io): Promise<{ listings: Listing[]; count: number }> {
+  const wanted = flags.index ?? 0;
+  const listings: Listing[] = [];
+  // Where the count is unknown, the walk goes from the start to the end to find it.
+  let index = opened.count === undefined ? 0 : wanted;
+  for await (const { label, key, load } of opened.entries(index)) {
+    if (flags.all || index === wanted) {
+      const item = await at(label, load);
+      const stats = flags.stats ? await at(label, () => measure(item)) : new Map<Field, Stats>();
+      const { encoding, meta, checksummed = false } = item;
+      const fields = item.fields.map((field) => fieldJson(field, stats.get(field)));
+      const heading = label ? [styled(io, io.stdout, 'bold', encoding ? `${label}, ${encoding}` : label)] : [];
+      const lines = ['', ...heading, ...linesOf(item, stats, io)];
+      listings.push({ json: { index, key, encoding, checksummed, meta, fields }, lines });
+    }
+    index++;
+    if (opened.count !== undefined && !flags.all) break;
+  }
+  const count = opened.count ?? index;
+  if (flags.index !== undefined && flags.index >= count) {
+    fail('NOT_FOUND', `--index is ${flags.index}, but it holds ${counted(count, opened.unit ?? 'batch')}`);
+  }
+  return { listings, count };
+}
+
+export async function inspect(file: string, flags: InspectFlags, io: Io): Promise<void> {
+  const lines = await withSources(io, async (sources) => {
+    const { label, opened, input } = await sources.open(file);
+    const { listings, count } = await at(label, () => listItems(opened, flags, io));
+    const bytes = input && input.size + (input.dataFrame?.size ?? 0);
+    if (!flags.json) return [describeFile(opened, count, bytes), ...listings.flatMap((listing) => listing.lines)];
+    const items = listings.map(({ json }) => json);
+    // An unknown size becomes null. Escapes mean the same inside JSON's strings, which is where they would fall.
+    return [printable(JSON.stringify({ format: opened.format, bytes: bytes ?? null, count, items }))];
+  });
+  await write(io.stdout, `${lines.join('\n')}\n`);
+}

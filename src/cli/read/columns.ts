@@ -1,0 +1,60 @@
+// Any other Arrow table: a field for each column, with all record batches joined.
+import { columnTypeOf } from '../../arrow/column-type.js';
+import { readColumns } from '../../arrow/read-columns.js';
+import { fail, quote } from '../../errors.js';
+import type { ArrayNode } from '../../formats/ipc/record-batch.js';
+import type { ArrowField, ArrowSchema } from '../../formats/ipc/schema.js';
+import { checkLimit } from '../../limits.js';
+import { checkShape } from '../../tensor/shape.js';
+import type { TensorMap } from '../../tensor/tensor-map.js';
+import type { Tensor } from '../../tensor/types.js';
+import type { Input } from './input.js';
+import { held, joined, latestOnly } from './lazy-tensor.js';
+import { at, type Field, type Item, type Opened, oneItem, tensorField, unreadField } from './model.js';
+import { type ArrowForm, type RangedBatch, recordBatches } from './record-batch.js';
+
+const hasNulls = ({ nullCount, children }: ArrayNode): boolean => nullCount > 0 || children.some(hasNulls);
+
+async function readPart(batch: RangedBatch, field: ArrowField, place: number): Promise<TensorMap> {
+  return readColumns(await batch.fetch([{ place }]), { columns: [field.name] });
+}
+
+async function columnsItem(input: Input, form: ArrowForm, schema: ArrowSchema): Promise<Item> {
+  const batches: RangedBatch[] = [];
+  for await (const batch of recordBatches(input, form)) if (batch.layout.rowCount > 0) batches.push(batch);
+  const rowCount = batches.reduce((sum, { layout }) => sum + layout.rowCount, 0);
+  const latest = latestOnly<Tensor>();
+  const lastPlaces = new Map(schema.fields.map(({ name }, place) => [name, place]));
+  const repeated = new Set(schema.fields.filter(({ name }, i) => lastPlaces.get(name) !== i).map(({ name }) => name));
+
+  const fieldOf = async (field: ArrowField, place: number): Promise<Field> => {
+    const { name } = field;
+    if (repeated.has(name)) fail('UNSUPPORTED', 'several columns have this name');
+    const type = columnTypeOf(field);
+    if (batches.some(({ layout }) => hasNulls(layout.columns[place]))) fail('UNSUPPORTED', 'it has nulls');
+    if (type.kind === 'dense') {
+      const { dtype, shape, axes } = type.item;
+      const parts = batches.map((batch, index) => ({
+        rowCount: batch.layout.rowCount,
+        load: latest(() => at(`record batch ${index}`, async () => (await readPart(batch, field, place)).tensor(name))),
+      }));
+      const lengths = checkShape([rowCount, ...axes.map((axis) => shape[axis])], 'BAD_DATA');
+      return tensorField(name, joined(dtype, lengths, parts));
+    }
+    // The shapes of a list's members are in the body.
+    checkLimit('tensors', rowCount, `the number of tensors in column ${quote(name)}`);
+    const lists: Tensor[][] = [];
+    for (const batch of batches) lists.push((await readPart(batch, field, place)).list(name));
+    return tensorField(name, lists.flat().map(held));
+  };
+
+  const fields: Field[] = [];
+  for (const [place, field] of schema.fields.entries()) {
+    fields.push(await fieldOf(field, place).catch((error) => unreadField(field.name, error)));
+  }
+  return { fields };
+}
+
+export function openColumns(input: Input, form: ArrowForm, schema: ArrowSchema): Opened {
+  return oneItem('columns', `Arrow ${form} of columns`, () => columnsItem(input, form, schema));
+}

@@ -1,0 +1,110 @@
+// Serves the viewer's page and the bytes of one file, to this machine only. Nothing in a request becomes a path.
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createRequire } from 'node:module';
+import type { AddressInfo } from 'node:net';
+import { dirname, join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { fail } from '../errors.js';
+import { systemCode } from '../node/io-error.js';
+import { hasCode } from '../volume/range-reader.js';
+import { type Input, rangedInput, rangesOf } from './read/input.js';
+import { OBJECT_FILE } from './read/volume.js';
+import type { Source } from './sources.js';
+import type { Served } from './viewer/protocol.js';
+
+const HOST = '127.0.0.1';
+/** Any port, since a tunnel may forward another one. A name that an attacker points at loopback is none of these. */
+const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1])(:\d+)?$/;
+const ASSET_TYPES = new Map([
+  ['index.html', 'text/html'],
+  ['page.css', 'text/css'],
+  ['page.js', 'text/javascript'],
+  ['worker.js', 'text/javascript'],
+]);
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self' 'wasm-unsafe-eval'",
+  "style-src 'self'",
+  "connect-src 'self'",
+  'img-src data:',
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+];
+const HEADERS = {
+  'content-security-policy': POLICY.join('; '),
+  'cross-origin-resource-policy': 'same-origin',
+  'x-content-type-options': 'nosniff',
+  'referrer-policy': 'no-referrer',
+  'cache-control': 'no-store',
+};
+
+function sendText(response: ServerResponse, status: number, body: string | Uint8Array, type = 'text/plain'): void {
+  response.writeHead(status, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body);
+}
+
+async function sendBytes(request: IncomingMessage, response: ServerResponse, input: Input): Promise<void> {
+  const range = /^bytes=(\d+)-(\d*)$/.exec(request.headers.range ?? '');
+  const start = Number(range?.[1] ?? 0);
+  const end = range?.[2] ? Math.min(Number(range[2]) + 1, input.size) : input.size;
+  if (range && start >= end) {
+    response.writeHead(416, { ...HEADERS, 'content-range': `bytes */${input.size}` }).end();
+    return;
+  }
+  // The first read goes before the headers, so that a file which has changed gets an error with its reason.
+  await input.read(start, 1);
+  response.writeHead(range ? 206 : 200, {
+    ...HEADERS,
+    ...(range && { 'content-range': `bytes ${start}-${end - 1}/${input.size}` }),
+    'content-type': 'application/octet-stream',
+    'content-length': end - start,
+  });
+  await pipeline(rangesOf(input, start, end), response);
+}
+
+async function fileNamed({ input, volume }: Source, name: string): Promise<Input | undefined> {
+  if (input) return name === 'file' ? input : name === 'data' ? input.dataFrame : undefined;
+  return OBJECT_FILE.test(name) ? rangedInput({ read: (range) => volume.read(name, range) }) : undefined;
+}
+
+async function answer(request: IncomingMessage, response: ServerResponse, source: Source, root: string): Promise<void> {
+  const { method, url = '', headers } = request;
+  if (!LOOPBACK_HOST.test(headers.host ?? '')) return sendText(response, 403, 'This server answers only to loopback.');
+  if (method !== 'GET' && method !== 'HEAD') return sendText(response, 405, 'This server is read-only.');
+  const name = url.startsWith(root) ? url.slice(root.length).replaceAll('%2C', ',') || 'index.html' : '';
+  const type = ASSET_TYPES.get(name);
+  if (type) {
+    const packageFile = createRequire(import.meta.url).resolve('tensorwire/package.json');
+    return sendText(response, 200, await readFile(join(dirname(packageFile), 'dist', 'viewer', name)), type);
+  }
+  if (name === 'served.json') {
+    const served: Served = { name: source.name, isVolume: !source.input, hasDataFrame: !!source.input?.dataFrame };
+    return sendText(response, 200, JSON.stringify(served), 'application/json');
+  }
+  const input = await fileNamed(source, name);
+  return input ? sendBytes(request, response, input) : sendText(response, 404, 'Open the address that was printed.');
+}
+
+export async function serveViewer(source: Source, port: number): Promise<{ url: string; close(): Promise<void> }> {
+  // Other users of the machine can reach loopback too, but cannot guess this.
+  const root = `/${randomBytes(12).toString('hex')}/`;
+  const server = createServer((request, response) =>
+    answer(request, response, source, root).catch((error: Error) => {
+      if (response.headersSent) response.destroy();
+      else sendText(response, hasCode(error, 'NOT_FOUND') ? 404 : 409, error.message);
+    }),
+  );
+  await once(server.listen(port, HOST), 'listening').catch((error) =>
+    fail('IO', `cannot listen on port ${port} (${systemCode(error)}); choose another with --port`, error),
+  );
+  return {
+    url: `http://${HOST}:${(server.address() as AddressInfo).port}${root}`,
+    async close() {
+      server.close().closeAllConnections();
+      await once(server, 'close');
+    },
+  };
+}
