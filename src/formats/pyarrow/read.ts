@@ -2,6 +2,7 @@ import { ByteReader } from '../../byte-reader.js';
 import { asBytes, type Bytes, copyOf } from '../../bytes.js';
 import { IPC_CONTINUATION, readIpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
+import { LIMITS } from '../../limits.js';
 import { parseRecordBatch } from '../ipc/record-batch.js';
 import { type ArrowSchema, MetadataVersion, readSchema } from '../ipc/schema.js';
 import type { PyValue } from '../python-value.js';
@@ -45,15 +46,15 @@ function attachmentCounts([tensors, sparse, ndarrays, buffers]: number[], legacy
   return fail('UNSUPPORTED', 'the pyarrow blob holds a sparse tensor');
 }
 
-/** Whether the bytes start as a blob does: four plausible counts, then an Arrow message. */
+/** Whether the bytes start as a blob does: four plausible counts, then an Arrow message. 32 are enough. */
 export function looksLikePyarrow(bytes: Uint8Array): boolean {
   if (bytes.length < COUNTS_BYTES + 16) return false;
   const reader = new ByteReader(bytes, 'the pyarrow blob');
-  for (let i = 0; i < 4; i++) if (reader.u32() > bytes.length / 8) return false;
+  for (let i = 0; i < 4; i++) if (reader.u32() > LIMITS.tensors) return false;
   const first = reader.i32();
   const headerLength = first === IPC_CONTINUATION ? reader.i32() : first;
   const rootOffset = reader.u32();
-  return rootOffset >= 4 && rootOffset < headerLength && (first === IPC_CONTINUATION || headerLength < bytes.length);
+  return rootOffset >= 4 && rootOffset < headerLength && headerLength <= LIMITS.headerBytes;
 }
 
 /** With `exact`, floats come as PyFloat and tuples as PyTuple, so that writing the value again keeps its types. */

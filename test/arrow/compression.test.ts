@@ -1,0 +1,111 @@
+import { fromColumns } from 'tensorwire/arrow';
+import { describe, expect, test } from 'vitest';
+import { compressionOf, Inflater } from '../../src/arrow/compression/inflater.js';
+import { inflateLz4 } from '../../src/arrow/compression/lz4.js';
+import { inflateZstd } from '../../src/arrow/compression/zstd.js';
+import { LIMITS } from '../../src/limits.js';
+import { arrowFixture, refusalsAmongMutants } from '../support/arrow.js';
+import { refusal } from '../support/errors.js';
+import { fromBase64 } from '../support/python-values.js';
+import { seeded } from '../support/random.js';
+import { tagged } from '../support/tagged.js';
+
+const { files, frames } = arrowFixture('samples');
+const hex = (text) => Uint8Array.from(Buffer.from(text.replaceAll(' ', ''), 'hex'));
+const latin1 = (bytes) => Buffer.from(bytes).toString('latin1');
+const SKIPPABLE = '5a2a4d18 02000000 ffff';
+
+describe.each(frames)('$codec frame %#', ({ codec, data, value }) => {
+  const bytes = fromBase64(data);
+  const { length } = value.$bytes;
+  const inflate = codec === 'zstd' ? inflateZstd : inflateLz4;
+
+  test('inflates to what pyarrow was given, and to no other length', () => {
+    expect(tagged(inflate(bytes, length))).toEqual(value);
+    for (const other of [length - 1, length + 1, 2 ** 40])
+      expect(() => inflate(bytes, other)).toThrow(refusal('BAD_DATA'));
+    expect(() => inflate(bytes.subarray(0, -1), length)).toThrow(refusal('TRUNCATED'));
+  });
+
+  test('when damaged, gives bytes or our error', () => {
+    expect(refusalsAmongMutants(seeded(length), bytes, 300, (mutant) => inflate(mutant, length))).toBeGreaterThan(0);
+  });
+});
+
+describe('LZ4', () => {
+  const frame = (block) => hex(`04224d18 6040 82 ${block} 00000000`);
+
+  test('frames may follow each other, and have sizes, checksums and stored blocks', () => {
+    const full = '04224d18 7c40 0200000000000000 00 02000080 6162 00000000 00000000 00000000';
+    const linked = '04224d18 4040 c0 01000080 63 05000000 00 0100 10 64 00000000';
+    expect(latin1(inflateLz4(hex(full + SKIPPABLE + linked), 8))).toBe('abcccccd');
+  });
+
+  test.each([
+    ['a match before the start', frame('06000000 10 61 0200 10 62'), refusal('BAD_DATA', /LZ4 block/)],
+    ['a match of no distance', frame('06000000 10 61 0000 10 62'), refusal('BAD_DATA', /LZ4 block/)],
+    ['literals past the block', frame('02000000 60 61'), refusal('BAD_DATA', /LZ4 block/)],
+    ['a stored block that is too long', frame('07000080 61616161616161'), refusal('BAD_DATA', /runs past/)],
+    ['a dictionary', hex('04224d18 6140'), refusal('UNSUPPORTED', /dictionary/)],
+    ['another magic', hex('02214c18'), refusal('BAD_DATA', /no frame/)],
+  ])('%s is refused', (_, bytes, error) => {
+    expect(() => inflateLz4(bytes, 6)).toThrow(error);
+  });
+});
+
+describe('Zstandard', () => {
+  /** A frame with a window of 128 KiB and one compressed block. */
+  const frame = (block) => {
+    const bytes = hex(block);
+    return Uint8Array.of(...hex('28b52ffd 00 38'), bytes.length * 8 + 5, 0, 0, ...bytes);
+  };
+
+  test('frames may follow each other, and have a checksum, no size, and raw and repeated blocks', () => {
+    const first = '28b52ffd 04 00 100000 6162 1b0000 63 00000000';
+    expect(latin1(inflateZstd(hex(`${first} ${SKIPPABLE} 28b52ffd 20 01 090000 64`), 6))).toBe('abcccd');
+  });
+
+  test('one code for each table, and repeated literals', () => {
+    // Two literals, then two sequences that each take one of them and repeat it three times.
+    expect(latin1(inflateZstd(frame('11 61 02 54 01 00 00 01'), 8))).toBe('aaaaaaaa');
+  });
+
+  test.each([
+    ['98,047 sequences in 10 bytes', '08 61 ffffff 54 00 02 2a 01', refusal('BAD_DATA')],
+    ['a match before the start', '08 61 01 54 01 03 00 08', refusal('BAD_DATA', /5 back at 1/)],
+    ['more literals than there are', '08 61 01 54 02 00 00 01', refusal('BAD_DATA', /do not fit/)],
+    ['a table that never came', '08 61 01 fc 01', refusal('BAD_DATA', /never came/)],
+    ['an unknown code', '08 61 01 54 40 00 00 01', refusal('BAD_DATA', /code 64/)],
+    ['a distance past 64 MiB', '08 61 01 54 01 1a 00 00000004', refusal('UNSUPPORTED', /64 MiB/)],
+    ['a block past 128 KiB', '08 61 01 54 01 00 34 ffff01', refusal('BAD_DATA', /past its frame/)],
+  ])('%s is refused', (_, block, error) => {
+    expect(() => inflateZstd(frame(block), 4)).toThrow(error);
+  });
+
+  test('a dictionary is refused', () => {
+    expect(() => inflateZstd(hex('28b52ffd 21 07 00 010000'), 0)).toThrow(refusal('UNSUPPORTED', /dictionary/));
+  });
+});
+
+describe('the cap on inflated bytes', () => {
+  test('counts all the buffers that are read, and no others', () => {
+    const read = (maxBytes) => fromColumns(fromBase64(files[2].data), { columns: ['fixed', 'swapped'], maxBytes });
+    const needed = 2 * 3 * 24 * 4;
+    expect(read(needed).size).toBe(2);
+    expect(() => read(needed - 1)).toThrow(refusal('LIMIT_EXCEEDED', /maxBytes of 575/));
+    expect(() => read(-1)).toThrow(refusal('INVALID_ARGUMENT', /maxBytes/));
+  });
+
+  test('has a default, and a stated length is not believed', () => {
+    const inflate = (length, ...rest) =>
+      new Inflater().inflate(
+        Uint8Array.of(...new Uint8Array(BigInt64Array.of(BigInt(length)).buffer), ...rest),
+        compressionOf(0),
+      );
+    expect(() => inflate(LIMITS.inflatedBytes)).toThrow(refusal('BAD_DATA', /cannot hold/));
+    expect(() => inflate(LIMITS.inflatedBytes + 1)).toThrow(refusal('LIMIT_EXCEEDED'));
+    expect(() => inflate(-2)).toThrow(refusal('BAD_DATA', /-2/));
+    expect(inflate(-1, 7)).toEqual(Uint8Array.of(7));
+    expect(() => compressionOf(2)).toThrow(refusal('UNSUPPORTED'));
+  });
+});
