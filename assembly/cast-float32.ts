@@ -1,47 +1,71 @@
 // Casts between float32 and the types that it holds exactly. Counts are multiples of 8, and at least 8.
+// Constants are named before each loop: newer versions of V8 build one afresh wherever it is written.
 import { bytesOf, leastOf, mostOf, Type } from './cast-types';
 
-/** The float32 values of four sign-extended float16 patterns. */
-@inline function fromHalves(halves: v128): v128 {
-  const magnitude = v128.and(halves, i32x4.splat(0x7fff));
-  const rebias = i32x4.splat(112 << 23);
-  const isSpecial = i32x4.gt_s(magnitude, i32x4.splat(0x7bff));
-  const normal = i32x4.add(i32x4.add(i32x4.shl(magnitude, 13), rebias), v128.and(isSpecial, rebias));
-  // A subnormal counts steps of 2^-24.
-  const subnormal = f32x4.mul(f32x4.convert_i32x4_s(magnitude), f32x4.splat(1.0 / 16777216));
-  const value = v128.bitselect(normal, subnormal, i32x4.gt_s(magnitude, i32x4.splat(0x3ff)));
-  return v128.or(value, v128.and(halves, i32x4.splat(1 << 31)));
-}
-
-/** Eight elements as 16-bit lanes. A float8 becomes a float16 pattern; that of e4m3 is 256 times too small. */
+/** Eight elements as 16-bit lanes. */
 @inline function loadEight(type: Type, ptr: usize): v128 {
-  if (type == Type.Uint8) return v128.load8x8_u(ptr);
-  if (type == Type.Int8) return v128.load8x8_s(ptr);
-  if (type == Type.Bool) return i16x8.min_u(v128.load8x8_u(ptr), i16x8.splat(1));
-  if (type == Type.E5M2) return i16x8.shl(v128.load8x8_u(ptr), 8);
-  if (type != Type.E4M3) return v128.load(ptr);
-  const lanes = i16x8.shl(v128.load8x8_s(ptr), 7);
-  const isNan = i16x8.eq(v128.and(lanes, i16x8.splat(0x3f80)), i16x8.splat(0x3f80));
-  return v128.or(v128.andnot(lanes, i16x8.splat(0x4000)), isNan);
+  if (type == Type.Uint8 || type == Type.Bool) return v128.load8x8_u(ptr);
+  return type == Type.Int8 || type == Type.E4M3 || type == Type.E5M2 ? v128.load8x8_s(ptr) : v128.load(ptr);
 }
 
-@inline function widenFour(type: Type, lanes: v128, isHigh: bool): v128 {
-  const words = type == Type.Uint16
-    ? isHigh ? i32x4.extend_high_i16x8_u(lanes) : i32x4.extend_low_i16x8_u(lanes)
-    : isHigh ? i32x4.extend_high_i16x8_s(lanes) : i32x4.extend_low_i16x8_s(lanes);
-  if (type == Type.BFloat16) return i32x4.shl(words, 16);
-  if (type == Type.E4M3) return f32x4.mul(fromHalves(words), f32x4.splat(256));
-  return type > Type.E4M3 ? fromHalves(words) : f32x4.convert_i32x4_s(words);
+@inline function storeScaled(ptr: usize, low: v128, high: v128, scale: v128, bias: v128): void {
+  v128.store(ptr, f32x4.add(f32x4.mul(low, scale), bias));
+  v128.store(ptr, f32x4.add(f32x4.mul(high, scale), bias), 16);
+}
+
+@inline function zipLow(lower: v128, upper: v128): v128 {
+  return v128.shuffle<u16>(lower, upper, 0, 8, 1, 9, 2, 10, 3, 11);
+}
+
+@inline function zipHigh(lower: v128, upper: v128): v128 {
+  return v128.shuffle<u16>(lower, upper, 4, 12, 5, 13, 6, 14, 7, 15);
 }
 
 @inline function widenAs(type: Type, size: usize, srcPtr: usize, dstPtr: usize, count: usize, scale: v128, bias: v128): void {
+  const zeros = i16x8.splat(0);
+  const ones = i16x8.splat(1);
   const end = dstPtr + 4 * count;
   do {
-    const lanes = loadEight(type, srcPtr);
-    const low = type == Type.Float32 ? lanes : widenFour(type, lanes, false);
-    const high = type == Type.Float32 ? v128.load(srcPtr, 16) : widenFour(type, lanes, true);
-    v128.store(dstPtr, f32x4.add(f32x4.mul(low, scale), bias));
-    v128.store(dstPtr, f32x4.add(f32x4.mul(high, scale), bias), 16);
+    const lanes = type == Type.Bool ? i16x8.min_u(loadEight(type, srcPtr), ones) : loadEight(type, srcPtr);
+    if (type == Type.Float32) storeScaled(dstPtr, lanes, v128.load(srcPtr, 16), scale, bias);
+    else if (type == Type.BFloat16) storeScaled(dstPtr, zipLow(zeros, lanes), zipHigh(zeros, lanes), scale, bias);
+    else {
+      const upper = type >= Type.Int8 ? i16x8.shr_s(lanes, 15) : zeros;
+      const low = f32x4.convert_i32x4_s(zipLow(lanes, upper));
+      storeScaled(dstPtr, low, f32x4.convert_i32x4_s(zipHigh(lanes, upper)), scale, bias);
+    }
+    srcPtr += 8 * size;
+  } while ((dstPtr += 32) != end);
+}
+
+/**
+ * Widens float16, and the float8 types by way of its layout. A subnormal is given the least normal exponent,
+ * and then the leading one that this implies is subtracted again.
+ */
+function widenHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize, scale: v128, bias: v128): void {
+  const isE4M3 = type == Type.E4M3;
+  const zeros = i16x8.splat(0);
+  const signBits = i16x8.splat(<i16>0x8000);
+  const magnitudeBits = i16x8.splat(isE4M3 ? 0x3fff : 0x7fff);
+  const leastNormal = i16x8.splat(0x400);
+  const mostFinite = i16x8.splat(isE4M3 ? 0x3f00 : 0x7bff);
+  const rebias = i16x8.splat(isE4M3 ? 120 << 7 : 112 << 7);
+  const specialBits = i16x8.splat(0x7f80);
+  const size = bytesOf(type);
+  const end = dstPtr + 4 * count;
+  do {
+    const lanes = size == 2 ? v128.load(srcPtr) : i16x8.shl(v128.load8x8_s(srcPtr), isE4M3 ? 7 : 8);
+    const magnitudes = v128.and(lanes, magnitudeBits);
+    const signs = v128.and(lanes, signBits);
+    const isSubnormal = i16x8.gt_s(leastNormal, magnitudes);
+    const exponent = i16x8.add(rebias, i16x8.shr_u(v128.and(isSubnormal, leastNormal), 3));
+    const special = v128.and(i16x8.gt_s(magnitudes, mostFinite), specialBits);
+    const upper = v128.or(i16x8.add(i16x8.shr_u(magnitudes, 3), exponent), special);
+    const lower = i16x8.shl(lanes, 13);
+    const implied = v128.and(isSubnormal, exponent);
+    const low = f32x4.sub(zipLow(lower, upper), zipLow(zeros, implied));
+    const high = f32x4.sub(zipHigh(lower, upper), zipHigh(zeros, implied));
+    storeScaled(dstPtr, v128.or(low, zipLow(zeros, signs)), v128.or(high, zipHigh(zeros, signs)), scale, bias);
     srcPtr += 8 * size;
   } while ((dstPtr += 32) != end);
 }
@@ -50,18 +74,14 @@ import { bytesOf, leastOf, mostOf, Type } from './cast-types';
 export function toFloat32(type: Type, srcPtr: usize, dstPtr: usize, count: usize, scale: f32, bias: f32): void {
   const scales = f32x4.splat(scale);
   const biases = f32x4.splat(bias);
-  switch (type) {
-    case Type.Bool: widenAs(Type.Bool, 1, srcPtr, dstPtr, count, scales, biases); break;
-    case Type.Uint8: widenAs(Type.Uint8, 1, srcPtr, dstPtr, count, scales, biases); break;
-    case Type.Int8: widenAs(Type.Int8, 1, srcPtr, dstPtr, count, scales, biases); break;
-    case Type.Uint16: widenAs(Type.Uint16, 2, srcPtr, dstPtr, count, scales, biases); break;
-    case Type.Int16: widenAs(Type.Int16, 2, srcPtr, dstPtr, count, scales, biases); break;
-    case Type.E4M3: widenAs(Type.E4M3, 1, srcPtr, dstPtr, count, scales, biases); break;
-    case Type.E5M2: widenAs(Type.E5M2, 1, srcPtr, dstPtr, count, scales, biases); break;
-    case Type.Float16: widenAs(Type.Float16, 2, srcPtr, dstPtr, count, scales, biases); break;
-    case Type.BFloat16: widenAs(Type.BFloat16, 2, srcPtr, dstPtr, count, scales, biases); break;
-    default: widenAs(Type.Float32, 4, srcPtr, dstPtr, count, scales, biases);
-  }
+  if (type == Type.Uint8) widenAs(Type.Uint8, 1, srcPtr, dstPtr, count, scales, biases);
+  else if (type == Type.Bool) widenAs(Type.Bool, 1, srcPtr, dstPtr, count, scales, biases);
+  else if (type == Type.Int8) widenAs(Type.Int8, 1, srcPtr, dstPtr, count, scales, biases);
+  else if (type == Type.Uint16) widenAs(Type.Uint16, 2, srcPtr, dstPtr, count, scales, biases);
+  else if (type == Type.Int16) widenAs(Type.Int16, 2, srcPtr, dstPtr, count, scales, biases);
+  else if (type == Type.BFloat16) widenAs(Type.BFloat16, 2, srcPtr, dstPtr, count, scales, biases);
+  else if (type == Type.Float32) widenAs(Type.Float32, 4, srcPtr, dstPtr, count, scales, biases);
+  else widenHalves(type, srcPtr, dstPtr, count, scales, biases);
 }
 
 export function scaleFloat32(srcPtr: usize, dstPtr: usize, count: usize, scalesPtr: usize, biasesPtr: usize): void {
@@ -72,64 +92,68 @@ export function scaleFloat32(srcPtr: usize, dstPtr: usize, count: usize, scalesP
 }
 
 /**
- * Rounds four magnitudes to a format with `digits` bits of mantissa whose least normal number is 2^`least`.
- * Adding a large power of two makes the processor round at the right place, subnormals included, and leaves the
- * mantissa in the low half of the sum and the exponent in the high half. One multiply-add joins them as in a float16.
- * `limit` is the first magnitude past the format. A NaN gives a number that no 16-bit lane holds.
+ * Rounds to float16 or a float8. Adding a large power of two makes the processor round at the right place, subnormals
+ * included, and leaves the mantissa in the low half of the sum and the exponent in the high half. One multiply-add
+ * joins them as in a float16. A NaN gives a number that no 16-bit lane holds.
  */
-@inline function roundFour(values: v128, digits: i32, least: i32, limit: f32): v128 {
-  const magnitude = f32x4.pmin(v128.and(values, i32x4.splat(0x7fffffff)), f32x4.splat(limit));
-  const power = v128.and(i32x4.max_s(magnitude, i32x4.splat((127 + least) << 23)), i32x4.splat(0x7f800000));
-  const sum = f32x4.add(magnitude, i32x4.add(power, i32x4.splat((23 - digits) << 23)));
-  const joined = i32x4.dot_i16x8_s(sum, i32x4.splat((8 << 16) | (1 << (10 - digits))));
-  return i32x4.sub(joined, i32x4.splat((150 + least - digits) << 10));
-}
-
-/** Eight values as patterns of the format, at the top of 16-bit lanes. */
-@inline function roundEight(ptr: usize, digits: i32, least: i32, limit: f32, nan: i16): v128 {
-  const low = v128.load(ptr);
-  const high = v128.load(ptr, 16);
-  const rounded = i16x8.narrow_i32x4_s(roundFour(low, digits, least, limit), roundFour(high, digits, least, limit));
-  const magnitudes = i16x8.min_u(rounded, i16x8.splat(nan));
-  const signs = v128.and(i16x8.narrow_i32x4_s(low, high), i16x8.splat(<i16>0x8000));
-  // Four bits of exponent stand one place higher than five.
-  return v128.or(digits == 3 ? i16x8.add(magnitudes, magnitudes) : magnitudes, signs);
-}
-
-/** The upper halves, rounded to nearest even and sign-extended. A NaN becomes all ones. */
-@inline function roundToUpperHalf(values: v128): v128 {
-  const isOdd = v128.and(i32x4.shr_u(values, 16), i32x4.splat(1));
-  const rounded = i32x4.add(i32x4.add(values, i32x4.splat(0x7fff)), isOdd);
-  return i32x4.shr_s(v128.or(rounded, f32x4.ne(values, values)), 16);
-}
-
-@inline function storeUpperBytes(ptr: usize, lanes: v128): void {
-  const bytes = i16x8.shr_u(lanes, 8);
-  v128.store64_lane(ptr, i8x16.narrow_i16x8_u(bytes, bytes), 0);
-}
-
-@inline function narrowAs(type: Type, srcPtr: usize, dstPtr: usize, count: usize): void {
+function narrowToHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize): void {
+  const isE4M3 = type == Type.E4M3;
+  const digits = isE4M3 ? 3 : type == Type.E5M2 ? 2 : 10;
+  const leastExponent = isE4M3 ? 127 - 6 : 127 - 14;
+  const magnitudeBits = i32x4.splat(0x7fffffff);
+  const exponentBits = i32x4.splat(0x7f800000);
+  const pastRange = f32x4.splat(isE4M3 ? 480 : 65536);
+  const leastNormal = i32x4.splat(leastExponent << 23);
+  const shift = i32x4.splat((23 - digits) << 23);
+  const weights = i32x4.splat((8 << 16) | (1 << (10 - digits)));
+  const rebias = i32x4.splat((leastExponent + 23 - digits) << 10);
+  const nan = i16x8.splat(isE4M3 ? 0x3f80 : 0x7e00);
   const end = srcPtr + 4 * count;
   do {
-    if (type == Type.E4M3) storeUpperBytes(dstPtr, roundEight(srcPtr, 3, -6, 480, 0x3f80));
-    else if (type == Type.E5M2) storeUpperBytes(dstPtr, roundEight(srcPtr, 2, -14, 65536, 0x7f00));
-    else if (type == Type.Float16) v128.store(dstPtr, roundEight(srcPtr, 10, -14, 65536, 0x7e00));
-    else v128.store(dstPtr, i16x8.narrow_i32x4_s(roundToUpperHalf(v128.load(srcPtr)), roundToUpperHalf(v128.load(srcPtr, 16))));
-    dstPtr += type < Type.Float16 ? 8 : 16;
+    const low = v128.load(srcPtr);
+    const high = v128.load(srcPtr, 16);
+    let a = f32x4.pmin(v128.and(low, magnitudeBits), pastRange);
+    let b = f32x4.pmin(v128.and(high, magnitudeBits), pastRange);
+    a = f32x4.add(a, i32x4.add(v128.and(i32x4.max_s(a, leastNormal), exponentBits), shift));
+    b = f32x4.add(b, i32x4.add(v128.and(i32x4.max_s(b, leastNormal), exponentBits), shift));
+    a = i32x4.sub(i32x4.dot_i16x8_s(a, weights), rebias);
+    b = i32x4.sub(i32x4.dot_i16x8_s(b, weights), rebias);
+    const magnitudes = i16x8.min_u(i16x8.narrow_i32x4_s(a, b), nan);
+    const signs = i16x8.shl(i16x8.shr_u(i16x8.narrow_i32x4_s(low, high), 15), 15);
+    if (digits == 10) {
+      v128.store(dstPtr, v128.or(magnitudes, signs));
+      dstPtr += 16;
+    } else {
+      const bytes = v128.or(i16x8.shr_u(magnitudes, 10 - digits), i16x8.shr_u(signs, 8));
+      v128.store64_lane(dstPtr, i8x16.narrow_i16x8_u(bytes, bytes), 0);
+      dstPtr += 8;
+    }
   } while ((srcPtr += 32) != end);
 }
 
-export function toSmallFloat(type: Type, srcPtr: usize, dstPtr: usize, count: usize): void {
-  if (type == Type.E4M3) narrowAs(Type.E4M3, srcPtr, dstPtr, count);
-  else if (type == Type.E5M2) narrowAs(Type.E5M2, srcPtr, dstPtr, count);
-  else if (type == Type.Float16) narrowAs(Type.Float16, srcPtr, dstPtr, count);
-  else narrowAs(Type.BFloat16, srcPtr, dstPtr, count);
+/** The upper halves, rounded to nearest even and sign-extended. A NaN becomes all ones. */
+@inline function roundToUpperHalf(values: v128, ones: v128, underHalf: v128): v128 {
+  const rounded = i32x4.add(i32x4.add(values, underHalf), v128.and(i32x4.shr_u(values, 16), ones));
+  return i32x4.shr_s(v128.or(rounded, f32x4.ne(values, values)), 16);
 }
 
-/** Truncates and clamps to an integer of 8 or 16 bits, with 0 for NaN. Says whether every value fitted. */
-export function toSmallInteger(type: Type, srcPtr: usize, dstPtr: usize, count: usize): bool {
-  const least = i32x4.splat(<i32>leastOf(type));
-  const most = i32x4.splat(<i32>mostOf(type));
+export function toSmallFloat(type: Type, srcPtr: usize, dstPtr: usize, count: usize): void {
+  if (type != Type.BFloat16) {
+    narrowToHalves(type, srcPtr, dstPtr, count);
+    return;
+  }
+  const ones = i32x4.splat(1);
+  const underHalf = i32x4.splat(0x7fff);
+  for (const end = srcPtr + 4 * count; srcPtr != end; srcPtr += 32, dstPtr += 16) {
+    const low = roundToUpperHalf(v128.load(srcPtr), ones, underHalf);
+    v128.store(dstPtr, i16x8.narrow_i32x4_s(low, roundToUpperHalf(v128.load(srcPtr, 16), ones, underHalf)));
+  }
+}
+
+/** Truncates and clamps to an integer type, but within 31 bits, with 0 for NaN. Says whether every value fitted. */
+export function float32ToInteger(type: Type, srcPtr: usize, dstPtr: usize, count: usize): bool {
+  const least = i32x4.splat(<i32>max<i64>(leastOf(type), -0x7fffffff));
+  const most = i32x4.splat(<i32>min<u64>(mostOf(type), 0x7ffffffe));
   const size = bytesOf(type);
   const lowBits = i32x4.splat(size == 1 ? 0xff : 0xffff);
   let misfits = i32x4.splat(0);
@@ -138,10 +162,16 @@ export function toSmallInteger(type: Type, srcPtr: usize, dstPtr: usize, count: 
     const whole = i32x4.trunc_sat_f32x4_s(values);
     const clamped = i32x4.min_s(i32x4.max_s(whole, least), most);
     misfits = v128.or(misfits, v128.or(v128.xor(whole, clamped), f32x4.ne(values, values)));
-    const bits = v128.and(clamped, lowBits);
-    const halves = i16x8.narrow_i32x4_u(bits, bits);
-    if (size == 1) v128.store32_lane(dstPtr, i8x16.narrow_i16x8_u(halves, halves), 0);
-    else v128.store64_lane(dstPtr, halves, 0);
+    if (size < 4) {
+      const bits = v128.and(clamped, lowBits);
+      const halves = i16x8.narrow_i32x4_u(bits, bits);
+      if (size == 1) v128.store32_lane(dstPtr, i8x16.narrow_i16x8_u(halves, halves), 0);
+      else v128.store64_lane(dstPtr, halves, 0);
+    } else if (size == 4) v128.store(dstPtr, clamped);
+    else {
+      v128.store(dstPtr, i64x2.extend_low_i32x4_s(clamped));
+      v128.store(dstPtr, i64x2.extend_high_i32x4_s(clamped), 16);
+    }
   }
   return !v128.any_true(misfits);
 }

@@ -1,5 +1,5 @@
 // A cast goes block by block through float32 or float64, which keeps the code small: one loop per type, not per pair.
-import { scaleFloat32, toFloat32, toSmallFloat, toSmallInteger } from './cast-float32';
+import { float32ToInteger, scaleFloat32, toFloat32, toSmallFloat } from './cast-float32';
 import { demote, scaleFloat64, toFloat64 } from './cast-float64';
 import { float64ToInteger, int32ToInt64, int64ToInt32, int64ToInteger } from './cast-integer';
 import { ALL_FIT, bytesOf, isInteger, isSmallFloat, isWide, Overflow, Type } from './cast-types';
@@ -42,8 +42,8 @@ const TAIL_TARGET_AT: usize = TAIL_SOURCE_AT + 8 * LANES;
     }
     if (isSmallFloat(to)) toSmallFloat(to, srcPtr, dstPtr, padded);
     if (to >= Type.E4M3 && to != Type.Float64) return ALL_FIT;
-    if (isInteger(to) && !isWide(to) && (toSmallInteger(to, srcPtr, dstPtr, padded) || overflow == Overflow.Clamp)) {
-      return ALL_FIT;
+    if (isInteger(to) && !scalesWide) {
+      if (float32ToInteger(to, srcPtr, dstPtr, padded) || (overflow == Overflow.Clamp && !isWide(to))) return ALL_FIT;
     }
     from = Type.Float32;
   }

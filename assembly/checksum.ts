@@ -88,18 +88,19 @@ function hashShort(ptr: usize, length: usize): u64 {
   return avalanche(sum + mixPair(end - 16, 119));
 }
 
+/** Adds `products` and, with its two lanes swapped, `sum` to a pair of accumulators. */
 @inline
-function swapHalves(pair: v128): v128 {
-  return v128.shuffle<u64>(pair, pair, 1, 0);
+function addPair(ptr: usize, products: v128, sum: v128): void {
+  v128.store(ptr, i64x2.add(v128.load(ptr), i64x2.add(products, v128.shuffle<u64>(sum, sum, 1, 0))));
 }
 
-/** Adds stripes to four of the accumulators. Each lane's plain sum goes to its neighbour once, at the end. */
+/** Adds stripes to four of the accumulators. These are only touched at the end, so blocks overlap in the processor. */
 @inline
 function accumulateHalf(statePtr: usize, ptr: usize, keyPtr: usize, stripes: usize): void {
-  let productsA = v128.load(statePtr);
-  let productsB = v128.load(statePtr, 16);
-  let sumA = i64x2.splat(0);
-  let sumB = sumA;
+  let productsA = i64x2.splat(0);
+  let productsB = productsA;
+  let sumA = productsA;
+  let sumB = productsA;
   for (const end = ptr + stripes * STRIPE_BYTES; ptr < end; ptr += STRIPE_BYTES, keyPtr += 8) {
     const a = v128.load(ptr);
     const b = v128.load(ptr, 16);
@@ -112,8 +113,8 @@ function accumulateHalf(statePtr: usize, ptr: usize, keyPtr: usize, stripes: usi
     sumA = i64x2.add(sumA, a);
     sumB = i64x2.add(sumB, b);
   }
-  v128.store(statePtr, i64x2.add(productsA, swapHalves(sumA)));
-  v128.store(statePtr, i64x2.add(productsB, swapHalves(sumB)), 16);
+  addPair(statePtr, productsA, sumA);
+  addPair(statePtr + 16, productsB, sumB);
 }
 
 function accumulate(statePtr: usize, ptr: usize, keyPtr: usize, stripes: usize): void {

@@ -1,4 +1,5 @@
 // Copies a box between two strided layouts. Two axes form a plane, which one kernel moves; the rest are loops round it.
+import { splitChannels } from './channels';
 import { planShuffle, Shuffle, shuffle } from './shuffle';
 import { canTranspose, transpose } from './transpose';
 
@@ -24,7 +25,7 @@ class Axis {
   }
 }
 
-const enum Kernel { Elements, Transpose, ShuffleRows, ShufflePlane }
+const enum Kernel { Elements, Transpose, Channels, ShuffleRows, ShufflePlane }
 
 /** Below this, setting up a shuffle costs more than it saves. */
 const LEAST_SHUFFLED: usize = 16;
@@ -61,6 +62,7 @@ function copyPlane(kernel: Kernel, plan: Shuffle, columns: Axis, size: usize, sr
     transpose(size, srcPtr, columns.srcStride, dstPtr, rows.dstStride, rows.count, columns.count);
     return;
   }
+  if (kernel == Kernel.Channels && splitChannels(columns.srcStride, srcPtr, dstPtr, rows.dstStride, columns.count)) return;
   for (let row = kernel == Kernel.ShufflePlane ? shuffle(plan, srcPtr, dstPtr, rows.count) : 0; row < rows.count; row++) {
     const srcRow = srcPtr + row * rows.srcStride;
     const dstRow = dstPtr + row * rows.dstStride;
@@ -115,7 +117,11 @@ function chooseKernel(plan: Shuffle, columns: Axis, last: Axis, size: isize): Ke
     axis = axis.outer;
     if (axis.srcStride != 0 && abs(axis.srcStride) < min(abs(rows.srcStride), abs(columns.srcStride))) swap(rows, axis);
   }
-  if (isDense && abs(rows.srcStride) == size && canTranspose(size, rows.count, columns.count)) return Kernel.Transpose;
+  if (isDense && abs(rows.srcStride) == size) {
+    if (canTranspose(size, rows.count, columns.count)) return Kernel.Transpose;
+    const isPixel = size == 1 && rows.count == 3 && (columns.srcStride == 3 || columns.srcStride == 4);
+    if (isPixel && columns.count >= 16) return Kernel.Channels;
+  }
   if (isDense && columns.count >= LEAST_SHUFFLED && planShuffle(plan, size, 1, 0, columns.srcStride)) {
     return Kernel.ShuffleRows;
   }
@@ -124,13 +130,13 @@ function chooseKernel(plan: Shuffle, columns: Axis, last: Axis, size: isize): Ke
 }
 
 /**
- * Copies elements of `size` bytes. `workPtr` leads to 128 free bytes, one free axis, `rank` axes with counts of 1 or more,
+ * Copies elements of `size` bytes. `workPtr` leads to 256 free bytes, one free axis, `rank` axes with counts of 1 or more,
  * and room for two more. All of these are overwritten.
  */
 export function copyStrided(workPtr: usize, rank: i32, size: usize, srcPtr: usize, dstPtr: usize): void {
   const plan = changetype<Shuffle>(workPtr);
   // The bytes of an element are the innermost axis, so a run that is contiguous on both sides becomes one wide element.
-  const bytes = changetype<Axis>(workPtr + 128);
+  const bytes = changetype<Axis>(workPtr + 256);
   bytes.assign(size, 1, 1);
   let last = simplify(bytes, rank);
   const columns = bytes.outer;
@@ -140,7 +146,7 @@ export function copyStrided(workPtr: usize, rank: i32, size: usize, srcPtr: usiz
     last.assign(1, 0, 0);
   }
   const kernel = chooseKernel(plan, columns, last, bytes.count);
-  if (kernel == Kernel.Transpose && rows.srcStride < 0) {
+  if ((kernel == Kernel.Transpose || kernel == Kernel.Channels) && rows.srcStride < 0) {
     srcPtr += (rows.count - 1) * rows.srcStride;
     dstPtr += (rows.count - 1) * rows.dstStride;
     rows.dstStride = -rows.dstStride;

@@ -1,12 +1,13 @@
-// Fills a dense run of small pixels a vector at a time, from up to four loads and as many swizzles.
+// Fills a dense run of small pixels a vector at a time, from up to eight loads and as many swizzles.
 // One kernel thus splits channels, joins them, drops one, mirrors a row and repeats a value.
 
+const MOST_LOADS: isize = 8;
+const MOST_BYTES: isize = 16 * MOST_LOADS;
+const MASKS_AT: usize = 64;
+
+/** A mask for each load follows these fields, at MASKS_AT. */
 @unmanaged
 export class Shuffle {
-  mask0: v128;
-  mask1: v128;
-  mask2: v128;
-  mask3: v128;
   loads: i32;
   /** From a vector's first pixel to its first load, and from each load to the next. */
   firstLoad: isize;
@@ -23,14 +24,15 @@ export class Shuffle {
  * Says whether the kernel can serve that.
  */
 export function planShuffle(plan: Shuffle, size: isize, parts: isize, partStride: isize, pixelStride: isize): bool {
-  if (size > 16 || parts > 16 || size * parts > 16 || abs(pixelStride) > 64) return false;
+  if (size > 16 || parts > 16 || size * parts > 16 || abs(pixelStride) > MOST_BYTES) return false;
   const pixels: isize = <isize>16 / (size * parts);
   const pixelSpan = pixelStride * (pixels - 1);
-  const partSpan: isize = abs(partStride) > 64 ? 65 : partStride * (parts - 1);
+  const partSpan: isize = abs(partStride) > MOST_BYTES ? MOST_BYTES : partStride * (parts - 1);
   const span = abs(pixelSpan) + abs(partSpan) + size;
-  const loadPerPart = span > 64;
-  if (pixels * parts < 2 || (loadPerPart && (parts > 4 || abs(pixelSpan) + size > 16))) return false;
+  const loadPerPart = span > MOST_BYTES;
+  if (pixels * parts < 2 || (loadPerPart && (parts > MOST_LOADS || abs(pixelSpan) + size > 16))) return false;
   const loads = loadPerPart ? parts : (span + 15) >> 4;
+  if (loads > pixels * parts) return false;
   const firstLoad = min(pixelSpan, 0) + (loadPerPart ? 0 : min(partSpan, 0));
   const loadPitch: isize = loadPerPart ? partStride : 16;
   plan.loads = <i32>loads;
@@ -41,8 +43,8 @@ export function planShuffle(plan: Shuffle, size: isize, parts: isize, partStride
   plan.pixelBytes = size * parts;
   plan.srcStep = pixels * pixelStride;
 
-  let maskPtr = changetype<usize>(plan);
-  for (let at: usize = 0; at < 64; at += 16) v128.store(maskPtr + at, i8x16.splat(-128));
+  let maskPtr = changetype<usize>(plan) + MASKS_AT;
+  for (let at: isize = 0; at < loads; at++) v128.store(maskPtr + 16 * at, i8x16.splat(-128));
   for (let pixel: isize = 0; pixel < pixels; pixel++) {
     for (let part: isize = 0; part < parts; part++) {
       const start = pixel * pixelStride - firstLoad + part * (loadPerPart ? 16 : partStride);
@@ -52,11 +54,13 @@ export function planShuffle(plan: Shuffle, size: isize, parts: isize, partStride
   return true;
 }
 
+/** `loads` is a constant, where 4 stands for four or more. */
 @inline function shuffleVectors(plan: Shuffle, loads: i32, srcPtr: usize, dstPtr: usize, vectors: usize): void {
-  const mask0 = plan.mask0;
-  const mask1 = plan.mask1;
-  const mask2 = plan.mask2;
-  const mask3 = plan.mask3;
+  const masksPtr = changetype<usize>(plan) + MASKS_AT;
+  const mask0 = v128.load(masksPtr);
+  const mask1 = v128.load(masksPtr, 16);
+  const mask2 = v128.load(masksPtr, 32);
+  const allLoads = <isize>plan.loads;
   const pitch = plan.loadPitch;
   const srcStep = plan.srcStep;
   const dstStep = plan.pixelsPerVector * plan.pixelBytes;
@@ -64,7 +68,9 @@ export function planShuffle(plan: Shuffle, size: isize, parts: isize, partStride
     let vector = v128.swizzle(v128.load(srcPtr), mask0);
     if (loads > 1) vector = v128.or(vector, v128.swizzle(v128.load(srcPtr + pitch), mask1));
     if (loads > 2) vector = v128.or(vector, v128.swizzle(v128.load(srcPtr + 2 * pitch), mask2));
-    if (loads > 3) vector = v128.or(vector, v128.swizzle(v128.load(srcPtr + 3 * pitch), mask3));
+    for (let n: isize = 3; loads > 3 && n < allLoads; n++) {
+      vector = v128.or(vector, v128.swizzle(v128.load(srcPtr + n * pitch), v128.load(masksPtr + 16 * n)));
+    }
     v128.store(dstPtr, vector);
     srcPtr += srcStep;
     dstPtr += dstStep;

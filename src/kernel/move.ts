@@ -6,7 +6,7 @@ import { COPY_WORK_PTR, STAGE_PTR } from './scratch.js';
 type Numbers = readonly number[];
 
 /** Where assembly/copy.ts expects its list of axes. */
-const AXES_WORD = (COPY_WORK_PTR + 140) / 4;
+const AXES_WORD = (COPY_WORK_PTR + 268) / 4;
 
 export function copyInside(
   { kernels, words }: Machine,

@@ -1,8 +1,9 @@
 // Plans the copy of one strided view: which axes are left after merging, how large a tile is, and how it is staged.
 import { alignUp } from '../bytes.js';
 import type { TensorView } from '../tensor/types.js';
+import { SCRATCH_END } from './machine.js';
 import { LONGEST_LOOPED_RUN } from './move.js';
-import { CAST_TILE_ELEMENTS, STAGE_BYTES } from './scratch.js';
+import { CAST_TILE_ELEMENTS, STAGE_BYTES, STAGE_PTR } from './scratch.js';
 import type { Place } from './target.js';
 
 /** Each list has an entry per axis, from the target's innermost outwards. Strides are in bytes. */
@@ -17,10 +18,26 @@ export interface Plan {
   stagedStrides: number[];
   /** Whether an axis lies within one staged run of bytes, gaps and all. */
   inRun: boolean[];
+  /** A tile is cast in rows of this many axes. */
+  rowRank: number;
+  /** Whether each row is one run of the target. */
+  hasDenseRows: boolean;
 }
 
 const COPY_TILE_BYTES = 256 * 1024;
 const CACHE_LINE = 64;
+/** A shorter row is not worth a cast of its own. */
+const LEAST_CAST_ROW = 96;
+/** Staging costs a call per run, so once a tile writes runs of this many bytes, its source runs grow first. */
+const AMPLE_TARGET_RUN = 256;
+const AMPLE_SOURCE_RUN = 8192;
+
+/** How many of the innermost axes lie without gaps under these strides. */
+export function denseRank(extents: readonly number[], strides: readonly number[], size: number): number {
+  let rank = 0;
+  while (rank < extents.length && (extents[rank] === 1 || strides[rank] === size)) size *= extents[rank++];
+  return rank;
+}
 
 function mergeAxes({ shape, strides }: TensorView, size: number, place: Place): Plan {
   const plan: Plan = {
@@ -31,6 +48,8 @@ function mergeAxes({ shape, strides }: TensorView, size: number, place: Place): 
     tile: [],
     stagedStrides: [],
     inRun: [],
+    rowRank: 0,
+    hasDenseRows: false,
   };
   const { counts, sourceStrides, targetStrides, viewAxes } = plan;
   for (let axis = shape.length - 1; axis >= 0; axis--) {
@@ -85,10 +104,13 @@ function chooseTile(plan: Plan, size: number, place: Place, isStaged: boolean): 
   const { counts, sourceStrides } = plan;
   const byTarget = counts.map((_, axis) => axis);
   const bySource = byTarget.toSorted((a, b) => Math.abs(sourceStrides[a]) - Math.abs(sourceStrides[b]));
-  const mostElements = place.steps.length > 0 ? CAST_TILE_ELEMENTS : COPY_TILE_BYTES / size;
+  // With no cast and nothing to copy out, the stage is all that a tile needs.
+  const onlyStages = isStaged && place.target.home && place.steps.length === 0;
+  const stageBytes = onlyStages ? SCRATCH_END - STAGE_PTR - 8 : STAGE_BYTES;
+  const mostElements = place.steps.length > 0 ? CAST_TILE_ELEMENTS : ((onlyStages ? 2 : 1) * COPY_TILE_BYTES) / size;
   const fits = (): boolean =>
     plan.tile.reduce((elements, extent) => elements * extent, 1) <= mostElements &&
-    (!isStaged || layOutStage(plan, bySource, size) <= STAGE_BYTES);
+    (!isStaged || layOutStage(plan, bySource, size) <= stageBytes);
   const grow = (axis: number): boolean => {
     const extent = plan.tile[axis];
     plan.tile[axis] = Math.min(2 * extent, counts[axis]);
@@ -105,9 +127,22 @@ function chooseTile(plan: Plan, size: number, place: Place, isStaged: boolean): 
   for (let grew = true; grew; ) {
     const [written, writtenElements] = frontier(plan, byTarget);
     const [read, readElements] = frontier(plan, bySource);
-    grew = writtenElements <= readElements ? grow(written) || grow(read) : grow(read) || grow(written);
+    const favoursSource = onlyStages && writtenElements * size >= AMPLE_TARGET_RUN && readElements * size < AMPLE_SOURCE_RUN;
+    grew = favoursSource || readElements < writtenElements ? grow(read) || grow(written) : grow(written) || grow(read);
   }
   fits();
+}
+
+/** Rows are long, contiguous in the target and have one scale each, where that can be had; otherwise a tile is one row. */
+function chooseRows(plan: Plan, { target, steps }: Place): void {
+  const { tile, viewAxes } = plan;
+  const dense = denseRank(tile, plan.targetStrides, target.size);
+  const varies = (axis: number): boolean => tile[axis] > 1 && steps.some((step) => step.axis === viewAxes[axis]);
+  let rank = 0;
+  let length = 1;
+  while (rank < dense && !varies(rank)) length *= tile[rank++];
+  plan.rowRank = length < LEAST_CAST_ROW ? tile.length : rank;
+  plan.hasDenseRows = plan.rowRank <= dense;
 }
 
 let lastKey: number[] = [];
@@ -115,13 +150,14 @@ let lastPlan: Plan;
 
 /** The members of a stack mostly share one plan, so the last is kept. `size` is that of a source element. */
 export function planCopy(view: TensorView, size: number, place: Place, isStaged: boolean): Plan {
-  const key = [size, place.target.size, Number(isStaged), view.shape.length];
+  const key = [size, place.target.size, Number(isStaged), Number(!place.target.home), view.shape.length];
   for (let axis = 0; axis < view.shape.length; axis++)
     key.push(view.shape[axis], view.strides[axis], place.strides[axis]);
   for (const step of place.steps) key.push(step.axis);
   if (key.length !== lastKey.length || key.some((part, at) => part !== lastKey[at])) {
     lastPlan = mergeAxes(view, size, place);
     chooseTile(lastPlan, size, place, isStaged);
+    if (place.steps.length > 0) chooseRows(lastPlan, place);
     lastKey = key;
   }
   return lastPlan;

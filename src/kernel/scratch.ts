@@ -9,7 +9,10 @@ const CAST_TILE_BYTES = 8 * CAST_TILE_ELEMENTS;
 
 export const COPY_WORK_PTR = SCRATCH_START;
 export const CAST_WORK_PTR = COPY_WORK_PTR + 2 * KIB;
-/** Source bytes from outside the machine. The size leaves room to pad the lines of a 256 KiB tile. */
+/**
+ * Source bytes from outside the machine. The size leaves room to pad the lines of a 256 KiB tile.
+ * A copy that needs none of the areas below takes them too.
+ */
 export const STAGE_PTR = CAST_WORK_PTR + 13 * KIB;
 export const STAGE_BYTES = 304 * KIB;
 /** A tile in C order. One that is not cast may run on over the areas below. */

@@ -5,27 +5,17 @@ import type { TensorView } from '../tensor/types.js';
 import { castOutputPtr, failCast, runCast } from './convert.js';
 import type { Machine } from './machine.js';
 import { copyAcross, copyInside, stagePtrFor } from './move.js';
-import { type Plan, planCopy } from './plan.js';
+import { denseRank, type Plan, planCopy } from './plan.js';
 import { FACTORS_PTR, TILE_PTR } from './scratch.js';
 import type { Place } from './target.js';
 
-/** A shorter row is not worth a call of its own. */
-const LEAST_CAST_ROW = 96;
 /** From here on, runs that are contiguous on both sides go straight from the source to the target. */
 const LEAST_DIRECT_RUN = 1024;
 
 function packedStrides(extents: readonly number[], size: number): number[] {
-  return extents.map((extent) => {
-    size *= extent;
-    return size / extent;
-  });
-}
-
-/** How many of the innermost axes lie without gaps under these strides. */
-function denseRank(extents: readonly number[], strides: readonly number[], size: number): number {
-  let rank = 0;
-  while (rank < extents.length && (extents[rank] === 1 || strides[rank] === size)) size *= extents[rank++];
-  return rank;
+  const strides: number[] = [];
+  for (let axis = 0; axis < extents.length; size *= extents[axis++]) strides.push(size);
+  return strides;
 }
 
 export class TiledCopy {
@@ -119,43 +109,44 @@ export class TiledCopy {
     else copyAcross(size, extents, this.#machine.buffer, ptr, strides, bytes, to, targetStrides);
   }
 
-  /** The index along `axis` of a tile's nth element. */
-  #indexOf(element: number, axis: number): number {
-    for (let inner = 0; inner < axis; inner++) element = Math.floor(element / this.#extents[inner]);
-    return element % this.#extents[axis];
-  }
-
   /** Bytes in the target from a tile's first element to its nth. */
   #targetOffsetOf(element: number): number {
-    return this.#plan.targetStrides.reduce((sum, stride, axis) => sum + stride * this.#indexOf(element, axis), 0);
+    const extents = this.#extents;
+    let offset = 0;
+    for (let axis = 0; element > 0; axis++) {
+      offset += (element % extents[axis]) * this.#plan.targetStrides[axis];
+      element = (element / extents[axis]) | 0;
+    }
+    return offset;
   }
 
-  /** Casts row by row where rows are long, contiguous in the target and have one scale; otherwise all at once. */
+  /** Which of a step's factors the row that starts at the tile's nth element takes, or -1 for the table. */
+  #factorOf(step: CastStep, stepIndex: number, element: number): number {
+    if (step.axis < 0) return step.first;
+    const extents = this.#extents;
+    const axis = this.#plan.viewAxes.indexOf(step.axis);
+    if (axis < 0) return step.first;
+    const first = step.first + this.#starts[axis];
+    if (axis < this.#plan.rowRank && extents[axis] > 1) {
+      this.#fillTable(step, stepIndex, axis, first);
+      return -1;
+    }
+    for (let inner = 0; inner < axis; inner++) element = (element / extents[inner]) | 0;
+    return first + (element % extents[axis]);
+  }
+
   #castTile(ptr: number, to: number): void {
     const { target, steps } = this.#place;
-    const { viewAxes, targetStrides } = this.#plan;
-    const extents = this.#extents;
-    const factorAxes = steps.map((step) => viewAxes.indexOf(step.axis));
-    const dense = denseRank(extents, targetStrides, target.size);
-    let rank = Math.min(dense, ...factorAxes.filter((axis) => extents[axis] > 1));
-    if (elementCount(extents.slice(0, rank)) < LEAST_CAST_ROW) rank = extents.length;
-    const row = extents.slice(0, rank);
+    const row = this.#extents.slice(0, this.#plan.rowRank);
     const count = elementCount(row);
-    const isDirect = target.home && rank <= dense;
-
-    for (let first = 0, total = elementCount(extents); first < total; first += count) {
+    const isDirect = target.home && this.#plan.hasDenseRows;
+    for (let first = 0, total = elementCount(this.#extents); first < total; first += count) {
       const rowTo = to + this.#targetOffsetOf(first);
       let fromPtr = ptr + first * this.#size;
       for (let i = 0; i < steps.length; i++) {
         const step = steps[i];
-        const axis = factorAxes[i];
-        let factor = step.first + (axis < 0 ? 0 : this.#starts[axis] + this.#indexOf(first, axis));
-        if (axis < rank && extents[axis] > 1) {
-          this.#fillTable(step, i, axis, factor);
-          factor = -1;
-        }
         const toPtr = isDirect && i === steps.length - 1 ? target.byteOffset + rowTo : castOutputPtr(i);
-        const misfit = runCast(this.#machine, step, factor, fromPtr, toPtr, count);
+        const misfit = runCast(this.#machine, step, this.#factorOf(step, i, first), fromPtr, toPtr, count);
         if (misfit >= 0) {
           const valuePtr = fromPtr + misfit * step.from.size;
           failCast(this.#machine, step, valuePtr, target, to + this.#targetOffsetOf(first + misfit));
