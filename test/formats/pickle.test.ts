@@ -243,6 +243,11 @@ describe('writing', () => {
     expect(() => encodePickle(value)).toThrow(refusal('INVALID_ARGUMENT', message));
   });
 
+  test('meta is not dropped in silence', () => {
+    using batch = encode({ square }, { meta: 1 });
+    expect(() => encodePickle(batch)).toThrow(refusal('UNSUPPORTED', /no place for meta/));
+  });
+
   test('the markers check what they are given', () => {
     expect(() => pyFloat('1')).toThrow(refusal('INVALID_ARGUMENT', /a number/));
     expect(() => pyTuple(1)).toThrow(refusal('INVALID_ARGUMENT', /an array/));
