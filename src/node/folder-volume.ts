@@ -28,8 +28,7 @@ export function folderVolume(folder: string | URL): Volume {
       signal?.throwIfAborted();
       await makeFolder(root);
       // A sweep for what killed writers left lists the folder, so it is not done for every chunk.
-      const options = { overwrite, followLinks: false, sweep: name === META_FILE };
-      await writeAtomically(path, options, async (handle) => {
+      await writeAtomically(path, { overwrite, followLinks: false, sweep: name === META_FILE }, async (handle) => {
         for await (const part of parts) {
           await writeAll(handle, [checkPart(part)]);
           signal?.throwIfAborted();

@@ -6,7 +6,7 @@ import { describeValue, fail } from '../errors.js';
 import { encodeDTypePickle, encodePickle } from '../formats/pickle/index.js';
 import { pyTuple } from '../formats/python-value.js';
 import { xxh3 } from '../kernel/checksum.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit, LIMITS } from '../limits.js';
 import type { DType } from '../tensor/dtype.js';
 import { checkShape, formatShape, sameShape } from '../tensor/shape.js';
 import { checkChunkCount, countsOf, META_FILE } from './grid.js';
@@ -16,7 +16,9 @@ import { decodeMap, encodeMap } from './msgpack-map.js';
 const OWN_KEY = '.tensorwire';
 const SUM_KEY = '.tensorwire.xxh3';
 const VERSION = 1;
-export const SUM_BYTES = 8;
+const SUM_BYTES = 8;
+/** Its checksum, and its length in the pickle of `nsplits`. */
+const MOST_BYTES_PER_CHUNK = 20;
 
 export interface Layout {
   dtype: DType;
@@ -77,6 +79,13 @@ export function encodeSealed(id: Uint8Array, layout: Layout | undefined, seal: S
   return encodeMetaFile(id, { complete: true, ...seal }, [...described, ...packMeta(meta)]);
 }
 
+/** Refuses entries that would not fit beside the largest layout, so that a write does not fail at its last step. */
+export function checkRoomFor(meta: ObjectMeta): void {
+  const none = new Uint8Array(0);
+  const trial = encodeSealed(none, { dtype: 'bool', shape: [], nsplits: [] }, { headBytes: 0, checksums: none }, meta);
+  checkLimit('headerBytes', trial.length + LIMITS.chunks * MOST_BYTES_PER_CHUNK, `the room that ${META_FILE} needs`);
+}
+
 /** Whole lengths, or NaN. */
 function lengthsOf(value: unknown, name: string): number[] {
   if (!Array.isArray(value)) fail('BAD_DATA', `${name} must be a tuple of lengths; got ${describeValue(value)}`);
@@ -98,8 +107,7 @@ function readLayout(entries: MetaEntries): Partial<Layout> {
     if (!Array.isArray(nsplits)) fail('BAD_DATA', `nsplits must be a tuple of tuples; got ${describeValue(nsplits)}`);
     checkLimit('rank', nsplits.length, 'the number of axes');
     layout.nsplits = nsplits.map((lengths) => lengthsOf(lengths, 'nsplits'));
-    // An axis with no chunks would hide any number of them on the others from the limit.
-    checkChunkCount(countsOf(layout.nsplits).map((count) => count || 1));
+    if (checkChunkCount(countsOf(layout.nsplits)) === 0) fail('BAD_DATA', 'nsplits has an axis with no chunk');
   }
   return layout;
 }

@@ -9,7 +9,7 @@ import { checksumOf, chunkHead } from './chunk-file.js';
 import { type Chunking, chunkTensor, isRowBlocks, type RowBlocks, RowChunker } from './chunking.js';
 import { type Chunks, chunksInFlight, nsplitsOf } from './grid.js';
 import { checkMeta, type ObjectMeta } from './meta-entries.js';
-import { encodeSealed, packSums } from './meta-file.js';
+import { checkRoomFor, packSums } from './meta-file.js';
 import { ObjectWriter } from './object-writer.js';
 import { type ObjectInfo, objectInfo } from './read-object.js';
 import { Scratch } from './scratch.js';
@@ -92,8 +92,7 @@ export async function writeObject(
   const { chunks, signal } = options;
   signal?.throwIfAborted();
   const settings = { ...options, meta: checkMeta(options.meta), overwrite: options.overwrite === true };
-  // A trial, so that entries which cannot be stored are refused before the old object is touched.
-  encodeSealed(new Uint8Array(0), undefined, { headBytes: 0, checksums: new Uint8Array(0) }, settings.meta);
+  checkRoomFor(settings.meta);
   if (isRowBlocks(value)) return writeRows(volume, value, settings);
   const sorted = chunks === undefined ? classifyPy(value) : { kind: 'tensor' as const, source: resolveInput(value) };
   if (sorted.kind === 'tensor') return writeChunks(volume, chunkTensor(sorted.source, chunks), settings);
