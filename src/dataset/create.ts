@@ -85,9 +85,10 @@ class Writer implements DatasetWriter {
   }
 
   async #put(key: string | Uint8Array | undefined, put: (key: Uint8Array) => Promise<void>): Promise<void> {
-    let stored: Promise<void>;
-    if (this.#failure) await this.stop(undefined);
+    // A failure is reported only once its clean-up is done.
+    if (this.#failure) await this.abort();
     this.#checkOpen();
+    let stored: Promise<void>;
     try {
       checkLimit('datasetRecords', this.length + 1, 'the number of records');
       const keyBytes = textToKey(key ?? String(this.length));

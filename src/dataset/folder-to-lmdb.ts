@@ -77,9 +77,9 @@ function faultsOf(sample: Sample, { images, masks }: Inputs, values: ValueEncodi
       faults.push([error.code, `${subject}: ${error.message}`]);
     }
   };
-  const { imageName, maskName, fields } = sample;
+  const { imageName, maskNames, fields } = sample;
   if (imageName !== undefined) attempt('image', () => images.check(imageName));
-  if (maskName !== undefined) attempt('mask', () => masks.check(maskName));
+  if (maskNames) attempt('mask', () => masks.check(masks.choose(maskNames)));
   // Only `cat` may be a container, which may be nested deeper than an encoding allows.
   if (sample.problems.length === 0 && typeof fields.cat === 'object') {
     attempt('cat', () => encodeValue({ cat: fields.cat }, values, () => {}));
@@ -99,8 +99,8 @@ async function checkRecords(
   let faulty = 0;
   let code: ErrorCode = 'NOT_FOUND';
   for (const sample of samples(inputs)) {
-    if (sample.imageName !== undefined) inputs.images.checkExists('image');
-    if (sample.maskName !== undefined) inputs.masks.checkExists('mask');
+    if (sample.imageName !== undefined) inputs.images.root();
+    if (sample.maskNames) inputs.masks.root();
     const faults = faultsOf(sample, inputs, values);
     if (faults.some(([own]) => own !== 'NOT_FOUND')) code = 'BAD_DATA';
     if (faults.length > 0 && faulty++ < RECORDS_SHOWN) {
@@ -120,10 +120,11 @@ async function checkRecords(
 }
 
 async function writeRecords(inputs: Inputs, writer: DatasetWriter, total: number, onRecord: () => void): Promise<void> {
+  const { images, masks } = inputs;
   const changed = (): never => fail('CHANGED', `${quote(inputs.jsonPath)} changed while it was being read`);
-  for (const { imageName, maskName, fields, problems } of samples(inputs)) {
-    if (imageName === undefined || maskName === undefined || problems.length > 0) return changed();
-    await writer.add({ img: inputs.images.read(imageName), mask: inputs.masks.read(maskName), ...fields });
+  for (const { imageName, maskNames, fields, problems } of samples(inputs)) {
+    if (imageName === undefined || !maskNames || problems.length > 0) return changed();
+    await writer.add({ img: images.read(imageName), mask: masks.read(masks.choose(maskNames)), ...fields });
     onRecord();
   }
   if (writer.length !== total) changed();
@@ -148,8 +149,8 @@ export async function folderToLmdb(options: FolderToLmdbOptions): Promise<Folder
   }
   const json = new SyncFile(jsonPath);
   try {
-    const images = new InputFolder(imgDir, followLinks);
-    const inputs = { jsonPath, json, images, masks: new InputFolder(maskDir, followLinks) };
+    const images = new InputFolder(imgDir, 'image', followLinks);
+    const inputs = { jsonPath, json, images, masks: new InputFolder(maskDir, 'mask', followLinks) };
     const { length: total, warnings } = await checkRecords(inputs, values, signal);
     await mkdir(outputDir, { recursive: true }).catch((error) => Promise.reject(ioError(error, outputDir)));
     const writer = await createDataset(path, { values, overwrite, signal });

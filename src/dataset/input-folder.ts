@@ -1,5 +1,5 @@
 // A folder whose files are named by an annotation file, which is not trusted to stay inside it.
-import { accessSync, constants, lstatSync, realpathSync, statSync } from 'node:fs';
+import { constants, existsSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, relative, resolve, sep } from 'node:path';
 import { fail, quote, TensorwireError } from '../errors.js';
 import { checkLimit } from '../limits.js';
@@ -11,86 +11,95 @@ function isInside(folder: string, path: string): boolean {
   return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }
 
+const isMissing = (error: unknown): boolean => error instanceof TensorwireError && error.code === 'NOT_FOUND';
+
 export class InputFolder {
   readonly #given: string;
   readonly #path: string;
+  readonly #role: string;
   readonly #followLinks: boolean;
   #realPath: string | undefined;
   /** Names in a row mostly share their folder, and resolving one costs a system call for each level. */
   #last: { folder: string; realPath: string } | undefined;
   #buffer: Uint8Array = new Uint8Array(0);
 
-  constructor(path: string, followLinks: boolean) {
+  constructor(path: string, role: 'image' | 'mask', followLinks: boolean) {
     this.#given = path;
     this.#path = resolve(path);
+    this.#role = role;
     this.#followLinks = followLinks;
   }
 
-  /** Comes first. A folder that is not there would otherwise be reported once for every record. */
-  checkExists(role: string): void {
-    if (this.#realPath !== undefined) return;
+  /** Refuses a folder that is not there, which would otherwise be reported once for every record. */
+  root(): string {
     try {
-      if (statSync(this.#path).isDirectory()) this.#realPath = realpathSync.native(this.#path);
+      if (!this.#realPath && statSync(this.#path).isDirectory()) this.#realPath = realpathSync.native(this.#path);
     } catch (error) {
-      if (!isMissing(error)) throw ioError(error, this.#given);
+      if (!isMissing(ioError(error, this.#given))) throw ioError(error, this.#given);
     }
-    if (this.#realPath === undefined)
-      fail('NOT_FOUND', `the ${role} folder ${quote(this.#given)} does not exist, or is not a folder`);
+    return this.#realPath ?? fail('NOT_FOUND', `there is no ${this.#role} folder ${quote(this.#given)}`);
+  }
+
+  /** The first name that exists, or else the last. */
+  choose(names: readonly string[]): string {
+    return names.find((name, place) => place === names.length - 1 || existsSync(resolve(this.#path, name))) as string;
   }
 
   /** Refuses a name that `read` would refuse. */
   check(name: string): void {
-    const path = this.#locate(name);
-    try {
-      accessSync(path, constants.R_OK);
-    } catch (error) {
-      throw ioError(error, path);
-    }
+    this.#use(name, () => {});
   }
 
   /** A view that the next read overwrites. */
   read(name: string): Uint8Array {
-    const file = new SyncFile(this.#locate(name));
+    const bytes = this.#use(name, (file) => file.read(0, file.size, this.#buffer));
+    if (bytes.length > this.#buffer.length) this.#buffer = bytes;
+    return bytes;
+  }
+
+  #use<T>(name: string, use: (file: SyncFile) => T): T {
+    if (name.includes('\0')) fail('BAD_DATA', `${quote(name)} is not a file name`);
+    let file: SyncFile;
     try {
-      const bytes = file.read(0, file.size, this.#buffer);
-      if (bytes.length > this.#buffer.length) this.#buffer = bytes;
-      return bytes;
+      file = this.#open(name);
+    } catch (error) {
+      if (!isMissing(error)) throw error;
+      const hint = sep === '/' && name.includes('\\') ? '; write "/" between folders, not a backslash' : '';
+      return fail('NOT_FOUND', `there is no ${quote(name)} in ${quote(this.#given)}${hint}`);
+    }
+    try {
+      checkLimit('messageBytes', file.size, 'the size of the file');
+      return use(file);
     } finally {
       file.close();
     }
   }
 
-  #locate(name: string): string {
-    const path = resolve(this.#path, name);
-    if (name.includes('\0')) fail('BAD_DATA', `${quote(name)} is not a file name`);
-    if (!isInside(this.#path, path)) fail('BAD_DATA', `${quote(name)} leads outside ${quote(this.#given)}`);
-    try {
-      let stats = lstatSync(path);
-      const realPath = this.#resolveLinks(path, stats.isSymbolicLink());
-      if (!this.#followLinks && !isInside(this.#realPath as string, realPath)) {
-        const cure = 'allow that with --follow-links (followLinks)';
-        fail('BAD_DATA', `${quote(name)} leads outside ${quote(this.#given)} through a symbolic link; ${cure}`);
+  #open(name: string): SyncFile {
+    const [folder, base] = [dirname(name), basename(name)];
+    // Windows cannot refuse a link as it opens it.
+    if (constants.O_NOFOLLOW && base !== '..') {
+      try {
+        if (this.#last?.folder !== folder) this.#last = { folder, realPath: this.#resolve(folder) };
+        return new SyncFile(this.#last.realPath + sep + base, constants.O_NOFOLLOW);
+      } catch {
+        // The slower way follows a link that stays inside, and words any failure for the whole name.
       }
-      if (stats.isSymbolicLink()) stats = statSync(realPath);
-      if (!stats.isFile()) fail('BAD_DATA', `${quote(name)} in ${quote(this.#given)} is not a file`);
-      checkLimit('messageBytes', stats.size, `the size of ${quote(name)}`);
-      return realPath;
-    } catch (error) {
-      if (error instanceof TensorwireError || !isMissing(error)) throw ioError(error, path);
-      const hint = sep === '/' && name.includes('\\') ? '; write "/" between folders, not a backslash' : '';
-      return fail('NOT_FOUND', `there is no ${quote(name)} in ${quote(this.#given)}${hint}`);
     }
+    return new SyncFile(this.#resolve(name));
   }
 
-  #resolveLinks(path: string, isLink: boolean): string {
-    if (isLink || path === this.#path) return realpathSync.native(path);
-    const folder = dirname(path);
-    if (this.#last?.folder !== folder) this.#last = { folder, realPath: realpathSync.native(folder) };
-    return resolve(this.#last.realPath, basename(path));
+  #resolve(name: string): string {
+    const path = resolve(this.#path, name);
+    const outside = `${quote(name)} leads outside ${quote(this.#given)}`;
+    if (!isInside(this.#path, path)) fail('BAD_DATA', outside);
+    let realPath: string;
+    try {
+      realPath = realpathSync.native(path);
+    } catch (error) {
+      throw ioError(error, path);
+    }
+    if (this.#followLinks || isInside(this.root(), realPath)) return realPath;
+    return fail('BAD_DATA', `${outside} through a symbolic link; allow that with --follow-links (followLinks)`);
   }
-}
-
-function isMissing(error: unknown): boolean {
-  const { code } = error as NodeJS.ErrnoException;
-  return code === 'ENOENT' || code === 'ENOTDIR';
 }

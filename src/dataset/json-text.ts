@@ -29,6 +29,7 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
   [/^(\/[/*]|#)/, 'JSON has no comments'],
   [/^['‘’“”]/, 'JSON puts text in straight double quotes'],
   [/^(None|True|False)\b/, 'this is how Python prints a value; write the file with json.dump'],
+  [/^```/, 'remove the Markdown fence around the JSON'],
   [/^\0/, 'the file has zero bytes, so it is damaged or is not text'],
 ];
 

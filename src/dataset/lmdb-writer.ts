@@ -5,7 +5,7 @@ import { fail, quote } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { writeAtomically } from '../node/atomic.js';
 import { ioError } from '../node/io-error.js';
-import { Appender } from './appender.js';
+import { Appender, tryDirectWriting } from './appender.js';
 import { byteString, keyToText } from './key-text.js';
 import { buildTree, fitsInLeaf, MAX_KEY_BYTES, overflowHeader, type SortedEntries } from './lmdb/builder.js';
 import { writeHeader } from './lmdb/header.js';
@@ -37,12 +37,13 @@ export class LmdbWriter {
   readonly #locations: number[] = [];
   #failure: unknown;
 
-  constructor(handle: FileHandle, path: string, { pageSize = 4096, signal }: LmdbOptions) {
+  constructor(handle: FileHandle, file: Appender, path: string, { pageSize = 4096, signal }: LmdbOptions) {
     this.#handle = handle;
     this.#path = path;
     this.#pageSize = pageSize;
     this.#zeros = new Uint8Array(pageSize);
-    this.#file = new Appender(handle, META_PAGES * pageSize);
+    this.#file = file;
+    for (let i = 0; i < META_PAGES; i++) file.append(this.#zeros);
     this.#spill = new Spill(dirname(path));
     this.#pace = pacer(signal);
   }
@@ -86,7 +87,7 @@ export class LmdbWriter {
 
   async close(): Promise<void> {
     this.#failure ??= new Error('the file is closed');
-    await this.#file.settle();
+    await this.#file.close();
     this.#spill.close();
   }
 
@@ -140,7 +141,7 @@ export async function writeLmdb(
   const { overwrite, signal } = options;
   signal?.throwIfAborted();
   await writeAtomically(dataFile, { overwrite }, async (handle) => {
-    const lmdb = new LmdbWriter(handle, dataFile, options);
+    const lmdb = new LmdbWriter(handle, new Appender(handle, await tryDirectWriting(handle)), dataFile, options);
     try {
       await fill(lmdb);
       await lmdb.finish();

@@ -6,7 +6,8 @@ import type { JsonValue } from './json-text.js';
 /** A field that has a problem is left out. */
 export interface Sample {
   imageName?: string;
-  maskName?: string;
+  /** The first that exists is the mask. */
+  maskNames?: string[];
   /** The record's fields after `img` and `mask`. Meaningless if there are problems. */
   fields: Record<string, JsonValue>;
   /** `sentences_num` is not the number of sentences. */
@@ -24,13 +25,16 @@ function describeJson(value: JsonValue | undefined): string {
   return Array.isArray(value) ? 'an array' : describeValue(value);
 }
 
-/** What Python's `str` gives for an id. A float that it would print with an exponent is no id. */
-function idText(id: JsonValue): string | undefined {
-  if (typeof id === 'string' || typeof id === 'number' || typeof id === 'bigint') return String(id);
+/**
+ * What Python's `str` gives for an id; a float that it would print with an exponent is no id.
+ * Spreadsheets and pandas turn 42 into 42.0 and rename no file, so a whole float has a second spelling.
+ */
+function idTexts(id: JsonValue): string[] | undefined {
+  if (typeof id === 'string' || typeof id === 'number' || typeof id === 'bigint') return [String(id)];
   if (!(id instanceof PyFloat)) return undefined;
   const size = Math.abs(id.value);
   if (!(size < 1e16 && (size >= 1e-4 || Object.is(id.value, 0)))) return undefined;
-  return Number.isInteger(size) ? `${id.value}.0` : String(id.value);
+  return Number.isInteger(size) ? [`${id.value}.0`, String(id.value)] : [String(id.value)];
 }
 
 function countOf(value: JsonValue): number | undefined {
@@ -85,8 +89,8 @@ export function readSample(item: JsonValue): Sample {
   if (typeof name === 'string' && name !== '') sample.imageName = name;
   else if (name !== undefined) problems.push(`img_name must be a file name; got ${describeJson(name)}`);
 
-  const stem = id === undefined ? undefined : idText(id);
-  if (stem !== undefined) sample.maskName = `${stem}.png`;
+  const stems = id === undefined ? undefined : idTexts(id);
+  if (stems) sample.maskNames = stems.map((stem) => `${stem}.png`);
   else if (id !== undefined) problems.push(`segment_id must be a number or text; got ${describeJson(id)}`);
 
   if (count !== undefined && countOf(count) === undefined) {

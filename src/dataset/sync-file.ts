@@ -48,11 +48,11 @@ export class SyncFile implements SyncSource {
   readonly #path: string;
   #fd: number | undefined;
 
-  constructor(path: string) {
+  constructor(path: string, moreFlags = 0) {
     this.#path = path;
     try {
       // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-      this.#fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+      this.#fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | moreFlags);
       const stats = fstatSync(this.#fd);
       if (!stats.isFile()) {
         fail(

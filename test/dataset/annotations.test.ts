@@ -55,6 +55,7 @@ test.each([
   ['[{"a": 1}', 'TRUNCATED', /expected "," or "]"/],
   ['[{"a": 1},\n]', 'BAD_DATA', /line 2, column 1: .* no comma after the last/],
   ['[{"a": 1,}]', 'BAD_DATA', /no comma after the last/],
+  ['```json\n[]\n```', 'BAD_DATA', /Markdown fence/],
   ['// notes\n[]', 'BAD_DATA', /no comments/],
   ["[{'a': 1}]", 'BAD_DATA', /column 3: .* straight double quotes/],
   ['[{"a": None}]', 'BAD_DATA', /json\.dump/],

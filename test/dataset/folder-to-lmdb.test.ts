@@ -32,6 +32,12 @@ test.each(['pyarrow', 'pickle', 'native'])('ids and categories keep their type a
   expect(records.map((record) => record.get('mask'))).toEqual(ids.map((id) => utf8(`mask ${id.replaceAll('"', '')}`)));
 });
 
+test('an id that was saved as 42.0 finds 42.png', async () => {
+  const options = inputFolder(JSON.stringify(annotation({ segment_id: '?' })).replace('"?"', '42.0'), ['42']);
+  const dataset = opened((await folderToLmdb(options)).path);
+  expect(dataset.get(0).get('mask')).toEqual(utf8('mask 42'));
+});
+
 test('the split names the output, and otherwise the file name up to its first dot', async () => {
   const options = inputFolder([]);
   const nameOf = async (more) => basename((await folderToLmdb({ ...options, ...more })).path);
@@ -74,7 +80,7 @@ describe('faults', () => {
         /^record 4: segment_id .* got 1e-7; sentences\[1]\.sent must be text; got nothing$/,
         /^record 5: img_name .* an object; sentences\[0] must be an object .* an array; .* lone surrogate/,
         /^record 6: expected an object; got "text\\u001b"$/,
-        /^record 7: image: "\." in .* is not a file; cat: .*limit/,
+        /^record 7: image: .* is a folder; expected a file; cat: .*limit/,
       ].map((line) => expect.stringMatching(line)),
     );
     expect(existsSync(options.outputDir)).toBe(false);
@@ -84,7 +90,7 @@ describe('faults', () => {
     const options = inputFolder(Array.from({ length: 60 }, () => annotation({ segment_id: 2 })));
     await expect(folderToLmdb(options)).rejects.toThrow(refusal('NOT_FOUND', /record 49: .*\n {2}and 10 more$/));
     rmSync(options.imgDir, { recursive: true });
-    await expect(folderToLmdb(options)).rejects.toThrow(refusal('NOT_FOUND', /^the image folder .* does not exist/));
+    await expect(folderToLmdb(options)).rejects.toThrow(refusal('NOT_FOUND', /^there is no image folder/));
   });
 
   test('in the file as a whole name the file and the cause', async () => {
