@@ -80,7 +80,10 @@ export class FlatTable {
   }
 
   #i64At(at: number): number {
-    return this.#view.getUint32(at, true) + this.#view.getInt32(at + 4, true) * 2 ** 32;
+    const low = this.#view.getUint32(at, true);
+    const high = this.#view.getInt32(at + 4, true);
+    // Without the product, small values stay integers in the engine, which index faster.
+    return high ? low + high * 2 ** 32 : low;
   }
 
   #within(at: number, length: number): number {

@@ -4,8 +4,6 @@ import { Field, Int32, List, Schema, Table, tableFromArrays, tableToIPC, vectorF
 import { cast, encode, permute, tensor } from 'tensorwire';
 import { fromColumns, toColumns, toTable } from 'tensorwire/arrow';
 import { describe, expect, test } from 'vitest';
-import { arrowKind, summarizeColumns } from '../../src/arrow/describe.js';
-import { ipcSource } from '../../src/arrow/ipc-source.js';
 import { concatBytes } from '../../src/bytes.js';
 import { LIMITS } from '../../src/limits.js';
 import { arrowFixture, randomColumns } from '../support/arrow.js';
@@ -48,19 +46,6 @@ describe('what pyarrow wrote', () => {
   ])('the column %s is refused by name', (name, reason) => {
     const message = new RegExp(`^column "${name}".*${reason.source}.*\`columns\``);
     expect(() => fromColumns(sample, { columns: ['half', name] })).toThrow(refusal('UNSUPPORTED', message));
-  });
-
-  test('a summary gives the shapes, or the reason for a refusal', () => {
-    const source = ipcSource(sample);
-    const summary = Object.fromEntries(summarizeColumns(source).map((column) => [column.name, column]));
-    expect(arrowKind(source)).toBe('columns');
-    expect(summary).toMatchObject({
-      gaps: { type: 'list<int64>', refused: 'it has nulls' },
-      category: { refused: 'its type, dictionary, is not a tensor' },
-      permuted: { reads: { dtype: 'float32', list: false, shape: [4, 4, 2, 3] } },
-      variable: { reads: { dtype: 'int16', list: true, shape: [null, null] } },
-      points: { type: 'large_list<fixed_size_list<int16>[3]>', reads: { list: true, shape: [null, 3] } },
-    });
   });
 });
 
@@ -143,7 +128,6 @@ test('two columns of one name are refused, and the others can be read', () => {
   bytes.write('one', bytes.indexOf('two'));
   expect(() => fromColumns(bytes)).toThrow(refusal('UNSUPPORTED', /several columns are named "one"/));
   expect(fromColumns(bytes, { columns: ['x'] }).tensor('x').data).toEqual(Int8Array.of(3));
-  expect(summarizeColumns(ipcSource(bytes)).map(({ refused }) => Boolean(refused))).toEqual([true, true, false]);
 });
 
 test.each([

@@ -4,8 +4,6 @@ import { Binary, Table, tableFromArrays, tableFromIPC, tableToIPC, Utf8, vectorF
 import { createCodec, decode, decodeStream, encode, permute, tensor } from 'tensorwire';
 import { fromTable, readArrow, toTable, writeArrow } from 'tensorwire/arrow';
 import { describe, expect, test } from 'vitest';
-import { arrowKind } from '../../src/arrow/describe.js';
-import { ipcSource } from '../../src/arrow/ipc-source.js';
 import { concatBytes } from '../../src/bytes.js';
 import { poolOf } from '../../src/codec/codec.js';
 import { randomBatch } from '../support/arrow.js';
@@ -82,11 +80,6 @@ describe.each(FORMS)('$dialect as a $format', (form) => {
       expect([isView('auto'), isView('always')]).toEqual([offset === 0, false]);
       if (offset > 0) expect(() => isView('never')).toThrow(refusal('COPY_REQUIRED', /^row 0/));
     }
-  });
-
-  test('its kind is told from its first row', () => {
-    expect(arrowKind(ipcSource(writeArrow(numbered(1), form)))).toBe(form.dialect);
-    expect(arrowKind(ipcSource(writeArrow([], form)))).toBe('native');
   });
 });
 

@@ -89,6 +89,11 @@ test('large bytes and tensors are written and read as views, and misaligned ones
   }
 });
 
+test('keys that differ from those of the blob before are read afresh', () => {
+  const keys = ['ab', 'ac', 'a', 'Ã©', 'é', '', 'x'.repeat(65), 'ab'];
+  expect(keys.map((key) => [...roundTrip({ [key]: 1 }).keys()][0])).toEqual(keys);
+});
+
 test('a remembered schema does not depend on the bytes that it came from', () => {
   const value = [new Set([true]), [[0.5]]];
   const first = encodePyarrow(value);
@@ -168,6 +173,11 @@ describe('reading', () => {
     const lists = replaced(encodePyarrow(Array(5).fill([])), words(0, 1, 2, 3, 4), words(0, 1, 2, 3, 3));
     const arrays = replaced(encodePyarrow(Array(5).fill(new Int8Array(1))), words(0, 1, 2, 3, 4), words(0, 1, 2, 3, 3));
     for (const bytes of [lists, arrays]) expect(() => decodePyarrow(bytes)).toThrow(refusal('BAD_DATA', /used/));
+  });
+
+  test('refuses a list that damage has cut short', () => {
+    const bytes = replaced(encodePyarrow(Array(77).fill(true)), words(0, 77), words(0, 76));
+    expect(() => decodePyarrow(bytes)).toThrow(refusal('BAD_DATA', /1 values that nothing uses/));
   });
 
   test('refuses sparse tensors and strides of no known order', () => {

@@ -3,8 +3,6 @@ import { tableFromIPC } from 'apache-arrow';
 import { fromColumns, fromTable, readArrow } from 'tensorwire/arrow';
 import { decodePyarrow } from 'tensorwire/formats';
 import { describe, expect, test } from 'vitest';
-import { summarizeColumns } from '../../src/arrow/describe.js';
-import { ipcSource } from '../../src/arrow/ipc-source.js';
 import { refusal } from '../support/errors.js';
 import { manifest, tagged, taggedBatch } from '../support/tagged.js';
 import { shared } from '../support/tools.js';
@@ -39,12 +37,5 @@ describe.each(manifest(shared('public'), 'arrow'))('$path', ({ file, expected })
     const read = () => fromColumns(readFileSync(file), { columns: [name] }).get(name);
     if (isTensors(value)) expect(tagged(read())).toEqual(value);
     else expect(read).toThrow(refusal('UNSUPPORTED', new RegExp(`^column "${name}"`)));
-  });
-
-  test('its summary says which columns are refused', () => {
-    const summary = summarizeColumns(ipcSource(readFileSync(file)));
-    expect(summary.map(({ name, refused }) => [name, !refused])).toEqual(
-      expected.$dict.map(([name, value]) => [name, isTensors(value)]),
-    );
   });
 });

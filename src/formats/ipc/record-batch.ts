@@ -41,10 +41,11 @@ const BUFFER_COUNTS = new Map<TypeName, number>([
 ]);
 
 /** Buffers that overlapped could make a small body yield any amount of data, so their sum is checked too. */
-function checkSpans(spans: readonly number[], bodyLength: number): void {
+export function checkSpans(spans: readonly number[], bodyLength: number): void {
   let total = 0;
   for (let i = 0; i < spans.length; i += 2) {
-    const [offset, length] = [spans[i], spans[i + 1]];
+    const offset = spans[i];
+    const length = spans[i + 1];
     if (offset < 0 || length < 0 || offset + length > bodyLength) {
       fail('BAD_DATA', `Arrow buffer ${i / 2} has ${length} bytes at offset ${offset} of a body of ${bodyLength}`);
     }

@@ -1,22 +1,19 @@
-// Turns a blob's nested unions into values, an array at a time from the leaves up. Every value is used at most once,
-// so time and memory are linear in the blob's size.
+// Turns a blob's nested unions into values. Each array must be read in order with nothing read twice, as pyarrow
+// writes it, so time and memory are linear in the blob's size.
 import { decodeUtf8 } from '../../bytes.js';
-import { fail, quote } from '../../errors.js';
-import type { ArrayNode, RecordBatch } from '../ipc/record-batch.js';
+import { IpcKind, type IpcMessage } from '../../codec/ipc.js';
+import { fail } from '../../errors.js';
+import { checkSpans } from '../ipc/record-batch.js';
 import { PyFloat, PyTuple, type PyValue } from '../python-value.js';
 import type { Attachments } from './attachments.js';
 import { restoreCustom } from './custom-types.js';
+import { type Column, type Plan, UNION } from './plan.js';
 import { Tag, TYPE_KEY } from './tags.js';
 
-/** The Arrow type of each tag, by dtype where it has one. */
-// biome-ignore format: a table
-const TYPE_OF_TAG = [
-  'null', 'bool', 'int64', 'int64', 'binary', 'string', 'float16', 'float32', 'float64', 'date',
-  'list', 'list', 'list', 'list', 'int32', 'int32', 'int32',
-];
-const LAST_SPARSE_TAG = 20;
 /** Up to this length, a loop over ASCII beats the fixed cost of TextDecoder, and V8 builds a flat string. */
 const SHORT_TEXT = 12;
+const KEYS_KEPT = 64;
+const LONGEST_KEY_KEPT = 64;
 
 function halfToNumber(bits: number): number {
   const exponent = (bits >> 10) & 31;
@@ -26,187 +23,169 @@ function halfToNumber(bits: number): number {
   return sign * (exponent ? (1024 + fraction) * 2 ** (exponent - 25) : fraction * 2 ** -24);
 }
 
-export interface ValueOptions {
-  /** Written before pyarrow 1.0: tags are one lower, and None is a null of the union itself. */
-  legacy: boolean;
-  exact: boolean;
-  attachments: Attachments;
+function isAsciiOf(text: string, bytes: Uint8Array, start: number, length: number): boolean {
+  if (text.length !== length) return false;
+  for (let i = 0; i < length; i++) if (bytes[start + i] > 0x7f || bytes[start + i] !== text.charCodeAt(i)) return false;
+  return true;
+}
+
+function readText(bytes: Uint8Array, start: number, length: number): string {
+  let text = '';
+  if (length <= SHORT_TEXT) {
+    for (let at = start; at < start + length && bytes[at] <= 0x7f; at++) text += String.fromCharCode(bytes[at]);
+  }
+  if (text.length === length) return text;
+  return decodeUtf8(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length), 'a string in the pyarrow blob');
 }
 
 export class ValueReader {
   readonly #body: Uint8Array;
   readonly #view: DataView;
-  readonly #spans: readonly number[];
-  readonly #options: ValueOptions;
+  /** For each array its length and its null count. Once those are checked, the count's place holds how many are read. */
+  readonly #nodes: number[];
+  readonly #spans: number[];
+  readonly #plan: Plan;
+  readonly #exact: boolean;
+  readonly #attachments: Attachments;
 
-  constructor({ body, spans }: RecordBatch, options: ValueOptions) {
+  constructor(plan: Plan, { kind, table, body }: IpcMessage, attachments: Attachments, exact: boolean) {
     this.#body = body;
     this.#view = new DataView(body.buffer, body.byteOffset, body.length);
-    this.#spans = spans;
-    this.#options = options;
+    // Slots: length, nodes, buffers, compression.
+    this.#nodes = table.i64s(1, 2);
+    this.#spans = table.i64s(2, 2);
+    this.#plan = plan;
+    this.#exact = exact;
+    this.#attachments = attachments;
+    const fits = this.#nodes.length === plan.nodeCount * 2 && this.#spans.length === plan.bufferCount * 2;
+    if (kind !== IpcKind.recordBatch || !fits || this.#nodes[0] !== 1 || table.table(3)) {
+      const layout = `${plan.nodeCount} arrays in ${plan.bufferCount} uncompressed buffers`;
+      fail('BAD_DATA', `the pyarrow blob's schema calls for a record batch of one row with ${layout}`);
+    }
+    checkSpans(this.#spans, body.length);
+    for (const column of plan.columns) this.#checkColumn(column);
   }
 
-  union(node: ArrayNode | undefined): PyValue[] {
-    if (node?.field.type !== 'dense_union' || node.field.typeCodes) {
-      fail('BAD_DATA', `a pyarrow value is a dense union with codes in order; got ${node?.field.type ?? 'nothing'}`);
-    }
-    const { length } = node;
-    const first = this.#options.legacy ? 1 : 0;
-    const validity = first && node.nullCount > 0 ? this.#buffer(node, 0, length / 8) : -1;
-    const codes = this.#buffer(node, first, length);
-    const offsets = this.#buffer(node, first + 1, length * 4);
-    const children = node.children.map((child) => this.#child(child));
-    const used = children.map(() => 0);
-    const values: PyValue[] = [];
-    for (let i = 0; i < length; i++) {
-      const code = this.#body[codes + i];
-      const child = validity >= 0 && !this.#bit(validity, i) ? null : children[code];
-      if (child === null) {
-        values.push(null);
-        continue;
-      }
-      const offset = this.#view.getInt32(offsets + i * 4, true);
-      if (child === undefined || offset < used[code] || offset >= child.length) {
-        fail('BAD_DATA', `item ${i} of a pyarrow union is value ${offset} of child ${code}, which is used or absent`);
-      }
-      used[code] = offset + 1;
-      values.push(child[offset]);
-    }
-    return values;
+  #checkColumn({ tag, node, buffer, width }: Column): void {
+    const length = this.#nodes[node * 2];
+    const hasNulls = this.#nodes[node * 2 + 1] !== 0;
+    const hasEndOffset = length > 0 && (tag === Tag.bytes || tag === Tag.str || (tag >= Tag.list && tag <= Tag.set));
+    this.#nodes[node * 2 + 1] = 0;
+    this.#checkBuffer(buffer, (hasEndOffset ? length + 1 : length) * width);
+    if (tag === UNION) this.#checkBuffer(buffer - 1, length);
+    if (tag === UNION && this.#plan.legacy) {
+      // Without nulls, whatever the validity buffer holds means nothing.
+      if (hasNulls) this.#checkBuffer(buffer - 2, length / 8);
+      else this.#spans[(buffer - 2) * 2 + 1] = 0;
+    } else if (hasNulls) fail('BAD_DATA', `array ${node} of the pyarrow blob has nulls`);
   }
 
-  /** The values of one of a union's children, or null for the child that stands for None. */
-  #child(node: ArrayNode): PyValue[] | null {
-    const { name, type, dtype } = node.field;
-    const tag = Number.parseInt(name, 10) + (this.#options.legacy ? 1 : 0);
-    if (tag > Tag.buffer && tag <= LAST_SPARSE_TAG) fail('UNSUPPORTED', 'the pyarrow blob holds a sparse tensor');
-    if (TYPE_OF_TAG[tag] !== (dtype ?? type)) {
-      fail('BAD_DATA', `a pyarrow union has no child ${quote(name)} of the type ${dtype ?? type}`);
+  #checkBuffer(buffer: number, byteLength: number): void {
+    const found = this.#spans[buffer * 2 + 1];
+    if (found >= byteLength) return;
+    fail('BAD_DATA', `buffer ${buffer} of the pyarrow blob needs ${Math.ceil(byteLength)} bytes, but has ${found}`);
+  }
+
+  /** The blob's value. Damage often leaves part of an array unread, so that is refused too. */
+  read(): PyValue {
+    const value = this.#item(this.#plan.columns[0], 0);
+    for (const { node } of this.#plan.columns) {
+      const left = this.#nodes[node * 2] - this.#nodes[node * 2 + 1];
+      if (left !== 0) fail('BAD_DATA', `array ${node} of the pyarrow blob has ${left} values that nothing uses`);
     }
-    if (tag === Tag.none) return null;
-    if (node.nullCount > 0) fail('BAD_DATA', `the child ${quote(name)} of a pyarrow union has nulls`);
+    return value;
+  }
+
+  #item(union: Column, index: number): PyValue {
+    const spans = this.#spans;
+    const place = union.buffer * 2;
+    this.#take(union, index);
+    if (this.#plan.legacy && spans[place - 3] > 0 && !this.#bit(spans[place - 4], index)) return null;
+    const code = this.#body[spans[place - 2] + index];
+    if (code >= union.children.length) fail('BAD_DATA', `array ${union.node} of the pyarrow blob has no child ${code}`);
+    const child = union.children[code];
+    return child.tag === Tag.none ? null : this.#value(child, this.#view.getInt32(spans[place] + index * 4, true));
+  }
+
+  #take({ node }: Column, index: number): void {
+    const next = this.#nodes[node * 2 + 1]++;
+    if (index === next && index < this.#nodes[node * 2]) return;
+    const expected = `${next} of its ${this.#nodes[node * 2]} values are used`;
+    fail('BAD_DATA', `value ${index} of array ${node} of the pyarrow blob is asked for, where ${expected}`);
+  }
+
+  #value(column: Column, index: number): PyValue {
+    this.#take(column, index);
     const view = this.#view;
-    switch (tag) {
-      case Tag.bool: {
-        const bits = this.#buffer(node, 1, node.length / 8);
-        return Array.from({ length: node.length }, (_, i) => this.#bit(bits, i));
-      }
+    const start = this.#spans[column.buffer * 2];
+    switch (column.tag) {
+      case Tag.bool:
+        return this.#bit(start, index);
       case Tag.int:
-      case Tag.long:
-        return this.#fixed(node, 8, (at) => {
-          const near = view.getUint32(at, true) + view.getInt32(at + 4, true) * 2 ** 32;
-          return Number.isSafeInteger(near) ? near : view.getBigInt64(at, true);
-        });
+      case Tag.long: {
+        const at = start + index * 8;
+        const near = view.getUint32(at, true) + view.getInt32(at + 4, true) * 2 ** 32;
+        return Number.isSafeInteger(near) ? near : view.getBigInt64(at, true);
+      }
       case Tag.float16:
-        return this.#fixed(node, 2, (at) => this.#float(halfToNumber(view.getUint16(at, true))));
+        return this.#float(halfToNumber(view.getUint16(start + index * 2, true)));
       case Tag.float32:
-        return this.#fixed(node, 4, (at) => this.#float(view.getFloat32(at, true)));
+        return this.#float(view.getFloat32(start + index * 4, true));
       case Tag.float:
-        return this.#fixed(node, 8, (at) => this.#float(view.getFloat64(at, true)));
-      case Tag.bytes:
-      case Tag.str:
-        return this.#binary(node, tag === Tag.str);
-      case Tag.datetime:
-        return fail('UNSUPPORTED', 'the Python type "datetime.datetime" is not plain data');
-      case Tag.dict:
-        return this.#dicts(node);
+        return this.#float(view.getFloat64(start + index * 8, true));
       case Tag.tensor:
-        return this.#attached(node, 'tensors');
+        return this.#attached('tensors', start + index * 4);
       case Tag.ndarray:
-        return this.#attached(node, 'ndarrays');
+        return this.#attached('ndarrays', start + index * 4);
       case Tag.buffer:
-        return this.#attached(node, 'buffers');
-      default:
-        return this.#sequences(node, tag);
+        return this.#attached('buffers', start + index * 4);
     }
+    const from = view.getInt32(start + index * 4, true);
+    const to = view.getInt32(start + index * 4 + 4, true);
+    if (from < 0 || to < from) fail('BAD_DATA', `a value in the pyarrow blob runs from ${from} to ${to}`);
+    if (column.tag === Tag.bytes || column.tag === Tag.str) return this.#binary(column, index, from, to);
+    return column.tag === Tag.dict ? this.#dict(column, from, to) : this.#sequence(column, from, to);
   }
 
   #float(value: number): PyValue {
-    return this.#options.exact ? (new PyFloat(value) as unknown as PyValue) : value;
+    return this.#exact ? (new PyFloat(value) as unknown as PyValue) : value;
   }
 
-  #binary(node: ArrayNode, isText: boolean): PyValue[] {
-    const data = this.#buffer(node, 2, 0);
-    const { buffer, byteOffset } = this.#view;
-    return this.#ranges(node, this.#spans[(node.firstBuffer + 2) * 2 + 1], (start, end) => {
-      const short = isText && end - start <= SHORT_TEXT ? this.#ascii(data + start, data + end) : undefined;
-      if (short !== undefined) return short;
-      const bytes = new Uint8Array(buffer, byteOffset + data + start, end - start);
-      return isText ? decodeUtf8(bytes, 'a string in the pyarrow blob') : bytes;
-    });
+  #binary({ tag, buffer, recentKeys }: Column, index: number, from: number, to: number): PyValue {
+    this.#checkBuffer(buffer + 1, to);
+    const body = this.#body;
+    const start = this.#spans[(buffer + 1) * 2] + from;
+    const length = to - from;
+    if (tag === Tag.bytes) return new Uint8Array(body.buffer, body.byteOffset + start, length);
+    if (!recentKeys || index >= KEYS_KEPT || length > LONGEST_KEY_KEPT) return readText(body, start, length);
+    // Records repeat their keys, and a string that has been a key has its hash ready.
+    recentKeys[index] ??= '';
+    if (!isAsciiOf(recentKeys[index], body, start, length)) recentKeys[index] = readText(body, start, length);
+    return recentKeys[index];
   }
 
-  #ascii(start: number, end: number): string | undefined {
-    let text = '';
-    for (let at = start; at < end; at++) {
-      if (this.#body[at] > 0x7f) return undefined;
-      text += String.fromCharCode(this.#body[at]);
-    }
-    return text;
+  #sequence({ tag, children }: Column, from: number, to: number): PyValue {
+    const items: PyValue[] = [];
+    for (let i = from; i < to; i++) items.push(this.#item(children[0], i));
+    if (tag === Tag.set) return new Set(items);
+    return tag === Tag.tuple && this.#exact ? (new PyTuple(items) as unknown as PyValue) : items;
   }
 
-  #sequences(node: ArrayNode, tag: number): PyValue[] {
-    const items = this.union(node.children[0]);
-    return this.#ranges(node, items.length, (start, end) => {
-      const part = items.slice(start, end);
-      if (tag === Tag.set) return new Set(part);
-      return tag === Tag.tuple && this.#options.exact ? (new PyTuple(part) as unknown as PyValue) : part;
-    });
+  #dict({ children }: Column, from: number, to: number): PyValue {
+    const dict = new Map<PyValue, PyValue>();
+    for (let i = from; i < to; i++) dict.set(this.#item(children[0], i), this.#item(children[1], i));
+    return dict.has(TYPE_KEY) ? restoreCustom(dict) : dict;
   }
 
-  #dicts(node: ArrayNode): PyValue[] {
-    const pairs: ArrayNode | undefined = node.children[0];
-    if (pairs?.field.type !== 'struct') fail('BAD_DATA', 'a pyarrow dict is a list of structs, but this one is not');
-    const keys = this.union(pairs.children[0]);
-    const values = this.union(pairs.children[1]);
-    return this.#ranges(node, Math.min(keys.length, values.length), (start, end) => {
-      const dict = new Map<PyValue, PyValue>();
-      for (let i = start; i < end; i++) dict.set(keys[i], values[i]);
-      return dict.has(TYPE_KEY) ? restoreCustom(dict) : dict;
-    });
-  }
-
-  #attached(node: ArrayNode, kind: keyof Attachments): PyValue[] {
-    const stock = this.#options.attachments[kind];
-    return this.#fixed(node, 4, (at) => {
-      const index = this.#view.getInt32(at, true);
-      const value = stock[index] ?? fail('BAD_DATA', `item ${index} of the blob's ${kind} is used or absent`);
-      stock[index] = undefined;
-      return value;
-    });
-  }
-
-  #fixed(node: ArrayNode, width: number, read: (at: number) => PyValue): PyValue[] {
-    const start = this.#buffer(node, 1, node.length * width);
-    const values: PyValue[] = [];
-    for (let i = 0; i < node.length; i++) values.push(read(start + i * width));
-    return values;
-  }
-
-  /** Reads each value from its range of the `available` bytes or items. */
-  #ranges(node: ArrayNode, available: number, read: (start: number, end: number) => PyValue): PyValue[] {
-    const values: PyValue[] = [];
-    const offsets = this.#buffer(node, 1, node.length && (node.length + 1) * 4);
-    for (let i = 0; i < node.length; i++) {
-      const start = this.#view.getInt32(offsets + i * 4, true);
-      const end = this.#view.getInt32(offsets + i * 4 + 4, true);
-      if (start < 0 || end < start || end > available) {
-        fail('BAD_DATA', `a value in the pyarrow blob runs from ${start} to ${end} of ${available}`);
-      }
-      values.push(read(start, end));
-    }
-    return values;
+  #attached(kind: keyof Attachments, at: number): PyValue {
+    const stock = this.#attachments[kind];
+    const index = this.#view.getInt32(at, true);
+    const value = stock[index] ?? fail('BAD_DATA', `item ${index} of the blob's ${kind} is used or absent`);
+    stock[index] = undefined;
+    return value;
   }
 
   #bit(start: number, index: number): boolean {
     return ((this.#body[start + (index >>> 3)] >> (index & 7)) & 1) === 1;
-  }
-
-  /** Where one of a node's buffers starts in the body, once it is known to hold `byteLength` bytes. */
-  #buffer(node: ArrayNode, index: number, byteLength: number): number {
-    const at = (node.firstBuffer + index) * 2;
-    if (this.#spans[at + 1] >= byteLength) return this.#spans[at];
-    const expected = `${node.length} values of the pyarrow blob take ${Math.ceil(byteLength)} bytes`;
-    return fail('BAD_DATA', `${expected}, but their buffer has ${this.#spans[at + 1]}`);
   }
 }

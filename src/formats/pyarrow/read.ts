@@ -1,43 +1,14 @@
 import { ByteReader } from '../../byte-reader.js';
-import { asBytes, type Bytes, copyOf } from '../../bytes.js';
+import { asBytes, type Bytes } from '../../bytes.js';
 import { IPC_CONTINUATION, readIpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
-import { parseRecordBatch } from '../ipc/record-batch.js';
-import { type ArrowSchema, MetadataVersion, readSchema } from '../ipc/schema.js';
 import type { PyValue } from '../python-value.js';
 import { type AttachmentCounts, readAttachments } from './attachments.js';
+import { readPlan } from './plan.js';
 import { ValueReader } from './read-values.js';
 
 const COUNTS_BYTES = 16;
-const SCHEMAS_KEPT = 16;
-const LARGEST_SCHEMA_KEPT = 16_384;
-
-/** The records of a dataset share a few schemas, and comparing one costs far less than parsing it. Newest first. */
-const recentSchemas: { words: Int32Array; schema: ArrowSchema }[] = [];
-
-function comesNext({ view, position, remaining }: ByteReader, words: Int32Array): boolean {
-  if (words.length * 4 > remaining) return false;
-  for (let i = 0; i < words.length; i++) if (view.getInt32(position + i * 4, true) !== words[i]) return false;
-  return true;
-}
-
-function readKnownSchema(reader: ByteReader): ArrowSchema {
-  for (const { words, schema } of recentSchemas) {
-    if (!comesNext(reader, words)) continue;
-    reader.skip(words.length * 4);
-    return schema;
-  }
-  const start = reader.position;
-  const schema = readSchema(reader);
-  if (schema.bigEndian) fail('UNSUPPORTED', 'the pyarrow blob was written on a big-endian machine');
-  const message = reader.bytes.subarray(start, reader.position);
-  if (message.length % 4 === 0 && message.length <= LARGEST_SCHEMA_KEPT) {
-    if (recentSchemas.unshift({ words: new Int32Array(copyOf(message).buffer), schema }) > SCHEMAS_KEPT)
-      recentSchemas.pop();
-  }
-  return schema;
-}
 
 function attachmentCounts([tensors, sparse, ndarrays, buffers]: number[], legacy: boolean): AttachmentCounts {
   if (sparse === 0) return { tensors, ndarrays, buffers };
@@ -61,15 +32,11 @@ export function looksLikePyarrow(bytes: Uint8Array): boolean {
 export function readPyarrow(bytes: Uint8Array, { exact = false }: { exact?: boolean } = {}): PyValue {
   const reader = new ByteReader(bytes, 'the pyarrow blob');
   const counts = [reader.u32(), reader.u32(), reader.u32(), reader.u32()];
-  const schema = readKnownSchema(reader);
-  const message = readIpcMessage(reader) ?? fail('BAD_DATA', 'the pyarrow blob has no record batch');
-  const batch = parseRecordBatch(schema, message);
-  if (batch.rowCount !== 1 || batch.columns.length !== 1 || batch.compression !== undefined || readIpcMessage(reader)) {
-    fail('BAD_DATA', 'a pyarrow blob is one uncompressed record batch of one row and one column, but this is not');
-  }
-  const legacy = schema.version === MetadataVersion.v4;
-  const attachments = readAttachments(reader, attachmentCounts(counts, legacy));
-  return new ValueReader(batch, { legacy, exact, attachments }).union(batch.columns[0])[0];
+  const plan = readPlan(reader);
+  const message = readIpcMessage(reader);
+  if (!message || readIpcMessage(reader)) fail('BAD_DATA', 'the pyarrow blob does not have exactly one record batch');
+  const attachments = readAttachments(reader, attachmentCounts(counts, plan.legacy));
+  return new ValueReader(plan, message, attachments, exact).read();
 }
 
 /**
