@@ -25,6 +25,7 @@ const TRAILER_BYTES = 4 + ARROW_FILE_MAGIC.length;
 async function messageAt(read: ReadRange, offset: number, size: number): Promise<PlacedMessage | number> {
   const subject = `the Arrow message at offset ${offset}`;
   const prefix = new ByteReader(await read(offset, PREFIX_BYTES), subject);
+  if (prefix.remaining === 0) fail('TRUNCATED', `the Arrow stream stops at offset ${offset}, without its end marker`);
   const first = prefix.i32();
   // Before Arrow 0.15 a message started with its length.
   const headerBytes = (first === IPC_CONTINUATION ? prefix.i32() : first) >>> 0;

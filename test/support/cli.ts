@@ -1,4 +1,4 @@
-import { PassThrough, Readable, Writable } from 'node:stream';
+import { Readable, Writable } from 'node:stream';
 import { run } from '../../src/cli/run.js';
 
 function collector(properties) {
@@ -13,11 +13,12 @@ function collector(properties) {
   return Object.assign(stream, properties, { bytes: () => Buffer.concat(chunks) });
 }
 
-/** Starts the command line in this process. `stdin` is bytes or a list of chunks; `tty` makes the outputs terminals. */
+/** Starts the command line in this process. `stdin` is bytes, chunks or a stream; `tty` makes the outputs terminals. */
 export function startCli(args, { stdin = undefined, tty = false, env = {}, ...replaced } = {}) {
   const interrupt = new AbortController();
   const [stdout, stderr] = [collector({ isTTY: tty }), collector({ isTTY: tty })];
-  const input = stdin ? Readable.from([stdin].flat()) : Object.assign(new PassThrough(), { isTTY: true });
+  const input = stdin instanceof Readable ? stdin : Readable.from([stdin ?? []].flat());
+  input.isTTY = stdin === undefined;
   const io = { stdin: input, stdout, stderr, env, signal: interrupt.signal, ...replaced };
   const result = run(args, io).then((status) => ({
     status,

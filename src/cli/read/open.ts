@@ -73,8 +73,8 @@ export async function openInput(input: Input, stem: string): Promise<Opened> {
   if (looksLikeLmdb(head) && input.synchronous) return openLmdb(await input.synchronous());
   if (looksLikeSafetensors(head)) return openSafetensors(input);
   if (looksLikePickle(head)) return openPickle(input, stem);
-  if (looksLikePyarrow(head)) return openPyarrow(input, stem);
   if (looksLikeOldStream(head)) return openArrow(input, 'stream');
+  if (looksLikePyarrow(head)) return openPyarrow(input, stem);
   if (looksLikeEnvelope(head, input.size)) return openEnvelope(input, stem);
   // A blob's counts are judged against its length, so one with very many arrays is known only as a whole.
   const mayBeBlob = input.size > head.length && startsWith(head, ARROW_STREAM_MAGIC, 16);

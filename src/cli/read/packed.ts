@@ -81,8 +81,8 @@ async function* rowsOf(input: Input, form: ArrowForm, places: number[]): AsyncGe
     for await (const batch of recordBatches(input, form)) {
       const { rowCount, columns, spans, compression } = batch.layout;
       const offsetBytes = spans[2 * (columns[places[0]].firstBuffer + Slot.offsets) + 1];
-      // Counting rows reads no body, so the claim needs a bound. No codec shrinks rising offsets a thousandfold.
-      if (rowCount > offsetBytes * (compression === undefined ? 1 : 1000)) {
+      // Counting rows reads no body, so the claim needs a bound. No codec fits 16 rising offsets in a byte.
+      if (rowCount > offsetBytes * (compression === undefined ? 1 : 16)) {
         fail('BAD_DATA', `a record batch of ${rowCount} rows has only ${offsetBytes} bytes of offsets`);
       }
       let reader: ReturnType<typeof rowReader> | undefined;

@@ -57,6 +57,8 @@ async function npzItem(input: Input): Promise<Item> {
         return readStored(memberContent(await record(member), member), stored);
       }),
     );
+    // No read of an empty tensor would ever check it.
+    if (stored.byteLength === 0) memberContent(await record(member), member);
     const { dtype, shape } = stored;
     return tensorField(name, { dtype, shape, read: async (first, count) => runOf(await whole(), first, count) });
   };

@@ -14,16 +14,12 @@ export function element<K extends keyof HTMLElementTagNameMap>(
   return node;
 }
 
-export function pairList(pairs: readonly (readonly [string, string])[], className = ''): HTMLElement {
-  return element(
-    'dl',
-    '',
-    ...pairs.flatMap(([name, text]) => [element('dt', '', name), element('dd', className, text)]),
-  );
+export function pairList(pairs: readonly (readonly [string, string])[]): HTMLElement {
+  return element('dl', '', ...pairs.flatMap(([name, text]) => [element('dt', '', name), element('dd', '', text)]));
 }
 
 /** However long and thin a picture is, it is drawn no thinner than this ratio. */
-const MAX_ASPECT = 12;
+const MAX_ASPECT = 5;
 
 export function canvasOf({ width, height, rgba }: Pixels, maxHeight: number): HTMLCanvasElement {
   const canvas = Object.assign(element('canvas', height < maxHeight ? 'picture coarse' : 'picture'), { width, height });

@@ -134,7 +134,7 @@ async function open(dropped?: File): Promise<void> {
   byId('name').textContent = file.name;
   byId('summary').textContent = file.summary;
   byId('unit').textContent = file.unit ?? '';
-  byId('last').textContent = `of 0 to ${file.count - 1}`;
+  byId('last').textContent = `0–${file.count - 1}`;
   byId('stepper').hidden = file.count < 2;
   if (file.count === 0) show(element('p', 'quiet', 'This file holds nothing.'));
   await goTo(0);

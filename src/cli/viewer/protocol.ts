@@ -57,7 +57,7 @@ export interface TensorPicture {
   /** Undefined for a tensor with no elements. */
   picture: (Pixels & { top: number; left: number }) | undefined;
   /** The colours of a heat map, from `low` to `high`. */
-  legend: { low: string; high: string; colours: string[] } | undefined;
+  legend: { low: string; high: string; colours: string[]; hasNaN: boolean } | undefined;
   histogram: { title: string; low: string; high: string; bins: { count: number; label: string }[] };
   stats: [string, string][];
   values: string[][];

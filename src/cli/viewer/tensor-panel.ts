@@ -29,11 +29,20 @@ function controls(field: FieldView, view: TensorPicture, choose: Choose): (Node 
   ];
 }
 
-function picturePart({ picture, legend, rowCount, columnCount }: TensorPicture, choose: Choose): HTMLElement {
+function picturePart(view: TensorPicture, choose: Choose): HTMLElement {
+  const { picture, legend, rowCount, columnCount, choice, values } = view;
   if (!picture) return element('p', 'quiet', 'This tensor has no elements.');
   const { top, left, width, height } = picture;
   const canvas = canvasOf(picture, PICTURE_HEIGHT);
-  canvas.classList.add('pickable');
+  // Outlines the cells that the table of values shows.
+  const marker = element('div', 'marker');
+  const percent = (part: number, whole: number): string => `${(100 * part) / whole}%`;
+  Object.assign(marker.style, {
+    top: percent(choice.row - top, height),
+    left: percent(choice.column - left, width),
+    height: percent(values.length, height),
+    width: percent(values[0].length, width),
+  });
   canvas.title = 'Click to see the values there';
   canvas.onclick = ({ offsetX, offsetY }) =>
     choose({
@@ -42,12 +51,13 @@ function picturePart({ picture, legend, rowCount, columnCount }: TensorPicture, 
     });
   const ramp = element('span', 'ramp');
   if (legend) ramp.style.background = `linear-gradient(to right, ${legend.colours.join(',')})`;
+  const nanKey = legend?.hasNaN ? [element('span', 'nan'), 'NaN'] : [];
   const part = `Rows ${top} to ${top + height - 1} and columns ${left} to ${left + width - 1}. Pick a row or column below to move.`;
   return element(
     'section',
     '',
-    canvas,
-    legend && element('div', 'legend mono quiet', legend.low, ramp, legend.high),
+    element('div', 'frame', canvas, marker),
+    legend && element('div', 'legend mono quiet', legend.low, ramp, legend.high, ...nanKey),
     (height < rowCount || width < columnCount) && element('p', 'quiet', part),
   );
 }

@@ -14,6 +14,7 @@ const MAX_WHOLE_ELEMENTS = 2 ** 24;
 const MIN_IMAGE_SIDE = 8;
 const TABLE_ROWS = 8;
 const TABLE_COLUMNS = 8;
+const TABLE_PIXELS = 4;
 const BINS = 48;
 
 /** How the last axes make a picture. */
@@ -84,10 +85,13 @@ async function tableOf(
   left: number,
 ): Promise<string[][]> {
   const { rows, columns, channels } = layout;
-  const [width, height] = [Math.min(TABLE_COLUMNS, columns - left), Math.min(TABLE_ROWS, rows - top)];
+  const [width, height] = [
+    Math.min(channels > 1 ? TABLE_PIXELS : TABLE_COLUMNS, columns - left),
+    Math.min(TABLE_ROWS, rows - top),
+  ];
   const texts: string[] = [];
   await readBox(tensor, layout, base, { top, left, width, height }, textsOf, texts);
-  const cell = (at: number): string => texts.slice(at * channels, (at + 1) * channels).join(' ');
+  const cell = (at: number): string => texts.slice(at * channels, (at + 1) * channels).join(', ');
   return Array.from({ length: height }, (_, row) => Array.from({ length: width }, (_, i) => cell(row * width + i)));
 }
 
@@ -120,12 +124,11 @@ async function describeValues(tensor: Tensor, title: string): Promise<Pick<Tenso
 const wholeSummaries = new WeakMap<LazyTensor, Awaited<ReturnType<typeof describeValues>>>();
 
 async function summaryOf(tensor: LazyTensor, shown: Float64Array): ReturnType<typeof describeValues> {
-  const noun = tensor.dtype.startsWith('complex') ? 'Magnitudes' : 'Values';
+  const noun = tensor.dtype.startsWith('complex') ? 'Magnitudes in' : 'Histogram of';
   if (elementCount(tensor.shape) > MAX_WHOLE_ELEMENTS) {
-    return describeValues({ dtype: 'float64', shape: [shown.length], data: shown }, `${noun} of the part shown`);
+    return describeValues({ dtype: 'float64', shape: [shown.length], data: shown }, `${noun} the part shown`);
   }
-  const summary =
-    wholeSummaries.get(tensor) ?? (await describeValues(await load(tensor), `${noun} of the whole tensor`));
+  const summary = wholeSummaries.get(tensor) ?? (await describeValues(await load(tensor), `${noun} the whole tensor`));
   wholeSummaries.set(tensor, summary);
   return summary;
 }
@@ -161,7 +164,12 @@ export async function pictureOf(tensors: readonly LazyTensor[], wanted: Choice):
     rowCount: rows,
     columnCount: columns,
     picture: empty ? undefined : { ...box, rgba },
-    legend: ramp && { low: formatNumber(ramp.low), high: formatNumber(ramp.high), colours },
+    legend: ramp && {
+      low: formatNumber(ramp.low),
+      high: formatNumber(ramp.high),
+      colours,
+      hasNaN: shown.includes(Number.NaN),
+    },
     ...(await summaryOf(tensor, shown)),
     values: empty ? [] : await tableOf(tensor, layout, base, row, column),
   };
