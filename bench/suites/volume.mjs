@@ -55,13 +55,15 @@ async function* rows(root, wanted) {
     const micros = await raceWrites(root, {
       tensorwire: (path) => writeObject(folderVolume(path), value),
       'write and fsync': (path) => writePlain(path, bytes, { sync: true }),
+      'tensorwire, sync: false': (path) => writeObject(folderVolume(path, { sync: false }), value),
       'write alone': (path) => writePlain(path, bytes, { sync: false }),
     });
     const ratios = [
       speedup('write and fsync', micros['write and fsync'], micros.tensorwire, TARGET),
-      speedup('write alone', micros['write alone'], micros.tensorwire),
+      speedup('write alone, with sync: false', micros['write alone'], micros['tensorwire, sync: false'], TARGET),
+      speedup('write alone, though we sync', micros['write alone'], micros.tensorwire),
     ];
-    yield { name, micros, ratios, note: 'writeObject includes checksums, and syncs every file' };
+    yield { name, micros, ratios, note: 'writeObject includes checksums' };
   }
 
   const plain = join(root, 'plain');

@@ -16,8 +16,13 @@ async function makeFolder(folder: string): Promise<void> {
   }
 }
 
-/** A volume in a folder, which the first write creates. A file is on the disk by the time that its write resolves. */
-export function folderVolume(folder: string | URL): Volume {
+export interface FolderOptions {
+  /** Whether a write waits for the disk. Without that it survives a killed process, but not a power cut. */
+  sync?: boolean;
+}
+
+/** A volume in a folder, which the first write creates. */
+export function folderVolume(folder: string | URL, { sync = true }: FolderOptions = {}): Volume {
   const root = absolutePath(folder);
   const pathOf = (name: string): string => join(root, checkName(name));
   return {
@@ -28,7 +33,8 @@ export function folderVolume(folder: string | URL): Volume {
       signal?.throwIfAborted();
       await makeFolder(root);
       // A sweep for what killed writers left lists the folder, so it is not done for every chunk.
-      await writeAtomically(path, { overwrite, followLinks: false, sweep: name === META_FILE }, async (handle) => {
+      const options = { overwrite, sync, followLinks: false, sweep: name === META_FILE };
+      await writeAtomically(path, options, async (handle) => {
         for await (const part of parts) {
           await writeAll(handle, [checkPart(part)]);
           signal?.throwIfAborted();

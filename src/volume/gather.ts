@@ -26,6 +26,8 @@ export interface Share {
 }
 
 const SCRATCH_SPAN_BYTES = 8 * 2 ** 20;
+/** Progress is told after each span, so spans are shorter where someone listens. */
+const PROGRESS_SPAN_BYTES = 16 * 2 ** 20;
 const READS_IN_FLIGHT = 16;
 
 export class Gather {
@@ -62,7 +64,7 @@ export class Gather {
   async fetchSpans(share: Share): Promise<void> {
     const { reader, stored, ranges, signal } = share;
     if (ranges.some(({ count }) => count === 0)) return;
-    let box = spanShape(stored, ranges, LARGEST_DEFAULT_CHUNK);
+    let box = spanShape(stored, ranges, this.#onProgress ? PROGRESS_SPAN_BYTES : LARGEST_DEFAULT_CHUNK);
     if (!this.#isDirect(stored, box, pitchesOf(stored, ranges))) box = spanShape(stored, ranges, SCRATCH_SPAN_BYTES);
     await runEach(spansOf(stored, ranges, box), { width: READS_IN_FLIGHT, signal }, (span, stop) =>
       this.#slots.run(() => this.#place(share, span, (bytes) => reader.fill(span.byteOffset, [bytes], stop)), stop),

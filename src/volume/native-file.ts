@@ -1,12 +1,10 @@
-// Finds the batches of a native file by ranges: along the messages of a stream, or from the footer of the file form.
-// https://arrow.apache.org/docs/format/Columnar.html#ipc-file-format
+// Finds the batches of a native file, and the tensors in each, from headers and offset tables alone.
 import { ByteReader } from '../byte-reader.js';
-import { startsWith } from '../bytes.js';
-import { FlatTable } from '../codec/flatbuffer.js';
-import { ARROW_FILE_MAGIC, type IpcHeader, IpcKind, parseIpcHeader } from '../codec/ipc.js';
-import { type ColumnBuffers, type Columns, checkMessageStart, checkSchema, locateRows } from '../codec/message.js';
+import { IpcKind } from '../codec/ipc.js';
+import { type ColumnBuffers, type Columns, checkSchema, locateRows } from '../codec/message.js';
 import { describeTable, isOffsetTable } from '../codec/parts.js';
 import { fail } from '../errors.js';
+import { type ReadRange, walkIpc } from '../formats/ipc-walk.js';
 import type { StoredTensor } from '../formats/stored-tensor.js';
 import { checkLimit } from '../limits.js';
 import { byteLengthOf } from '../tensor/raw.js';
@@ -20,72 +18,8 @@ export interface Catalog {
   meta: Json | undefined;
 }
 
-interface Message {
-  header: IpcHeader;
-  bodyAt: number;
-}
-
-type Peek = (offset: number, length: number) => Promise<Uint8Array>;
-
 /** Enough for the headers and the offset table of most batches. */
 export const HEAD_BYTES = 32 * 1024;
-const PREFIX_BYTES = 8;
-/** The footer's length, then the magic. */
-const TRAILER_BYTES = 4 + ARROW_FILE_MAGIC.length;
-
-/** The message at `offset`, or undefined for the end marker. */
-async function messageAt(peek: Peek, offset: number, size: number): Promise<Message | undefined> {
-  const prefix = await peek(offset, PREFIX_BYTES);
-  checkMessageStart(prefix, offset);
-  const length = new ByteReader(prefix, 'an Arrow message', 4).u32();
-  if (length === 0) return undefined;
-  checkLimit('headerBytes', length, 'the size of an Arrow header');
-  const header = parseIpcHeader(await peek(offset + PREFIX_BYTES, length));
-  const bodyAt = offset + PREFIX_BYTES + length;
-  if (bodyAt + header.bodyLength > size) {
-    fail(
-      'TRUNCATED',
-      `the message at offset ${offset} ends at ${bodyAt + header.bodyLength}, past the file's ${size} bytes`,
-    );
-  }
-  return { header, bodyAt };
-}
-
-async function* streamMessages(peek: Peek, size: number): AsyncGenerator<[Columns, Message]> {
-  let columns: Columns | undefined;
-  let offset = 0;
-  for (;;) {
-    const message = await messageAt(peek, offset, size);
-    if (columns === undefined) columns = checkSchema(message?.header);
-    else if (message) yield [columns, message];
-    if (!message) break;
-    offset = message.bodyAt + message.header.bodyLength;
-  }
-  const extra = size - offset - PREFIX_BYTES;
-  if (extra > 0) fail('BAD_DATA', `${extra} bytes follow the end marker at offset ${offset}`);
-}
-
-async function* footerMessages(peek: Peek, size: number): AsyncGenerator<[Columns, Message]> {
-  const footerEnd = size - TRAILER_BYTES;
-  const trailer = await peek(Math.max(footerEnd, 0), TRAILER_BYTES);
-  if (!startsWith(trailer, ARROW_FILE_MAGIC, 4)) fail('TRUNCATED', 'the Arrow file does not end with ARROW1');
-  const length = new ByteReader(trailer, 'the Arrow file').u32();
-  if (length > footerEnd) fail('BAD_DATA', `an Arrow file of ${size} bytes cannot have a footer of ${length}`);
-  checkLimit('headerBytes', length, 'the size of an Arrow footer');
-  // Slots: version, schema, dictionaries, record batches. A block is its offset and two lengths.
-  const footer = FlatTable.root(await peek(footerEnd - length, length));
-  const table = footer.table(1) ?? fail('BAD_DATA', 'the Arrow footer has no schema');
-  const columns = checkSchema({ version: footer.i16(0), kind: IpcKind.schema, table, bodyLength: 0 });
-  const blocks = footer.i64s(3, 3);
-  // Blocks that overlapped would let a small file stand for any number of large ones.
-  for (let block = 0, end = PREFIX_BYTES; block < blocks.length; block += 3) {
-    const offset = blocks[block];
-    const message = offset >= end ? await messageAt(peek, offset, footerEnd - length) : undefined;
-    if (!message) fail('BAD_DATA', `the Arrow footer points to offset ${offset}, where no further batch starts`);
-    yield [columns, message];
-    end = message.bodyAt + message.header.bodyLength;
-  }
-}
 
 function catalogOf(table: Uint8Array, payloadAt: number, payloadLength: number): Catalog {
   if (!isOffsetTable(table)) {
@@ -115,14 +49,22 @@ function catalogOf(table: Uint8Array, payloadAt: number, payloadLength: number):
 /** Each row's catalog, from row `skip` of the file on. A message is read only when it is reached. */
 export async function* nativeCatalogs(
   reader: RangeReader,
-  { size, isFileForm, skip, signal }: { size: number; isFileForm: boolean; skip: number; signal?: AbortSignal },
+  { size, form, skip, signal }: { size: number; form: 'stream' | 'file'; skip: number; signal?: AbortSignal },
 ): AsyncGenerator<Catalog> {
-  const peek: Peek = async (offset, length) => {
+  const peek: ReadRange = async (offset, length) => {
     signal?.throwIfAborted();
-    return reader.peek(offset, length, HEAD_BYTES, signal);
+    const available = Math.min(length, size - offset);
+    return available > 0 ? reader.peek(offset, available, HEAD_BYTES, signal) : new Uint8Array(0);
   };
+  // The footer is read from its end backwards, which reading ahead does not help.
+  if (form === 'file') await peek(Math.max(0, size - HEAD_BYTES), HEAD_BYTES);
   let rowsToSkip = skip;
-  for await (const [columns, { header, bodyAt }] of (isFileForm ? footerMessages : streamMessages)(peek, size)) {
+  let columns: Columns | undefined;
+  for await (const { header, bodyAt } of walkIpc(peek, size, form)) {
+    if (!columns || header.kind === IpcKind.schema) {
+      columns = checkSchema(header);
+      continue;
+    }
     const rows = locateRows(columns, header);
     const extent = async (column: ColumnBuffers, row: number): Promise<[number, number]> => {
       const width = column.offsetWidth;

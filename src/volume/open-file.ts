@@ -65,7 +65,7 @@ async function identify(
   const isFileForm = startsWith(start, ARROW_FILE_MAGIC);
   if (isFileForm || startsWith(start, STREAM_MAGIC)) {
     const catalogs: OpenedFile['catalogs'] = (skip, stop) =>
-      nativeCatalogs(reader, { size, isFileForm, skip, signal: stop });
+      nativeCatalogs(reader, { size, form: isFileForm ? 'file' : 'stream', skip, signal: stop });
     return { ...common, format: 'native', catalogs };
   }
   const only = (catalog: Catalog) => (skip: number) => (skip === 0 ? [catalog] : []);

@@ -9,8 +9,8 @@ export class RangeReader {
   size: number | undefined;
   #version: string | undefined;
   #answered = false;
-  /** What was last read ahead. */
-  #window: { offset: number; bytes: Uint8Array } | undefined;
+  /** What was read ahead first, which is the file's head, and what was read ahead last. */
+  readonly #windows: { offset: number; bytes: Uint8Array }[] = [];
   readonly #source: FileSource;
   readonly #storedSize: number | undefined;
 
@@ -27,10 +27,10 @@ export class RangeReader {
     return bytes;
   }
 
-  /** At least `ahead` bytes where the file has them. They stay at hand for the next reads, so must not be changed. */
+  /** Up to `ahead` bytes. They stay at hand for the next reads, so must not be changed. */
   async readAhead(offset: number, ahead: number, signal?: AbortSignal): Promise<Uint8Array> {
     const bytes = await this.upTo(offset, ahead, signal);
-    this.#window = { offset, bytes };
+    this.#windows[Math.min(this.#windows.length, 1)] = { offset, bytes };
     return bytes;
   }
 
@@ -60,10 +60,11 @@ export class RangeReader {
   }
 
   #held(offset: number, length: number): Uint8Array | undefined {
-    if (!this.#window) return undefined;
-    const start = offset - this.#window.offset;
-    const { bytes } = this.#window;
-    return start >= 0 && start + length <= bytes.length ? bytes.subarray(start, start + length) : undefined;
+    for (const window of this.#windows) {
+      const start = offset - window.offset;
+      if (start >= 0 && start + length <= window.bytes.length) return window.bytes.subarray(start, start + length);
+    }
+    return undefined;
   }
 
   #checkEnd(offset: number, length: number, found: number): void {

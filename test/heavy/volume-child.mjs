@@ -1,10 +1,17 @@
 // The processes of volume.test.ts: node volume-child.mjs huge|rewrite FOLDER
+import { existsSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { folderVolume } from 'tensorwire/node';
 import { readObject, writeObject } from 'tensorwire/volume';
 
 const [task, folder] = process.argv.slice(2);
 const volume = folderVolume(folder);
+
+/** On Linux, maxRSS starts from the size of the parent process. */
+function peakBytes() {
+  const status = existsSync('/proc/self/status') ? readFileSync('/proc/self/status', 'utf8') : '';
+  return 1024 * Number(/VmHWM:\s*(\d+)/.exec(status)?.[1] ?? process.resourceUsage().maxRSS);
+}
 
 /** Every element holds its own index. Each block is new memory, as a careless producer's would be. */
 async function huge() {
@@ -25,7 +32,7 @@ async function huge() {
   };
   for (let row = 0; row < rows; row += step) await check([[row, row + step]], row * width, 1);
   await check([null, [7, 8]], 7, width);
-  console.log(JSON.stringify({ shape, wrong, checked, peakBytes: process.resourceUsage().maxRSS * 1024 }));
+  console.log(JSON.stringify({ shape, wrong, checked, peakBytes: peakBytes() }));
 }
 
 /** Writes one version after another until it is killed. All the elements of a version are equal. */

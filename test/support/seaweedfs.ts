@@ -1,7 +1,7 @@
 // A real S3 server for tests: SeaweedFS on loopback, with its telemetry off.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -38,7 +38,8 @@ export async function startSeaweed() {
   const credentials = [{ accessKey: CREDENTIALS.accessKeyId, secretKey: CREDENTIALS.secretAccessKey }];
   const identities = [{ name: 'test', credentials, actions: ['Admin', 'Read', 'Write', 'List'] }];
   writeFileSync(join(folder, 's3.json'), JSON.stringify({ identities }));
-  const [master, volume, filer, s3] = await freePorts(4);
+  const ports = await freePorts(4);
+  const [master, volume, filer, s3] = ports;
   const flags = [
     ...['-dir=.', '-ip=127.0.0.1', '-ip.bind=127.0.0.1', '-master.telemetry=false'],
     ...[`-master.port=${master}`, `-volume.port=${volume}`, `-filer.port=${filer}`, `-s3.port=${s3}`],
@@ -54,6 +55,9 @@ export async function startSeaweed() {
     kill();
     await exited;
     rmSync(folder, { recursive: true, force: true });
+    // It also makes a socket file for each port, always in /tmp.
+    const own = new RegExp(`^seaweedfs-.*-(${ports.flatMap((port) => [port, port + GRPC_OFFSET]).join('|')})\\.sock$`);
+    for (const name of readdirSync('/tmp')) if (own.test(name)) rmSync(join('/tmp', name), { force: true });
   };
 
   const endpoint = `http://127.0.0.1:${s3}`;

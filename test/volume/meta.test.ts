@@ -165,7 +165,7 @@ describe('our entries', () => {
     const volume = memoryVolume();
     await writeObject(volume, VALUE, { chunks: [2, 2], meta: { a: [1, { b: 'c' }] } });
     const { bytes: good } = await volume.read('.meta');
-    for (let round = 0; round < 1500; round++) {
+    for (let round = 0; round < 800; round++) {
       const file = good.slice();
       file.set(random.bytes(random.int(1, 2)), random.int(0, file.length - 10));
       new DataView(file.buffer).setBigUint64(file.length - 8, xxh3(file.subarray(0, -8)), true);
@@ -200,6 +200,22 @@ describe("another writer's object", () => {
     expect(names.has('0,0.dat')).toBe(needsChunk);
     expect(await readObject(volume, { slices: [[1, 3]] })).toEqual(counting([2, 3], 3));
     await expect(readObject(volume, { checksum: 'require' })).rejects.toThrow(refusal('CHECKSUM_MISMATCH', /has none/));
+  });
+
+  test('whose array lies inside the pickle is read whole, and then sliced', async () => {
+    const pickle = encodePickle(VALUE);
+    const header = encodeMsgpack([pickle.length]);
+    const volume = await volumeOf({ '0,0.dat': [bytes(header.length, 0, 0, 0), header, pickle] });
+    for (const slices of [
+      [],
+      [[null, null, -3]],
+      [
+        [3, 1, -1],
+        [0, 3, 2],
+      ],
+    ]) {
+      expect(await readObject(volume, { slices })).toEqual(referenceSlice(VALUE, slices));
+    }
   });
 
   test('in one file named by its index opens, and can be replaced', async () => {

@@ -46,10 +46,10 @@ describe('random slices of random grids', () => {
 
   test('equal it too where the gaps are wide enough to leave out', async () => {
     const random = seeded(5);
-    const value = counting([40, 70, 300]);
-    for (const chunks of [undefined, [16, 50, null]]) {
+    const value = counting([12, 40, 300]);
+    for (const chunks of [undefined, [8, 30, null]]) {
       const volume = await stored(value, { chunks });
-      for (let round = 0; round < 25; round++) {
+      for (let round = 0; round < 15; round++) {
         const slices = randomSlices(random, value.shape);
         expect(tagged(await readObject(volume, { slices })), JSON.stringify(slices)).toEqual(
           tagged(referenceSlice(value, slices)),

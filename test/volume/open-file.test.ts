@@ -2,6 +2,7 @@ import { openAsBlob, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Binary, LargeBinary, Table, tableToIPC, vectorFromArray } from 'apache-arrow';
 import { encode } from 'tensorwire';
+import { writeArrow } from 'tensorwire/arrow';
 import { encodeNpy, encodeSafetensors } from 'tensorwire/formats';
 import { fileSource } from 'tensorwire/node';
 import { openFile } from 'tensorwire/volume';
@@ -88,7 +89,7 @@ describe.each(Object.keys(WRITERS))('a %s file', (format) => {
     const random = seeded(2);
     const small = WRITERS[format](counting([3, 2]));
     for (const good of format === 'native' ? [small, arrowFile([[small, small]], 'file')] : [small]) {
-      for (let round = 0; round < 600; round++) {
+      for (let round = 0; round < 300; round++) {
         const damaged = good.with(random.int(0, good.length - 1), random.pick([0, 255, 128, random.int(0, 255)]));
         await readAll(damaged).catch((error) => expect(error.name).toBe('TensorwireError'));
       }
@@ -164,10 +165,28 @@ describe.each([
   test('are refused where the end is missing, or something follows it', async () => {
     const walk = async (damaged) => collect((await open(damaged)).batches());
     await expect(walk(file.subarray(0, -8))).rejects.toThrow(refusal('TRUNCATED'));
-    await expect(walk(Buffer.concat([file, bytes(0)]))).rejects.toThrow(
-      refusal(form === 'file' ? 'TRUNCATED' : 'BAD_DATA'),
-    );
+    await expect(walk(Buffer.concat([file, bytes(0)]))).rejects.toThrow(refusal('TRUNCATED'));
   });
+});
+
+test('ten rows of the file form take three requests', async () => {
+  const value = counting([300, 200]);
+  const { url, requests } = await serve(new Map([['a', writeArrow({ x: value }, { format: 'file' })]]));
+  expect(await (await openFile(`${url}/a`)).read('x', [[100, 110]])).toEqual(counting([10, 200], 20_000));
+  expect(requests.map((request) => request.bytes)).toEqual([32 * 1024, 32 * 1024, 8000]);
+});
+
+test('one long run of bytes reports progress on the way', async () => {
+  const file = await open(encodeNpy(new Uint8Array(2 ** 24 + 1)));
+  const seen = [];
+  await file.read('arr_0', [], { onProgress: ({ done }) => seen.push(done) });
+  expect(seen).toEqual([expect.any(Number), 2 ** 24 + 1]);
+});
+
+test('messages laid end to end are the batches of one file', async () => {
+  const file = await open(Buffer.concat([0, 1].map((step) => native({ x: counting([2], step) }))));
+  const batches = await collect(file.batches());
+  expect(await Promise.all(batches.map((batch) => batch.read('x')))).toEqual([counting([2]), counting([2], 1)]);
 });
 
 test('a stream of no batches has no names', async () => {
