@@ -94,7 +94,7 @@ export function scaleFloat32(srcPtr: usize, dstPtr: usize, count: usize, scalesP
 /**
  * Rounds to float16 or a float8. Adding a large power of two makes the processor round at the right place, subnormals
  * included, and leaves the mantissa in the low half of the sum and the exponent in the high half. One multiply-add
- * joins them as in a float16. A NaN gives a number that no 16-bit lane holds.
+ * joins them as in a float16. There a NaN gives a number that no 16-bit lane holds.
  */
 function narrowToHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize): void {
   const isE4M3 = type == Type.E4M3;
@@ -124,7 +124,9 @@ function narrowToHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize):
       v128.store(dstPtr, v128.or(magnitudes, signs));
       dstPtr += 16;
     } else {
-      const bytes = v128.or(i16x8.shr_u(magnitudes, 10 - digits), i16x8.shr_u(signs, 8));
+      // With the larger weight of a float8, a NaN's payload can drag it back into range.
+      const nans = i16x8.shr_u(i16x8.narrow_i32x4_s(f32x4.ne(low, low), f32x4.ne(high, high)), 9);
+      const bytes = v128.or(v128.or(i16x8.shr_u(magnitudes, 10 - digits), nans), i16x8.shr_u(signs, 8));
       v128.store64_lane(dstPtr, i8x16.narrow_i16x8_u(bytes, bytes), 0);
       dstPtr += 8;
     }

@@ -68,12 +68,12 @@ const TAIL_TARGET_AT: usize = TAIL_SOURCE_AT + 8 * LANES;
 
 /**
  * Casts `count` dense elements, using 13 KiB at `workPtr`. Gives -1, or the index of a value that does not fit.
- * A `scale` of NaN means no arithmetic, and then the types must differ. A `tablePtr` other than 0 leads to `count` scales
- * and then `count` biases, in the precision of the arithmetic, which stand in for the two numbers.
+ * A `scale` of NaN means no arithmetic, and then the types must differ. Unless `scalesPtr` is 0, it and `biasesPtr`
+ * lead to a factor for each element, in the precision of the arithmetic, and these stand in for the two numbers.
  */
 export function castDense(
   workPtr: usize, from: Type, to: Type, overflow: Overflow, srcPtr: usize, dstPtr: usize, count: usize,
-  scale: f64, bias: f64, tablePtr: usize,
+  scale: f64, bias: f64, scalesPtr: usize, biasesPtr: usize,
 ): isize {
   const factorBytes: usize = isWide(from) || isWide(to) ? 8 : 4;
   for (let done: usize = 0; done < count; ) {
@@ -83,11 +83,10 @@ export function castDense(
     const length = isTail ? left : min(left & ~(LANES - 1), BLOCK);
     const blockSrc = srcPtr + done * bytesOf(from);
     const blockDst = dstPtr + done * bytesOf(to);
-    const scalesPtr = tablePtr ? tablePtr + done * factorBytes : 0;
     if (isTail) memory.copy(workPtr + TAIL_SOURCE_AT, blockSrc, length * bytesOf(from));
     const misfit = castBlock(
       workPtr, from, to, overflow, isTail ? workPtr + TAIL_SOURCE_AT : blockSrc, isTail ? workPtr + TAIL_TARGET_AT : blockDst,
-      length, scale, bias, scalesPtr, scalesPtr + count * factorBytes,
+      length, scale, bias, scalesPtr ? scalesPtr + done * factorBytes : 0, biasesPtr + done * factorBytes,
     );
     if (misfit != ALL_FIT) return done + misfit;
     if (isTail) memory.copy(blockDst, workPtr + TAIL_TARGET_AT, length * bytesOf(to));

@@ -11,7 +11,8 @@ export interface Kernels {
     count: number,
     scale: number,
     bias: number,
-    tablePtr: number,
+    scalesPtr: number,
+    biasesPtr: number,
   ): number;
   hashStart(statePtr: number): void;
   hashBlocks(statePtr: number, ptr: number, blocks: number): void;

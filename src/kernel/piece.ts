@@ -4,9 +4,12 @@ import type { TensorView } from '../tensor/types.js';
 import { castOutputPtr, failCast, runCast } from './convert.js';
 import type { Machine } from './machine.js';
 import { copyInside, copyIntoMachine, needsRealigning, stageRun } from './move.js';
-import { CAST_TILE_ELEMENTS, TILE_PTR } from './scratch.js';
+import { CAST_TILE_BYTES, TILE_PTR } from './scratch.js';
 import type { Place, Target } from './target.js';
 import { TiledCopy } from './tiles.js';
+
+/** Enough for elements of any dtype to fit a tile. */
+const CAST_CHUNK_ELEMENTS = CAST_TILE_BYTES / 8;
 
 function copyRun({ data, offset }: TensorView, target: Target, to: number, count: number): void {
   const { home, items, size } = target;
@@ -36,8 +39,8 @@ function castRun({ data, offset }: TensorView, size: number, place: Place, to: n
   const { target } = place;
   const { buffer, byteOffset } = data;
   const machine = target.machineFor(buffer);
-  for (let done = 0; done < count; done += CAST_TILE_ELEMENTS) {
-    const length = Math.min(CAST_TILE_ELEMENTS, count - done);
+  for (let done = 0; done < count; done += CAST_CHUNK_ELEMENTS) {
+    const length = Math.min(CAST_CHUNK_ELEMENTS, count - done);
     const from = byteOffset + (offset + done) * size;
     const at = to + done * target.size;
     const fromPtr = buffer === machine.buffer ? from : stageRun(machine, buffer, from, length * size);
@@ -58,7 +61,7 @@ function fillRun({ data, offset }: TensorView, size: number, place: Place, to: n
     to,
     0,
   );
-  const most = home ? count : Math.min(count, CAST_TILE_ELEMENTS / 2);
+  const most = home ? count : Math.min(count, CAST_TILE_BYTES / targetSize);
   copyInside(machine, targetSize, [most], ptr, [0], home ? byteOffset + to : TILE_PTR, [targetSize]);
   for (let done = 0; !home && done < count; done += most) {
     const length = Math.min(most, count - done) * targetSize;

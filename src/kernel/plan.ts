@@ -1,9 +1,10 @@
 // Plans the copy of one strided view: which axes are left after merging, how large a tile is, and how it is staged.
 import { alignUp } from '../bytes.js';
+import type { CastStep } from '../tensor/recipe.js';
 import type { TensorView } from '../tensor/types.js';
 import { SCRATCH_END } from './machine.js';
 import { LONGEST_LOOPED_RUN } from './move.js';
-import { CAST_TILE_ELEMENTS, STAGE_BYTES, STAGE_PTR } from './scratch.js';
+import { CAST_TILE_BYTES, STAGE_BYTES, STAGE_PTR } from './scratch.js';
 import type { Place } from './target.js';
 
 /** Each list has an entry per axis, from the target's innermost outwards. Strides are in bytes. */
@@ -78,7 +79,10 @@ function layOutStage({ tile, sourceStrides, stagedStrides, inRun }: Plan, bySour
   for (const axis of bySource) {
     const stride = sourceStrides[axis];
     // Copying a gap is cheaper than starting another run, up to about this length.
-    isRun &&= tile[axis] === 1 || Math.abs(stride) <= bytes + Math.min(64 + 8 * bytes, 1024);
+    const isNear = Math.abs(stride) <= bytes + Math.min(64 + 8 * bytes, 1024);
+    // A transpose reads across lines, and lines at such a stride would all fight over a few cache sets.
+    const wouldCollide = axis < bySource[0] && stride !== 0 && stride % 1024 === 0;
+    isRun &&= tile[axis] === 1 || (isNear && !wouldCollide);
     inRun[axis] = isRun;
     if (isRun) stagedStrides[axis] = stride;
     else if (bytes <= LONGEST_LOOPED_RUN) stagedStrides[axis] = bytes;
@@ -99,6 +103,11 @@ function frontier({ counts, tile }: Plan, order: number[]): [axis: number, eleme
   return [-1, elements];
 }
 
+/** Bytes in an element of the step's result or of its table of factors, whichever is larger. */
+function widestOf({ to, affine, axis }: CastStep): number {
+  return Math.max(to.size, affine && axis >= 0 ? affine.scale.BYTES_PER_ELEMENT : 0);
+}
+
 /** Doubles the tile on whichever side has the shorter runs, until it fills the cache or the scratch space. */
 function chooseTile(plan: Plan, size: number, place: Place, isStaged: boolean): void {
   const { counts, sourceStrides } = plan;
@@ -107,7 +116,8 @@ function chooseTile(plan: Plan, size: number, place: Place, isStaged: boolean): 
   // With no cast and nothing to copy out, the stage is all that a tile needs.
   const onlyStages = isStaged && place.target.home && place.steps.length === 0;
   const stageBytes = onlyStages ? SCRATCH_END - STAGE_PTR - 8 : STAGE_BYTES;
-  const mostElements = place.steps.length > 0 ? CAST_TILE_ELEMENTS : ((onlyStages ? 2 : 1) * COPY_TILE_BYTES) / size;
+  const tileBytes = place.steps.length > 0 ? CAST_TILE_BYTES : (onlyStages ? 2 : 1) * COPY_TILE_BYTES;
+  const mostElements = tileBytes / place.steps.reduce((most, step) => Math.max(most, widestOf(step)), size);
   const fits = (): boolean =>
     plan.tile.reduce((elements, extent) => elements * extent, 1) <= mostElements &&
     (!isStaged || layOutStage(plan, bySource, size) <= stageBytes);
@@ -127,7 +137,8 @@ function chooseTile(plan: Plan, size: number, place: Place, isStaged: boolean): 
   for (let grew = true; grew; ) {
     const [written, writtenElements] = frontier(plan, byTarget);
     const [read, readElements] = frontier(plan, bySource);
-    const favoursSource = onlyStages && writtenElements * size >= AMPLE_TARGET_RUN && readElements * size < AMPLE_SOURCE_RUN;
+    const favoursSource =
+      onlyStages && writtenElements * size >= AMPLE_TARGET_RUN && readElements * size < AMPLE_SOURCE_RUN;
     grew = favoursSource || readElements < writtenElements ? grow(read) || grow(written) : grow(written) || grow(read);
   }
   fits();
@@ -153,7 +164,7 @@ export function planCopy(view: TensorView, size: number, place: Place, isStaged:
   const key = [size, place.target.size, Number(isStaged), Number(!place.target.home), view.shape.length];
   for (let axis = 0; axis < view.shape.length; axis++)
     key.push(view.shape[axis], view.strides[axis], place.strides[axis]);
-  for (const step of place.steps) key.push(step.axis);
+  for (const step of place.steps) key.push(step.axis, widestOf(step));
   if (key.length !== lastKey.length || key.some((part, at) => part !== lastKey[at])) {
     lastPlan = mergeAxes(view, size, place);
     chooseTile(lastPlan, size, place, isStaged);

@@ -3,9 +3,8 @@ import { SCRATCH_START } from './machine.js';
 
 const KIB = 1024;
 
-/** Elements in a tile that is cast. */
-export const CAST_TILE_ELEMENTS = 16 * KIB;
-const CAST_TILE_BYTES = 8 * CAST_TILE_ELEMENTS;
+/** The most that a tile takes in any of its forms while it is cast. */
+export const CAST_TILE_BYTES = 128 * KIB;
 
 export const COPY_WORK_PTR = SCRATCH_START;
 export const CAST_WORK_PTR = COPY_WORK_PTR + 2 * KIB;
@@ -21,4 +20,5 @@ export const TILE_PTR = STAGE_PTR + STAGE_BYTES + 64;
 export const EVEN_CAST_PTR = TILE_PTR + CAST_TILE_BYTES;
 export const ODD_CAST_PTR = EVEN_CAST_PTR + CAST_TILE_BYTES;
 /** A scale and a bias for each element of a tile. */
-export const FACTORS_PTR = ODD_CAST_PTR + CAST_TILE_BYTES;
+export const SCALES_PTR = ODD_CAST_PTR + CAST_TILE_BYTES;
+export const BIASES_PTR = SCALES_PTR + CAST_TILE_BYTES;

@@ -1,5 +1,6 @@
 import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
 import type { CastStep } from '../tensor/recipe.js';
+import type { FactorTable } from './convert.js';
 import { type Machine, machineOf, workbench } from './machine.js';
 
 /** The bytes of a C-order tensor that is being written. */
@@ -13,6 +14,8 @@ export class Target {
   readonly home: Machine | undefined;
   /** The same bytes as the dtype's own array, where they are aligned. A whole source then needs no view of its own. */
   readonly items: TypedArray | undefined;
+  /** The table of factors that an earlier tile left in scratch space. */
+  factors: FactorTable | undefined;
 
   constructor(bytes: Uint8Array, { array, size }: DTypeInfo, shape: readonly number[]) {
     const { buffer, byteOffset } = bytes;

@@ -2,11 +2,11 @@
 import type { Affine, CastStep } from '../tensor/recipe.js';
 import { elementCount } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
-import { castOutputPtr, failCast, runCast } from './convert.js';
+import { castOutputPtr, FROM_TABLE, failCast, loadFactors, runCast } from './convert.js';
 import type { Machine } from './machine.js';
 import { copyAcross, copyInside, stagePtrFor } from './move.js';
 import { denseRank, type Plan, planCopy } from './plan.js';
-import { FACTORS_PTR, TILE_PTR } from './scratch.js';
+import { TILE_PTR } from './scratch.js';
 import type { Place } from './target.js';
 
 /** From here on, runs that are contiguous on both sides go straight from the source to the target. */
@@ -27,8 +27,6 @@ export class TiledCopy {
   /** The current tile. */
   readonly #starts: number[];
   readonly #extents: number[];
-  /** What the table of factors was last filled for. */
-  #tableKey = '';
 
   constructor(view: TensorView, size: number, place: Place) {
     this.#place = place;
@@ -45,6 +43,8 @@ export class TiledCopy {
     const { counts, sourceStrides, targetStrides } = this.#plan;
     const { target, steps } = this.#place;
     const size = this.#size;
+    // Tiles that are not cast are large enough to overwrite the table.
+    if (steps.length === 0) target.factors = undefined;
     const hasLongRuns = sourceStrides[0] === size && targetStrides[0] === size && counts[0] * size >= LEAST_DIRECT_RUN;
     if (hasLongRuns && steps.length === 0 && !target.home?.shared) {
       copyAcross(size, counts, this.#buffer, from, sourceStrides, target.bytes, to, targetStrides);
@@ -120,7 +120,7 @@ export class TiledCopy {
     return offset;
   }
 
-  /** Which of a step's factors the row that starts at the tile's nth element takes, or -1 for the table. */
+  /** Which of a step's factors the row that starts at the tile's nth element takes. */
   #factorOf(step: CastStep, stepIndex: number, element: number): number {
     if (step.axis < 0) return step.first;
     const extents = this.#extents;
@@ -128,8 +128,16 @@ export class TiledCopy {
     if (axis < 0) return step.first;
     const first = step.first + this.#starts[axis];
     if (axis < this.#plan.rowRank && extents[axis] > 1) {
-      this.#fillTable(step, stepIndex, axis, first);
-      return -1;
+      const table = {
+        machine: this.#machine,
+        affine: step.affine as Affine,
+        first,
+        extent: extents[axis],
+        repeat: elementCount(extents.slice(0, axis)),
+        cycles: elementCount(extents.slice(axis + 1)),
+      };
+      loadFactors(this.#place.target, table, castOutputPtr(stepIndex));
+      return FROM_TABLE;
     }
     for (let inner = 0; inner < axis; inner++) element = (element / extents[inner]) | 0;
     return first + (element % extents[axis]);
@@ -154,23 +162,6 @@ export class TiledCopy {
         fromPtr = toPtr;
       }
       if (!isDirect) this.#deliver(fromPtr, row, rowTo);
-    }
-  }
-
-  /** Spreads a step's factors, from `first` on, over the whole tile. */
-  #fillTable(step: CastStep, stepIndex: number, axis: number, first: number): void {
-    const extents = this.#extents;
-    const key = `${stepIndex} ${first} ${extents}`;
-    if (key === this.#tableKey) return;
-    this.#tableKey = key;
-    const { scale, bias } = step.affine as Affine;
-    const size = scale.BYTES_PER_ELEMENT;
-    const spread = extents.map((_, other) => (other === axis ? size : 0));
-    const freePtr = castOutputPtr(stepIndex);
-    for (const [place, factors] of [scale, bias].entries()) {
-      this.#machine.bytes.set(new Uint8Array(factors.buffer, first * size, extents[axis] * size), freePtr);
-      const tablePtr = FACTORS_PTR + place * elementCount(extents) * size;
-      copyInside(this.#machine, size, extents, freePtr, spread, tablePtr, packedStrides(extents, size));
     }
   }
 }

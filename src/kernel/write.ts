@@ -11,7 +11,7 @@ import { type Place, Target } from './target.js';
 
 /** The same place, seen from a box that starts at `origin`. */
 function shifted(place: Place, origin: readonly number[]): Place {
-  if (origin.every((index) => index === 0)) return place;
+  if (!place.steps.some((step) => step.axis >= 0)) return place;
   const steps = place.steps.map((step) => (step.axis < 0 ? step : { ...step, first: step.first + origin[step.axis] }));
   return { target: place.target, strides: place.strides, steps };
 }
@@ -53,8 +53,7 @@ function writePadded({ shape, source, origin, pad }: PadRecipe, place: Place, at
     if (start >= stop) return;
     corner[axis] = start;
     box[axis] = stop - start;
-    const boxPlace = place.steps.length > 0 ? shifted(place, corner) : place;
-    writePiece(fill, withStep(boxPlace, pad.step), at + offsetOf(corner, place.strides));
+    writePiece(fill, withStep(shifted(place, corner), pad.step), at + offsetOf(corner, place.strides));
   };
   for (let axis = 0; axis < shape.length; axis++) {
     fillRange(axis, 0, origin[axis]);

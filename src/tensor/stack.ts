@@ -1,10 +1,10 @@
 import { describeValue, fail, withContext } from '../errors.js';
 import { castStep } from './cast.js';
 import { type DType, dtypeInfo } from './dtype.js';
-import { resolveInput, type Source } from './input.js';
+import { plainData, resolveInput, type Source } from './input.js';
 import { PadRecipe, type PadValue, StackRecipe } from './recipe.js';
 import { checkShape, formatShape, sameShape } from './shape.js';
-import type { Recipe, TensorInput } from './types.js';
+import type { Recipe, Tensor, TensorInput, TensorView } from './types.js';
 import type { DTypeOf } from './views.js';
 
 export interface StackOptions {
@@ -30,10 +30,23 @@ function padValue(pad: unknown, dtype: DType): PadValue {
   return { view: { dtype, shape: [], data, strides: [], offset: 0 } };
 }
 
+/** Plain tensors of one shape share its checked arrays, which spares a long stack most of its time and garbage. */
 function resolveMembers(list: readonly unknown[]): Source[] {
   const members: Source[] = [];
+  const byLength = new Map<number, TensorView>();
   try {
-    for (let i = 0; i < list.length; i++) members.push(resolveInput(list[i]));
+    members.push(resolveInput(list[0]));
+    const info = dtypeInfo(members[0].dtype);
+    for (let i = 1; i < list.length; i++) {
+      const data = plainData(list[i], info);
+      const like = data && byLength.get(data.length);
+      if (like && sameShape(like.shape, (list[i] as Tensor).shape)) {
+        members.push({ dtype: like.dtype, shape: like.shape, data, strides: like.strides, offset: 0 });
+      } else {
+        members.push(resolveInput(list[i]));
+        if (data) byLength.set(data.length, members[i] as TensorView);
+      }
+    }
   } catch (error) {
     throw withContext(error, `member ${members.length} of the stack`);
   }

@@ -88,6 +88,14 @@ test('bfloat16 rounds ties to even, and a NaN stays one', () => {
   expect(bits[3] & 0x7fff).toBeGreaterThan(0x7f80);
 });
 
+test.each(['float8_e4m3fn', 'float8_e5m2', 'float16', 'bfloat16'])(
+  'a NaN stays one in %s, whatever its payload',
+  (to) => {
+    const patterns = Uint32Array.from({ length: 2 ** 17 }, (_, i) => (i << 31) | 0x7f800001 | ((i >> 1) * 127));
+    expect(valuesOf(contiguous(cast(new Float32Array(patterns.buffer), to))).every(Number.isNaN)).toBe(true);
+  },
+);
+
 test('int64 is exact, and narrows only when told how', () => {
   const big = BigInt64Array.of(2n ** 53n + 1n, -(2n ** 63n));
   expect(dataOf(big, 'uint64', { overflow: 'clamp' })).toEqual([2n ** 53n + 1n, 0n]);
