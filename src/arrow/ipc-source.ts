@@ -4,26 +4,17 @@
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
 import { FlatTable } from '../codec/flatbuffer.js';
-import { ARROW_FILE_MAGIC, IpcKind, type IpcMessage, readIpcMessage } from '../codec/ipc.js';
+import { ARROW_FILE_MAGIC, IPC_CONTINUATION, IpcKind, type IpcMessage, readIpcMessage } from '../codec/ipc.js';
 import { fail } from '../errors.js';
 import { type ArrayNode, parseRecordBatch } from '../formats/ipc/record-batch.js';
 import { type ArrowSchema, MetadataVersion, parseSchema, readSchema } from '../formats/ipc/schema.js';
 import { checkLimit } from '../limits.js';
 import type { ArrowArray, ArrowBatch, ArrowSource } from './array.js';
-import { type Compression, compressionOf, Inflater } from './compression/inflater.js';
+import { compressionOf, Inflater } from './compression/inflater.js';
 
 export interface InflateOptions {
   /** The most that compressed buffers may inflate to, all together. Columns that are not read do not count. */
   maxBytes?: number;
-}
-
-export interface IpcSource extends ArrowSource {
-  readonly format: 'stream' | 'file';
-  readonly batches: readonly IpcBatch[];
-}
-
-interface IpcBatch extends ArrowBatch {
-  readonly compression: Compression['name'] | undefined;
 }
 
 /** The magic with its padding. */
@@ -31,7 +22,7 @@ export const FILE_HEAD_BYTES = 8;
 /** The footer's length and the magic. */
 const FILE_TAIL_BYTES = 10;
 
-export function openBatch(schema: ArrowSchema, message: IpcMessage, inflater: Inflater): IpcBatch {
+export function openBatch(schema: ArrowSchema, message: IpcMessage, inflater: Inflater): ArrowBatch {
   const { rowCount, columns, body, spans, compression: type } = parseRecordBatch(schema, message);
   const compression = type === undefined ? undefined : compressionOf(type);
   const opened: Uint8Array[] = [];
@@ -52,13 +43,21 @@ export function openBatch(schema: ArrowSchema, message: IpcMessage, inflater: In
       return opened[firstBuffer + slot];
     },
   });
-  return { rowCount, columns: columns.map(arrayOf), compression: compression?.name };
+  return { rowCount, columns: columns.map(arrayOf) };
 }
 
-function openStream(bytes: Uint8Array, inflater: Inflater): IpcSource {
+function openStream(bytes: Uint8Array, inflater: Inflater): ArrowSource {
   const reader = new ByteReader(bytes, 'the Arrow stream');
+  // Streams from before Arrow 0.15 have no mark, only the length of their schema.
+  if (
+    bytes.length >= FILE_HEAD_BYTES &&
+    reader.view.getInt32(0) !== IPC_CONTINUATION &&
+    reader.view.getUint32(0, true) > bytes.length
+  ) {
+    fail('BAD_DATA', 'expected an Arrow stream or file, which starts with ff ff ff ff or "ARROW1"');
+  }
   const first = readSchema(reader);
-  const batches: IpcBatch[] = [];
+  const batches: ArrowBatch[] = [];
   const layout = JSON.stringify(first.fields);
   for (let schema = first; ; ) {
     const message = readIpcMessage(reader);
@@ -66,7 +65,7 @@ function openStream(bytes: Uint8Array, inflater: Inflater): IpcSource {
       if (message.kind !== IpcKind.dictionary) batches.push(openBatch(schema, message, inflater));
       continue;
     }
-    if (reader.remaining === 0) return { format: 'stream', fields: first.fields, batches };
+    if (reader.remaining === 0) return { fields: first.fields, batches };
     // Streams may be laid end to end, as messages are when they are appended to one file.
     const start = reader.position;
     schema = readSchema(reader);
@@ -76,7 +75,7 @@ function openStream(bytes: Uint8Array, inflater: Inflater): IpcSource {
   }
 }
 
-function openFile(bytes: Uint8Array, inflater: Inflater): IpcSource {
+function openFile(bytes: Uint8Array, inflater: Inflater): ArrowSource {
   const tail = bytes.length - FILE_TAIL_BYTES;
   if (tail < FILE_HEAD_BYTES || !startsWith(bytes, ARROW_FILE_MAGIC, tail + 4)) {
     fail('TRUNCATED', `the Arrow file ends early: its ${bytes.length} bytes do not end in "ARROW1"`);
@@ -93,7 +92,7 @@ function openFile(bytes: Uint8Array, inflater: Inflater): IpcSource {
   // A block is a message's offset, the length of its header and that of its body.
   const blocks = footer.i64s(3, 3);
   const reader = new ByteReader(bytes.subarray(0, footerStart), 'the Arrow file', FILE_HEAD_BYTES);
-  const batches: IpcBatch[] = [];
+  const batches: ArrowBatch[] = [];
   for (let i = 0; i < blocks.length; i += 3) {
     if (blocks[i] < reader.position) {
       fail('BAD_DATA', `expected record batch ${i / 3} at offset ${reader.position} or later; got ${blocks[i]}`);
@@ -102,10 +101,10 @@ function openFile(bytes: Uint8Array, inflater: Inflater): IpcSource {
     const message = readIpcMessage(reader) ?? fail('BAD_DATA', `there is no record batch at offset ${blocks[i]}`);
     batches.push(openBatch({ ...schema, version: message.version }, message, inflater));
   }
-  return { format: 'file', fields: schema.fields, batches };
+  return { fields: schema.fields, batches };
 }
 
 /** Checks the framing and every header. A buffer is inflated, and its contents checked, when it is read. */
-export function ipcSource(bytes: Uint8Array, { maxBytes }: InflateOptions = {}): IpcSource {
+export function ipcSource(bytes: Uint8Array, { maxBytes }: InflateOptions = {}): ArrowSource {
   return (startsWith(bytes, ARROW_FILE_MAGIC) ? openFile : openStream)(bytes, new Inflater(maxBytes));
 }

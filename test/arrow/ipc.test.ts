@@ -41,7 +41,8 @@ test.each(['stream', 'file'])('every proper prefix of a %s is refused', (format)
   }
 });
 
-test('zeros, and a body length raised by 16, are refused', () => {
+test('text, zeros, and a body length raised by 16 are refused', () => {
+  expect(() => readArrow(Buffer.from('id,label\n1,2\n'))).toThrow(refusal('BAD_DATA', /expected an Arrow stream/));
   expect(() => readArrow(new Uint8Array(64))).toThrow(refusal('BAD_DATA', /no Arrow schema/));
   const bytes = writeArrow(batches);
   const view = new DataView(bytes.buffer);

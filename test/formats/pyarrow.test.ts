@@ -89,6 +89,19 @@ test('large bytes and tensors are written and read as views, and misaligned ones
   }
 });
 
+test("copy: 'always' gives no view, and 'never' no copy", () => {
+  const value = [Uint8Array.of(1), tensor(Float32Array.of(1, 2), [1], 'complex64'), tensor(new Int32Array(0))];
+  const bytes = encodePyarrow(value);
+  const shifted = (blob) => concatBytes([new Uint8Array(1), blob]).subarray(1);
+  expect(decodePyarrow(bytes, { copy: 'never' })).toEqual(value);
+  for (const blob of [bytes, encodePyarrow(Int16Array.of(1))]) {
+    expect(() => decodePyarrow(shifted(blob), { copy: 'never' })).toThrow(refusal('COPY_REQUIRED', /\[1]/));
+  }
+  const copied = decodePyarrow(bytes, { copy: 'always' });
+  bytes.fill(0);
+  expect(copied).toEqual(value);
+});
+
 test('keys that differ from those of the blob before are read afresh', () => {
   const keys = ['ab', 'ac', 'a', 'Ã©', 'é', '', 'x'.repeat(65), 'ab'];
   expect(keys.map((key) => [...roundTrip({ [key]: 1 }).keys()][0])).toEqual(keys);

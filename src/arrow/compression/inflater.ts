@@ -7,14 +7,11 @@ import { inflateLz4 } from './lz4.js';
 import { inflateZstd } from './zstd.js';
 
 /** By Arrow's CompressionType. */
-const CODECS = [
-  { name: 'lz4', inflate: inflateLz4 },
-  { name: 'zstd', inflate: inflateZstd },
-] as const;
+const CODECS = [inflateLz4, inflateZstd];
 
-export type Compression = (typeof CODECS)[number];
+type Decompress = (frames: Uint8Array, byteLength: number) => Uint8Array;
 
-export function compressionOf(type: number): Compression {
+export function compressionOf(type: number): Decompress {
   return CODECS[type] ?? fail('UNSUPPORTED', `expected LZ4 or Zstandard; got Arrow compression number ${type}`);
 }
 
@@ -27,7 +24,7 @@ export class Inflater {
     this.#maxBytes = wholeNumber('maxBytes', maxBytes);
   }
 
-  inflate(buffer: Uint8Array, compression: Compression): Uint8Array {
+  inflate(buffer: Uint8Array, decompress: Decompress): Uint8Array {
     if (buffer.length === 0) return buffer;
     const reader = new ByteReader(buffer, 'a compressed Arrow buffer');
     const byteLength = reader.u32() + reader.i32() * 2 ** 32;
@@ -41,6 +38,6 @@ export class Inflater {
         `the data inflates to ${this.#total} bytes or more, past the maxBytes of ${this.#maxBytes}`,
       );
     }
-    return compression.inflate(frames, byteLength);
+    return decompress(frames, byteLength);
   }
 }

@@ -5,22 +5,24 @@ import { fail } from '../../errors.js';
 /** By state: its symbol, and the next state as a base and a number of bits to add to it. */
 export interface FseTable {
   readonly log: number;
-  readonly symbols: number[];
-  readonly bits: number[];
-  readonly bases: number[];
+  readonly symbols: Int32Array;
+  readonly bits: Int32Array;
+  readonly bases: Int32Array;
 }
 
-/** Up to 25 bits, lowest first. Bits outside `bytes` are zero. */
-export function bitsAt(bytes: Uint8Array, position: number, count: number): number {
+/** Up to 25 bits, lowest first. Bits outside `view` are zero. */
+export function bitsAt(view: DataView, byteLength: number, position: number, count: number): number {
   const at = position >> 3;
-  const word = bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24);
-  return (word >>> (position & 7)) & ((1 << count) - 1);
+  let word = 0;
+  if (at >= 0 && at + 4 <= byteLength) word = view.getInt32(at, true);
+  else for (let i = Math.max(at, 0); i < byteLength && i < at + 4; i++) word |= view.getUint8(i) << ((i - at) * 8);
+  return (word >> (position & 7)) & ((1 << count) - 1);
 }
 
 /** `shares` add up to 2 ** `log`, where -1 counts as one and stands for "less than one". */
 export function buildFseTable(shares: readonly number[], log: number): FseTable {
   const size = 1 << log;
-  const symbols = new Array<number>(size).fill(0);
+  const symbols = new Int32Array(size);
   let spreadEnd = size;
   for (const [symbol, share] of shares.entries()) if (share < 0) symbols[--spreadEnd] = symbol;
   let state = 0;
@@ -42,7 +44,7 @@ export function readFseTable(block: ByteReader, largestLog: number, symbolCount:
   let position = start;
   const take = (count: number): number => {
     position += count;
-    return bitsAt(block.bytes, position - count, count);
+    return bitsAt(block.view, block.bytes.length, position - count, count);
   };
   const log = take(4) + 5;
   if (log > largestLog) fail('BAD_DATA', `a Zstandard table has an accuracy of ${log}, past ${largestLog}`);

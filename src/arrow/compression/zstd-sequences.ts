@@ -35,10 +35,10 @@ const MATCH_LENGTHS: Alphabet = {
 };
 
 /** Each code's range of values starts where that of the code before it ends. */
-function baselines({ extraBits }: Alphabet, first: number): number[] {
+function baselines({ extraBits }: Alphabet, first: number): Int32Array {
   const starts = [first];
   for (const bits of extraBits) starts.push(starts[starts.length - 1] + 2 ** bits);
-  return starts;
+  return Int32Array.from(starts);
 }
 
 const LITERAL_BASES = /* @__PURE__ */ baselines(LITERAL_LENGTHS, 0);
@@ -63,10 +63,28 @@ function readSequenceCount(block: ByteReader): number {
   return first < 128 ? first : (first - 128) * 256 + block.u8();
 }
 
+/** Bits that are read backwards, from below the highest set bit of the last byte. */
+class BackwardBits {
+  position = 0;
+  readonly #view: DataView;
+  readonly #byteLength: number;
+
+  constructor(bytes: Uint8Array) {
+    this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    this.#byteLength = bytes.length;
+    this.position = bytes.length * 8 - (Math.clz32(bytes.at(-1) ?? 0) - 23);
+  }
+
+  take(count: number): number {
+    this.position -= count;
+    return bitsAt(this.#view, this.#byteLength, this.position, count);
+  }
+}
+
 /** Holds what the blocks of one frame pass on to each other. */
 export class SequenceChecker {
   #tables: FseTable[] = [];
-  readonly #recent = [1, 4, 8];
+  readonly #recent = Int32Array.of(1, 4, 8);
 
   /** The bytes that a block inflates to. The reader is past its literals; `before` bytes of the frame precede it. */
   measure(block: ByteReader, literalCount: number, before: number): number {
@@ -77,38 +95,32 @@ export class SequenceChecker {
       readTable(block, (modes >> (6 - i * 2)) & 3, alphabet, this.#tables[i]),
     );
     const [literals, offsets, matches] = this.#tables;
-    // The stream is read backwards, from below the highest set bit of its last byte.
-    const stream = block.take(block.remaining);
-    let position = stream.length * 8 - (Math.clz32(stream[stream.length - 1] ?? 0) - 23);
-    const take = (bits: number): number => {
-      position -= bits;
-      return bitsAt(stream, position, bits);
-    };
+    const stream = new BackwardBits(block.take(block.remaining));
 
-    let literalState = take(literals.log);
-    let offsetState = take(offsets.log);
-    let matchState = take(matches.log);
+    let literalState = stream.take(literals.log);
+    let offsetState = stream.take(offsets.log);
+    let matchState = stream.take(matches.log);
     let literalTotal = 0;
     let matchTotal = 0;
-    for (let left = count; left > 0 && position >= 0; left--) {
+    for (let left = count; left > 0 && stream.position >= 0; left--) {
       const offsetCode = offsets.symbols[offsetState];
       const matchCode = matches.symbols[matchState];
       const literalCode = literals.symbols[literalState];
       if (offsetCode > LARGEST_OFFSET_CODE) fail('UNSUPPORTED', 'the Zstandard data looks back more than 64 MiB');
-      const offset = (1 << offsetCode) + take(offsetCode);
-      const matchLength = MATCH_BASES[matchCode] + take(MATCH_LENGTHS.extraBits[matchCode]);
-      const literalLength = LITERAL_BASES[literalCode] + take(LITERAL_LENGTHS.extraBits[literalCode]);
+      const offset = (1 << offsetCode) + stream.take(offsetCode);
+      const matchLength = MATCH_BASES[matchCode] + stream.take(MATCH_LENGTHS.extraBits[matchCode]);
+      const literalLength = LITERAL_BASES[literalCode] + stream.take(LITERAL_LENGTHS.extraBits[literalCode]);
       literalTotal += literalLength;
       const distance = this.#distance(offset, literalLength);
       const written = before + literalTotal + matchTotal;
       if (distance < 1 || distance > written) fail('BAD_DATA', `a Zstandard match is ${distance} back at ${written}`);
       matchTotal += matchLength;
       if (left === 1) break;
-      literalState = literals.bases[literalState] + take(literals.bits[literalState]);
-      matchState = matches.bases[matchState] + take(matches.bits[matchState]);
-      offsetState = offsets.bases[offsetState] + take(offsets.bits[offsetState]);
+      literalState = literals.bases[literalState] + stream.take(literals.bits[literalState]);
+      matchState = matches.bases[matchState] + stream.take(matches.bits[matchState]);
+      offsetState = offsets.bases[offsetState] + stream.take(offsets.bits[offsetState]);
     }
-    if (position !== 0 || literalTotal > literalCount) {
+    if (stream.position !== 0 || literalTotal > literalCount) {
       fail('BAD_DATA', `the ${count} sequences of a Zstandard block do not fit its bits and literals`);
     }
     return literalCount + matchTotal;

@@ -19,7 +19,7 @@ export class PartWriter {
     this.#used += length;
     this.length += length;
     if (this.#used > this.#gathered.length) {
-      const larger = newBytes(Math.max(this.#used, mark * 2));
+      const larger = newBytes(Math.ceil(this.#used * 1.5) + VIEW_BYTES);
       larger.set(this.#gathered);
       this.#gathered = larger;
       this.#view = new DataView(larger.buffer);
@@ -64,8 +64,15 @@ export class PartWriter {
     this.#view.setFloat64(mark, value, true);
   }
 
+  /** Gathers bytes of any size, and returns their mark. */
+  copy(bytes: Uint8Array): number {
+    const mark = this.skip(bytes.length);
+    this.#gathered.set(bytes, mark);
+    return mark;
+  }
+
   bytes(bytes: Uint8Array): void {
-    if (bytes.length < VIEW_BYTES) this.#copy(bytes);
+    if (bytes.length < VIEW_BYTES) this.copy(bytes);
     else {
       this.#views.push({ at: this.#used, bytes });
       this.length += bytes.length;
@@ -76,7 +83,7 @@ export class PartWriter {
   text(text: string): void {
     let codes = text.length > SHORT_TEXT ? 0x80 : 0;
     for (let i = 0; i < text.length && codes < 0x80; i++) codes |= text.charCodeAt(i);
-    if (codes >= 0x80) this.#copy(encodeUtf8(text));
+    if (codes >= 0x80) this.copy(encodeUtf8(text));
     else
       for (let i = 0, mark = this.skip(text.length); i < text.length; i++)
         this.#gathered[mark + i] = text.charCodeAt(i);
@@ -92,10 +99,5 @@ export class PartWriter {
     }
     if (this.#used > start) parts.push(this.#gathered.subarray(start, this.#used));
     return parts;
-  }
-
-  #copy(bytes: Uint8Array): void {
-    const mark = this.skip(bytes.length);
-    this.#gathered.set(bytes, mark);
   }
 }

@@ -9,7 +9,8 @@ import { numpyDTypeString, parseNumpyDType } from '../numpy-dtype.js';
 import { PyTuple, type PyValue, pyInt } from '../python-value.js';
 import { TYPE_KEY } from './tags.js';
 
-const isTensor = (value: unknown): value is Tensor => typeof value === 'object' && value !== null && 'dtype' in value;
+export const isTensor = (value: unknown): value is Tensor =>
+  typeof value === 'object' && value !== null && 'dtype' in value;
 
 function itemsOf(value: unknown): PyValue[] | undefined {
   const items = value instanceof PyTuple ? value.items : value;

@@ -3,10 +3,12 @@
 import { decodeUtf8 } from '../../bytes.js';
 import { IpcKind, type IpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
+import { formatShape } from '../../tensor/shape.js';
 import { checkSpans } from '../ipc/record-batch.js';
 import { PyFloat, PyTuple, type PyValue } from '../python-value.js';
+import type { CopyOptions } from '../stored-tensor.js';
 import type { Attachments } from './attachments.js';
-import { restoreCustom } from './custom-types.js';
+import { isTensor, restoreCustom } from './custom-types.js';
 import { type Column, type Plan, UNION } from './plan.js';
 import { Tag, TYPE_KEY } from './tags.js';
 
@@ -38,6 +40,11 @@ function readText(bytes: Uint8Array, start: number, length: number): string {
   return decodeUtf8(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length), 'a string in the pyarrow blob');
 }
 
+export interface ReadOptions extends CopyOptions {
+  /** Gives floats as PyFloat and tuples as PyTuple, so that writing the value again keeps its types. */
+  exact?: boolean;
+}
+
 export class ValueReader {
   readonly #body: Uint8Array;
   readonly #view: DataView;
@@ -45,17 +52,17 @@ export class ValueReader {
   readonly #nodes: number[];
   readonly #spans: number[];
   readonly #plan: Plan;
-  readonly #exact: boolean;
+  readonly #options: ReadOptions;
   readonly #attachments: Attachments;
 
-  constructor(plan: Plan, { kind, table, body }: IpcMessage, attachments: Attachments, exact: boolean) {
+  constructor(plan: Plan, { kind, table, body }: IpcMessage, attachments: Attachments, options: ReadOptions) {
     this.#body = body;
     this.#view = new DataView(body.buffer, body.byteOffset, body.length);
     // Slots: length, nodes, buffers, compression.
     this.#nodes = table.i64s(1, 2);
     this.#spans = table.i64s(2, 2);
     this.#plan = plan;
-    this.#exact = exact;
+    this.#options = options;
     this.#attachments = attachments;
     const fits = this.#nodes.length === plan.nodeCount * 2 && this.#spans.length === plan.bufferCount * 2;
     if (kind !== IpcKind.recordBatch || !fits || this.#nodes[0] !== 1 || table.table(3)) {
@@ -148,7 +155,7 @@ export class ValueReader {
   }
 
   #float(value: number): PyValue {
-    return this.#exact ? (new PyFloat(value) as unknown as PyValue) : value;
+    return this.#options.exact ? (new PyFloat(value) as unknown as PyValue) : value;
   }
 
   #binary({ tag, buffer, recentKeys }: Column, index: number, from: number, to: number): PyValue {
@@ -168,13 +175,13 @@ export class ValueReader {
     const items: PyValue[] = [];
     for (let i = from; i < to; i++) items.push(this.#item(children[0], i));
     if (tag === Tag.set) return new Set(items);
-    return tag === Tag.tuple && this.#exact ? (new PyTuple(items) as unknown as PyValue) : items;
+    return tag === Tag.tuple && this.#options.exact ? (new PyTuple(items) as unknown as PyValue) : items;
   }
 
   #dict({ children }: Column, from: number, to: number): PyValue {
     const dict = new Map<PyValue, PyValue>();
     for (let i = from; i < to; i++) dict.set(this.#item(children[0], i), this.#item(children[1], i));
-    return dict.has(TYPE_KEY) ? restoreCustom(dict) : dict;
+    return dict.has(TYPE_KEY) ? this.#checkView(restoreCustom(dict)) : dict;
   }
 
   #attached(kind: keyof Attachments, at: number): PyValue {
@@ -182,7 +189,14 @@ export class ValueReader {
     const index = this.#view.getInt32(at, true);
     const value = stock[index] ?? fail('BAD_DATA', `item ${index} of the blob's ${kind} is used or absent`);
     stock[index] = undefined;
-    return value;
+    return this.#checkView(value);
+  }
+
+  #checkView(value: PyValue): PyValue {
+    if (this.#options.copy !== 'never' || !isTensor(value)) return value;
+    if (value.data.length === 0 || value.data.buffer === this.#body.buffer) return value;
+    const array = value.dtype + formatShape(value.shape);
+    return fail('COPY_REQUIRED', `${array} is unaligned, big-endian or in Fortran order, so it cannot be a view`);
   }
 
   #bit(start: number, index: number): boolean {

@@ -1,14 +1,14 @@
 import { ByteReader } from '../../byte-reader.js';
-import { asBytes, type Bytes } from '../../bytes.js';
+import { asBytes, type Bytes, copyOf } from '../../bytes.js';
 import { IPC_CONTINUATION, readIpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import { LIMITS } from '../../limits.js';
 import type { PyValue } from '../python-value.js';
+import { type CopyOptions, copyMode } from '../stored-tensor.js';
 import { type AttachmentCounts, readAttachments } from './attachments.js';
 import { readPlan } from './plan.js';
-import { ValueReader } from './read-values.js';
-
-const COUNTS_BYTES = 16;
+import { type ReadOptions, ValueReader } from './read-values.js';
+import { COUNTS_BYTES } from './tags.js';
 
 function attachmentCounts([tensors, sparse, ndarrays, buffers]: number[], legacy: boolean): AttachmentCounts {
   if (sparse === 0) return { tensors, ndarrays, buffers };
@@ -28,21 +28,20 @@ export function looksLikePyarrow(bytes: Uint8Array): boolean {
   return rootOffset >= 4 && rootOffset < headerLength && headerLength <= LIMITS.headerBytes;
 }
 
-/** With `exact`, floats come as PyFloat and tuples as PyTuple, so that writing the value again keeps its types. */
-export function readPyarrow(bytes: Uint8Array, { exact = false }: { exact?: boolean } = {}): PyValue {
-  const reader = new ByteReader(bytes, 'the pyarrow blob');
+export function readPyarrow(bytes: Uint8Array, options: ReadOptions = {}): PyValue {
+  const reader = new ByteReader(options.copy === 'always' ? copyOf(bytes) : bytes, 'the pyarrow blob');
   const counts = [reader.u32(), reader.u32(), reader.u32(), reader.u32()];
   const plan = readPlan(reader);
   const message = readIpcMessage(reader);
   if (!message || readIpcMessage(reader)) fail('BAD_DATA', 'the pyarrow blob does not have exactly one record batch');
   const attachments = readAttachments(reader, attachmentCounts(counts, plan.legacy));
-  return new ValueReader(plan, message, attachments, exact).read();
+  return new ValueReader(plan, message, attachments, options).read();
 }
 
 /**
  * Reads what `pyarrow.serialize(value).to_buffer()` wrote. No Python code runs: a pickled class is refused.
  * Bytes, and aligned arrays in C order, are views on `bytes`; other arrays are copies.
  */
-export function decodePyarrow(bytes: Bytes): PyValue {
-  return readPyarrow(asBytes(bytes));
+export function decodePyarrow(bytes: Bytes, options: CopyOptions = {}): PyValue {
+  return readPyarrow(asBytes(bytes), { copy: copyMode(options.copy) });
 }

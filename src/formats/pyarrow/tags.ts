@@ -22,5 +22,9 @@ export const Tag = {
   buffer: 16,
 } as const;
 
+/** A blob starts with four 32-bit counts: tensors, sparse tensors, ndarrays and buffers. */
+export const COUNTS_BYTES = 16;
+export const NDARRAY_COUNT_AT = 8;
+
 /** Any other type is a dict of `data` and this key, whose value names the type. */
 export const TYPE_KEY = '_pytype_';

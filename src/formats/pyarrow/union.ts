@@ -104,6 +104,16 @@ export class Union {
     return { name, type: 'dense_union', dtype: undefined, children: this.#children.map(childField) };
   }
 
+  /** Text that is the same for two unions exactly when their schemas are. */
+  signature(): string {
+    let text = '';
+    for (const { tag, inner } of this.#children) {
+      text += String.fromCharCode(tag);
+      for (const union of inner) text += union.signature();
+    }
+    return `${text}.`;
+  }
+
   write(batch: RecordBatchWriter): void {
     batch.node(this.length);
     for (const code of this.#codes) batch.body.u8(code);

@@ -11,7 +11,7 @@ import { schemaSlots } from '../ipc/schema.js';
 import { classifyPy, classifyPyKey, type PyInput } from '../python-value.js';
 import { writeTensor } from './attachments.js';
 import { type CustomValue, customArray, customInt } from './custom-types.js';
-import { Tag, TYPE_KEY } from './tags.js';
+import { COUNTS_BYTES, NDARRAY_COUNT_AT, Tag, TYPE_KEY } from './tags.js';
 import { Union } from './union.js';
 
 /** Sorts values into unions, and sets their arrays aside. */
@@ -70,6 +70,25 @@ class ValueSorter {
   }
 }
 
+const HEADS_KEPT = 16;
+const LONGEST_SIGNATURE_KEPT = 256;
+/** The records of a dataset share a few schemas, and writing one is much of the work. */
+const recentHeads = new Map<string, Uint8Array>();
+
+/** The four counts, as zeros, and the schema message. */
+function headOf(root: Union): Uint8Array {
+  const signature = root.signature();
+  let head = recentHeads.get(signature);
+  if (head) return head;
+  const out = new PartWriter();
+  out.skip(COUNTS_BYTES);
+  writeMessage(out, IpcKind.schema, schemaSlots([root.field('list')]), 0);
+  [head] = out.finish();
+  if (recentHeads.size === HEADS_KEPT) recentHeads.clear();
+  if (signature.length <= LONGEST_SIGNATURE_KEPT) recentHeads.set(signature, head);
+  return head;
+}
+
 /** A blob as parts to be written in order. Large bytes and contiguous tensors are views on the caller's data. */
 export function pyarrowParts(value: PyInput): Uint8Array[] {
   const sorter = new ValueSorter();
@@ -81,8 +100,7 @@ export function pyarrowParts(value: PyInput): Uint8Array[] {
   checkLimit('messageBytes', batch.body.length, 'the size of the values other than arrays');
 
   const out = new PartWriter();
-  for (const count of [0, 0, sorter.ndarrays.length, 0]) out.i32(count);
-  writeMessage(out, IpcKind.schema, schemaSlots([root.field('list')]), 0);
+  out.patch(out.copy(headOf(root)) + NDARRAY_COUNT_AT, sorter.ndarrays.length);
   batch.writeTo(out, 1);
   writeEndMarker(out);
   out.align(BODY_ALIGNMENT);
