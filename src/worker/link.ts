@@ -69,7 +69,14 @@ export class Link {
   }
 
   #send(note: Note | Greeting, transfer: ArrayBuffer[] = []): void {
-    this.#port.postMessage({ ...note, tensorwire: this.#id } as never, transfer as never);
+    const message = { ...note, tensorwire: this.#id } as never;
+    try {
+      this.#port.postMessage(message, transfer as never);
+    } catch (error) {
+      if (transfer.length === 0) throw error;
+      // workerd's ports clone, but do not transfer.
+      this.#port.postMessage(message, [] as never);
+    }
   }
 
   #lose(why: string, cause?: unknown): void {

@@ -58,14 +58,20 @@ function attachToEmitter(port: Emitter, events: PortEvents): Attachment {
   };
 }
 
-function attachToTarget(port: EventTarget & { start?(): void }, events: PortEvents): Attachment {
+function attachToTarget(port: EventTarget & { start?(): void; terminate?(): void }, events: PortEvents): Attachment {
   const listeners: Record<string, (event: Event) => void> = {
     message: (event) => events.message((event as MessageEvent).data),
     messageerror: events.undelivered,
     close: () => events.gone('its port was closed'),
   };
+  const { terminate } = port;
   // On a worker's own scope, 'error' is about this end.
-  if ('terminate' in port) {
+  if (terminate) {
+    // No event follows this call, and the worker may not yet hold the lock that would show its end.
+    port.terminate = () => {
+      terminate.call(port);
+      events.gone('its worker was terminated');
+    };
     listeners.error = (event) =>
       events.gone(`its worker threw ${(event as ErrorEvent).message ?? 'as it loaded'}`, event);
   }
@@ -73,6 +79,7 @@ function attachToTarget(port: EventTarget & { start?(): void }, events: PortEven
   port.start?.();
   return {
     detach: () => {
+      if (terminate) port.terminate = terminate;
       for (const [event, listener] of Object.entries(listeners)) port.removeEventListener(event, listener);
     },
     linger: () => {},
