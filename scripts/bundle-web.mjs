@@ -1,5 +1,5 @@
 // The outputs for runtimes that cannot use dist/*.js as they are: workerd, and pages with no bundler.
-import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { build } from 'rolldown';
 import { bundleLayers, LIBRARY_LAYERS, minifying, sourceOf, WEB_LAYERS } from './bundler.mjs';
@@ -22,6 +22,7 @@ await bundleLayers(LIBRARY_LAYERS, 'dist/workerd', [
 
 // One file with every web entry and its dependencies, since a module worker has no import map.
 const WEB_ENTRY = resolve('src/browser.js');
+const exportAll = (layer) => `export * from ${JSON.stringify(sourceOf(layer))};`;
 const { output } = await build({
   input: { tensorwire: WEB_ENTRY },
   platform: 'browser',
@@ -30,13 +31,7 @@ const { output } = await build({
     {
       name: 'web-entry',
       resolveId: (id) => (id === WEB_ENTRY ? id : null),
-      load: (id) =>
-        id === WEB_ENTRY
-          ? WEB_LAYERS.map(sourceOf)
-              .filter(existsSync)
-              .map((file) => `export * from ${JSON.stringify(file)};`)
-              .join('\n')
-          : null,
+      load: (id) => (id === WEB_ENTRY ? WEB_LAYERS.map(exportAll).join('\n') : null),
     },
     minifying('tensorwire.js', { keepNames: true }),
   ],

@@ -1,5 +1,4 @@
 // What the builds for Node, workerd and pages have in common.
-import { existsSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
 import { build } from 'rolldown';
 import { minifySync } from 'rolldown/utils';
@@ -59,7 +58,7 @@ const coreMapOnly = {
 export function bundleLayers(layers, dir, plugins = []) {
   const inCore = (id, graph) => (graph.getModuleInfo(id).importers.includes(sourceOf('index')) ? 'core' : null);
   return build({
-    input: Object.fromEntries(layers.map((layer) => [layer, sourceOf(layer)]).filter(([, file]) => existsSync(file))),
+    input: Object.fromEntries(layers.map((layer) => [layer, sourceOf(layer)])),
     external: (id) => !id.startsWith('.') && !isAbsolute(id),
     platform: 'neutral',
     preserveEntrySignatures: 'strict',

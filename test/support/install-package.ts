@@ -30,6 +30,7 @@ export function createProject(folder) {
 
 function install(folder, { project, tarball }) {
   const source = join(folder, 'source');
+  rmSync(source, { recursive: true, force: true });
   copyCheckout(source);
   symlinkSync(join(ROOT, 'node_modules'), join(source, 'node_modules'), 'junction');
   const packed = npm(['pack', '--loglevel=error'], source).trim().split('\n').at(-1);

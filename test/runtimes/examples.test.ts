@@ -1,0 +1,66 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { cpSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { decode, encode, tensor } from 'tensorwire';
+import { expect, onTestFinished, test } from 'vitest';
+import { launchChromium } from '../support/chromium.ts';
+import { consumerFolder, installed } from '../support/installed.ts';
+import { ROOT } from '../support/tools.ts';
+import { openSite } from './site.ts';
+import { serveWorker } from './workerd.ts';
+
+function copyExample(name) {
+  const folder = consumerFolder(name);
+  cpSync(join(ROOT, 'examples', name), folder, { recursive: true });
+  return folder;
+}
+
+test('the pipeline crosses worker threads and a socket in order, and ends by itself', () => {
+  const options = { cwd: copyExample('pipeline'), encoding: 'utf8', timeout: 60_000 };
+  const lines = [0, 1, 2, 3, 4, 5].map((step) => {
+    const ids = [0, 1, 2, 3].map((i) => step * 4 + i);
+    const mean = ((step * 4 + 1.5) * 10) / 255;
+    return `step ${step}: float32[4,3,224,224], mean ${mean.toFixed(2)}, labels ${ids.join(' ')}\n`;
+  });
+  expect(execFileSync(process.execPath, ['main.mjs'], options)).toBe(lines.join(''));
+});
+
+test("the page's worker turns canvas pixels into NCHW, from its own server and from a plain one", async () => {
+  const folder = copyExample('browser');
+  const server = spawn(process.execPath, ['serve.mjs', '0'], { cwd: folder, stdio: ['ignore', 'pipe', 'inherit'] });
+  onTestFinished(() => void server.kill());
+  const [url] = await once(createInterface(server.stdout), 'line');
+  const browser = await launchChromium();
+  onTestFinished(() => browser.close());
+  const shown = (page) => page.locator('pre', { hasText: 'centre' }).textContent();
+  const centres = 'centre of image 0: 1.0 0.4 0.0\ncentre of image 1: 0.0 0.2 0.8';
+
+  const isolated = await browser.newPage();
+  await isolated.goto(url);
+  expect(await shown(isolated)).toBe(`float32[2,3,224,224], in shared memory\n${centres}`);
+
+  cpSync(join(installed().packageRoot, 'dist/browser/tensorwire.js'), join(folder, 'tensorwire.js'));
+  const { page, errors } = await openSite(browser, folder, {});
+  expect(await shown(page)).toBe(`float32[2,3,224,224], by transfer\n${centres}`);
+  expect(errors).toEqual([]);
+});
+
+test('the edge handler answers a batch with a batch, and bad requests with their status', async () => {
+  const { url } = await serveWorker(join(copyExample('edge'), 'worker.js'));
+  const post = (body) => fetch(url, { method: 'POST', body });
+  const images = tensor(Uint8Array.of(255, 0, 0, 255, 255, 0), [1, 1, 2, 3]);
+  const bytes = encode({ images }, { meta: { id: 7 } }).copyBytes();
+
+  const answer = decode(await (await post(bytes)).arrayBuffer());
+  const [one, minusOne] = [0x3c00, 0xbc00];
+  const data = Uint16Array.of(one, one, minusOne, one, minusOne, minusOne);
+  expect(answer.toObject()).toEqual({ pixels: { dtype: 'float16', shape: [1, 3, 1, 2], data } });
+  expect(answer.meta).toEqual({ id: 7 });
+
+  const bad = [undefined, bytes.subarray(0, -4), Buffer.concat([bytes, bytes]), encode({ other: images }).bytes];
+  for (const body of bad) expect((await post(body)).status).toBe(400);
+  expect((await fetch(url)).status).toBe(405);
+  expect((await post(encode({ images: new Uint8Array(5e6) }).bytes.subarray(0, 2000))).status).toBe(413);
+});

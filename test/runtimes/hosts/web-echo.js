@@ -1,0 +1,6 @@
+import { echoLate } from '../suite/channel-cases.js';
+import * as tw from '../suite/library.js';
+
+echoLate(tw, self);
+// It ends only when it is made to.
+setInterval(() => {}, 60_000);

@@ -1,0 +1,6 @@
+// The test of the prebundled file copies it over this one.
+export * from 'tensorwire';
+export * from 'tensorwire/arrow';
+export * from 'tensorwire/formats';
+export * from 'tensorwire/volume';
+export * from 'tensorwire/worker';
