@@ -1,8 +1,10 @@
 import { asBytes, type Bytes, newBytes } from '../bytes.js';
 import { oneOf } from '../errors.js';
+import type { Block } from '../kernel/arena.js';
 import { type Machine, SCRATCH_START, workbench } from '../kernel/machine.js';
 import type { Space } from '../kernel/pool.js';
 import { checkLimit } from '../limits.js';
+import { dtypeInfo } from '../tensor/dtype.js';
 import { type Lease, MessageBatch } from './batch.js';
 import { END_MARKER, messageBytes, payloadAt, TABLE_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
@@ -30,7 +32,7 @@ export function blankMessage(
   space: Space,
   tableBytes: number,
   payloadBytes: number,
-): { message: Uint8Array; lease: Lease | undefined } {
+): { message: Uint8Array; lease: Block | undefined } {
   const total = messageBytes(tableBytes, payloadBytes);
   checkLimit('messageBytes', total, 'the size of the message');
   const frame = frameFor(tableBytes, payloadBytes);
@@ -46,7 +48,8 @@ export function blankMessage(
 function copyParts(space: Space, { table, payload }: Parts): ReturnType<typeof blankMessage> {
   const copy = blankMessage(space, table.length, payload.length);
   copy.message.set(table, TABLE_AT);
-  copy.message.set(payload, payloadAt(table.length));
+  if (copy.lease) copy.lease.arena.surface.put(dtypeInfo('uint8'), payload, copy.lease.start + payloadAt(table.length));
+  else copy.message.set(payload, payloadAt(table.length));
   return copy;
 }
 

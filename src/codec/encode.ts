@@ -1,6 +1,7 @@
 import { newBytes } from '../bytes.js';
 import { describeValue, fail, withContext } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
+import { xxh3 } from '../kernel/checksum.js';
 import type { Space } from '../kernel/pool.js';
 import { Surface, setArray } from '../kernel/surface.js';
 import { writeSource } from '../kernel/write.js';
@@ -87,21 +88,30 @@ function draftTensors(draft: Draft, names: string[], values: unknown[]): (TypedA
   return fills;
 }
 
+/** The message up to its payload, as a view that lasts until the workbench is next used. */
+export function layHead(draft: Draft): Uint8Array {
+  const bench = benchFor(draft.tableBytes);
+  draft.copyTo(bench.words, (BENCH_MESSAGE + TABLE_AT) / 4);
+  bench.kernels.layMessage(BENCH_MESSAGE, draft.tableBytes, false);
+  return bench.bytes.subarray(BENCH_MESSAGE, BENCH_MESSAGE + payloadAt(draft.tableBytes));
+}
+
 /** Writes all of a message but its tensors: in `block`, or without one in ordinary memory. */
 function layOut(draft: Draft, total: number, block: Block | undefined): Uint8Array {
-  const machine = block ? block.arena.machine : benchFor(draft.tableBytes);
-  const start = block ? block.start : BENCH_MESSAGE;
-  draft.copyTo(machine.words, (start + TABLE_AT) / 4);
-  machine.kernels.layMessage(start, draft.tableBytes, block !== undefined);
-  if (block) return new Uint8Array(machine.buffer, start, total);
+  if (block) {
+    const { machine } = block.arena;
+    draft.copyTo(machine.words, (block.start + TABLE_AT) / 4);
+    machine.kernels.layMessage(block.start, draft.tableBytes, true);
+    return new Uint8Array(machine.buffer, block.start, total);
+  }
   const message = newBytes(total);
-  message.set(machine.bytes.subarray(start, start + payloadAt(draft.tableBytes)));
+  message.set(layHead(draft));
   message.set(END_MARKER, total - END_MARKER.length);
   return message;
 }
 
 function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, start: number, tableBytes: number): void {
-  const { words } = surface;
+  const { words, setBelowItems } = surface;
   const payloadOffset = start + payloadAt(tableBytes);
   let record = (start + TABLE_AT) / 4 + HEAD_WORDS;
   let code = -1;
@@ -115,26 +125,41 @@ function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, star
       target = surface.arrayOf(DTYPES[code]);
       itemShift = DTYPES[code].itemShift;
     }
-    if (ArrayBuffer.isView(fill)) setArray.call(target, fill, byteOffset >>> itemShift);
-    else fill.writeTo(surface, byteOffset);
+    if (!ArrayBuffer.isView(fill)) fill.writeTo(surface, byteOffset);
+    else if (fill.length < setBelowItems) setArray.call(target, fill, byteOffset >>> itemShift);
+    else surface.put(DTYPES[code], fill, byteOffset);
   }
 }
 
+export const ownMeta = (input: BatchInput): Json | undefined =>
+  input instanceof TensorMapBase ? input.meta : undefined;
+
 export function encodeInto(space: Space, input: BatchInput, options: EncodeOptions | undefined): MessageBatch {
   const { names, values } = namedValues(input);
-  const meta = options?.meta === undefined && input instanceof TensorMapBase ? input.meta : options?.meta;
-  if (meta !== undefined || options?.checksum) return encodeAfresh(space, names, values, meta, options?.checksum);
+  const meta = options?.meta === undefined ? ownMeta(input) : options.meta;
+  if (meta !== undefined || options?.checksum)
+    return assemble(space, draftBatch(names, values, meta), options?.checksum);
   const planned = encodeByPlan(space, names, values);
   if (planned) return planned;
-  const batch = encodeAfresh(space, names, values, undefined, false);
+  const batch = assemble(space, draftBatch(names, values, undefined), false);
   noteMiss(batch.bytes);
   return batch;
 }
 
-function encodeAfresh(space: Space, names: string[], values: unknown[], meta: unknown, checksum = false): MessageBatch {
+/** A checked batch of which nothing is copied yet. */
+export interface DraftedBatch {
+  draft: Draft;
+  fills: (TypedArray | KernelWork)[];
+  total: number;
+}
+
+export function draftBatch(names: string[], values: unknown[], meta: unknown): DraftedBatch {
   const draft = Draft.open(values);
   const fills = draftTensors(draft, names, values);
-  const total = draft.finish(names, values, meta);
+  return { draft, fills, total: draft.finish(names, values, meta) };
+}
+
+export function assemble(space: Space, { draft, fills, total }: DraftedBatch, checksum = false): MessageBatch {
   const block = space.take(total);
   try {
     const message = layOut(draft, total, block);
@@ -142,7 +167,7 @@ function encodeAfresh(space: Space, names: string[], values: unknown[], meta: un
     writeTensors(fills, surface, block ? block.start : 0, draft.tableBytes);
     if (checksum) {
       const { table, payload } = ownParts(message);
-      sealTable(table, payload);
+      sealTable(table, xxh3(payload));
     }
     draft.close();
     return new MessageBatch(message, block, undefined);

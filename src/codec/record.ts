@@ -1,5 +1,6 @@
 // A batch as one record batch of a longer stream: a message without its schema and end marker.
 import { alignUp, newBytes } from '../bytes.js';
+import { xxh3 } from '../kernel/checksum.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
 import { frameFor } from './decode.js';
@@ -32,6 +33,6 @@ export function frameRecord({ table, payload }: Parts, checksum: boolean): Uint8
   const head = newBytes(payloadAt(table.length));
   head.set(frameFor(table.length, payload.length));
   head.set(table, TABLE_AT);
-  if (checksum) sealTable(head.subarray(TABLE_AT, TABLE_AT + table.length), payload);
+  if (checksum) sealTable(head.subarray(TABLE_AT, TABLE_AT + table.length), xxh3(payload));
   return [head.subarray(SCHEMA_BYTES), payload, new Uint8Array(alignUp(payload.length, 64) - payload.length)];
 }

@@ -13,10 +13,10 @@ const PAYLOAD_SUM_AT = 16;
 const fieldsOf = (table: Uint8Array): DataView => new DataView(table.buffer, table.byteOffset, table.length);
 
 /** Writes the checksums into `table`. */
-export function sealTable(table: Uint8Array, payload: Uint8Array): void {
+export function sealTable(table: Uint8Array, payloadSum: bigint): void {
   const fields = fieldsOf(table);
   fields.setUint16(FLAGS_AT, CHECKSUMMED, true);
-  fields.setBigUint64(PAYLOAD_SUM_AT, xxh3(payload), true);
+  fields.setBigUint64(PAYLOAD_SUM_AT, payloadSum, true);
   fields.setBigUint64(TABLE_SUM_AT, xxh3(table.subarray(PAYLOAD_SUM_AT)), true);
 }
 

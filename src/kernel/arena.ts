@@ -47,7 +47,7 @@ export class Arena {
 
   constructor(machine: Machine, capacity: number, start = SCRATCH_END) {
     this.machine = machine;
-    this.surface = new Surface(machine.buffer);
+    this.surface = new Surface(machine.buffer, machine);
     this.capacity = capacity;
     this.#list(new Block(this, start, capacity));
   }

@@ -85,12 +85,14 @@ export interface AtomicOptions {
   followLinks?: boolean;
   /** With `false` the folder is not searched for leftovers, which a writer of many files does once. */
   sweep?: boolean;
+  /** With `false` the file is whole after a kill, but may not outlast a power cut. */
+  sync?: boolean;
 }
 
 /** Has `write` fill a temporary file, which appears as `path` only once it is whole and on the disk. */
 export async function writeAtomically<T>(
   path: string,
-  { overwrite = false, followLinks = true, sweep = true }: AtomicOptions,
+  { overwrite = false, followLinks = true, sweep = true, sync = true }: AtomicOptions,
   write: (handle: FileHandle) => Promise<T>,
 ): Promise<T> {
   // As with an ordinary write, a link is followed, and a file that is replaced keeps its permissions.
@@ -110,12 +112,12 @@ export async function writeAtomically<T>(
     try {
       if (old?.isFile()) await handle.chmod(old.mode).catch(() => {});
       result = await write(handle);
-      await handle.sync();
+      if (sync) await handle.sync();
     } finally {
       await handle.close();
     }
     await (overwrite ? rename(temporary, target) : publishNew(temporary, target));
-    await syncFolder(folder);
+    if (sync) await syncFolder(folder);
     return result;
   } catch (error) {
     // A system error that names another file came from `write`'s own reading.

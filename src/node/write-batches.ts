@@ -2,13 +2,12 @@ import { WriteStream } from 'node:fs';
 import { Socket } from 'node:net';
 import { finished, type Writable } from 'node:stream';
 import { concatBytes } from '../bytes.js';
-import { isBatch } from '../codec/batch.js';
 import { poolOf, type WithCodec } from '../codec/codec.js';
-import { encodeInto } from '../codec/encode.js';
 import { orAbort, Puller } from '../codec/puller.js';
-import { type Batches, eachBatch, ownRecord, recordParts, streamEnd, streamStart } from '../codec/record.js';
+import { type Batches, eachBatch, streamEnd, streamStart } from '../codec/record.js';
 import { describeValue, fail, TensorwireError } from '../errors.js';
 import { writeAll, writeAtomically } from './atomic.js';
+import { recordOf } from './gather.js';
 import { pathOf } from './path.js';
 
 export interface WriteBatchesOptions extends WithCodec {
@@ -30,15 +29,10 @@ async function pump(sink: Sink, batches: Batches, checksum: boolean, options: Wr
   try {
     await sink([streamStart()]);
     for (let next = await source.next(); !next.done; next = await source.next()) {
-      if (isBatch(next.value)) {
-        await sink(recordParts(next.value.bytes, checksum));
-        continue;
-      }
-      const batch = encodeInto(pool, next.value, { checksum });
-      const written = sink([ownRecord(batch.bytes)]);
-      // Not on an abort alone, since the system may still be reading the bytes.
+      const { parts, lease } = recordOf(pool, next.value, checksum);
+      // Released when the write ends, not at an abort, since the system may still be reading the bytes.
       await orAbort(
-        written.finally(() => batch.release()),
+        sink(parts).finally(() => lease?.release()),
         options.signal,
       );
     }
@@ -87,7 +81,7 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
 
 /**
  * Writes one Arrow stream of the batches, straight from their memory. A file appears under its name only when it is
- * whole and synced. A Batch is written before the next is asked for, and is left to the caller to release.
+ * whole and synced. Each batch must stay unchanged until the next is asked for, and a Batch is the caller's to release.
  */
 export async function writeBatches(
   target: string | URL | Writable,

@@ -1,0 +1,52 @@
+// The system gathers the parts of a write itself, so large tensors need not be copied into a message first.
+import { alignUp } from '../bytes.js';
+import { isBatch, type Lease } from '../codec/batch.js';
+import type { Draft } from '../codec/draft.js';
+import { assemble, draftBatch, layHead, ownMeta } from '../codec/encode.js';
+import { SCHEMA_BYTES, TABLE_AT, TENSOR_ALIGNMENT } from '../codec/layout.js';
+import { ownRecord, recordParts } from '../codec/record.js';
+import { sealTable } from '../codec/seal.js';
+import { Xxh3 } from '../kernel/checksum.js';
+import type { Space } from '../kernel/pool.js';
+import { namedValues } from '../tensor/batch-input.js';
+import type { TypedArray } from '../tensor/dtype.js';
+import { bytesOf } from '../tensor/raw.js';
+import type { BatchInput } from '../tensor/types.js';
+
+/** A part costs a stream about as much as copying this many bytes. */
+const PART_COST_BYTES = 32_768;
+
+const ZEROS = new Uint8Array(64);
+
+function gather(draft: Draft, arrays: TypedArray[], checksum: boolean): Uint8Array[] {
+  const head = Buffer.from(layHead(draft));
+  const table = head.subarray(TABLE_AT, TABLE_AT + draft.tableBytes);
+  draft.close();
+  const payload: Uint8Array[] = [];
+  let end = 0;
+  for (const data of arrays) {
+    const start = alignUp(end, TENSOR_ALIGNMENT);
+    payload.push(ZEROS.subarray(0, start - end), bytesOf({ data }));
+    end = start + data.byteLength;
+  }
+  if (checksum) {
+    const hash = new Xxh3();
+    for (const part of payload) hash.update(part);
+    sealTable(table, hash.digest());
+  }
+  const parts = [head.subarray(SCHEMA_BYTES), ...payload, ZEROS.subarray(0, alignUp(end, 64) - end)];
+  return parts.filter((part) => part.length > 0);
+}
+
+/** One batch of a stream as parts to write in order. They may be views on the input, or on what `lease` holds. */
+export function recordOf(space: Space, input: BatchInput, checksum: boolean): { parts: Uint8Array[]; lease?: Lease } {
+  if (isBatch(input)) return { parts: recordParts(input.bytes, checksum) };
+  const { names, values } = namedValues(input);
+  const drafted = draftBatch(names, values, ownMeta(input));
+  const { draft, fills, total } = drafted;
+  if (total >= fills.length * PART_COST_BYTES && fills.every(ArrayBuffer.isView)) {
+    return { parts: gather(draft, fills as TypedArray[], checksum) };
+  }
+  const batch = assemble(space, drafted, checksum);
+  return { parts: [ownRecord(batch.bytes)], lease: batch };
+}
