@@ -4,11 +4,11 @@ import { type Attachment, attach, type ChannelPort } from './port.js';
 /** What the two ends tell each other once they have met. */
 export type Note =
   | { kind: 'memory'; buffer: ArrayBufferLike }
-  | { kind: 'noMemory' }
+  | { kind: 'gotMemory' | 'noMemory' }
   | { kind: 'copy'; sequence: number; buffer: ArrayBuffer }
   | { kind: 'published' }
   | { kind: 'taken'; count: number }
-  | { kind: 'close'; sent: number };
+  | { kind: 'close'; sent: number; offerOpen: boolean };
 
 type Greeting = { kind: 'hello' } | { kind: 'seen'; to: string; missed: boolean } | { kind: 'lock'; origin: string };
 
@@ -34,7 +34,11 @@ export class Link {
   /** The peer's hello was lost, and what it posts before it starts over is of no use. */
   #awaitingReplay = false;
   #unconfirmed: (Note | Greeting)[] | undefined = [];
-  #closing = false;
+  /** Our shared memory is posted, and the peer has not said whether it arrived. */
+  #offerOpen = false;
+  #hasPeerMemory = false;
+  /** How many batches were sent, once this end is closing. */
+  #closedAfter: number | undefined;
 
   constructor(port: ChannelPort, events: LinkEvents) {
     this.#port = port;
@@ -53,13 +57,14 @@ export class Link {
   post(note: Note | Greeting): void {
     this.#send(note, note.kind === 'copy' && !this.#unconfirmed ? [note.buffer] : []);
     this.#unconfirmed?.push(note);
+    if (note.kind === 'memory') this.#offerOpen = true;
   }
 
-  /** Says goodbye, and stops listening once that is sure to arrive. */
+  /** Says goodbye, and stops listening once that and every batch are sure to arrive. */
   close(sent: number): void {
-    this.#closing = true;
-    this.post({ kind: 'close', sent });
-    if (this.#unconfirmed) this.#attachment.linger();
+    this.#closedAfter = sent;
+    this.post({ kind: 'close', sent, offerOpen: this.#offerOpen });
+    if (this.#unconfirmed || this.#offerOpen) this.#attachment.linger();
     else this.stop();
   }
 
@@ -92,8 +97,24 @@ export class Link {
     else if (message.kind === 'seen') {
       if (message.to === this.#id) this.#confirmed(from, message.missed);
     } else if (from !== this.#peer || this.#awaitingReplay) return;
-    else if (message.kind !== 'lock') this.#events.note(message);
+    else if (message.kind !== 'lock') this.#pass(message);
     else if (message.origin === lockOrigin()) watchLock(from, this.#stopped.signal, () => this.#lose('it has ended'));
+  }
+
+  #pass(note: Note): void {
+    if (note.kind === 'memory') {
+      this.#hasPeerMemory = true;
+      this.post({ kind: 'gotMemory' });
+    }
+    // The peer has yet to hear that its memory was lost. It then sends copies, and says goodbye again.
+    if (note.kind === 'close' && note.offerOpen && !this.#hasPeerMemory) return;
+    const isAnswer = note.kind === 'gotMemory' || note.kind === 'noMemory';
+    // Any message on the port that fails to arrive looks like lost memory.
+    if (isAnswer && !this.#offerOpen) return;
+    this.#events.note(note);
+    if (!isAnswer) return;
+    this.#offerOpen = false;
+    if (this.#closedAfter !== undefined) this.close(this.#closedAfter);
   }
 
   #greeted(from: string): void {
@@ -113,6 +134,6 @@ export class Link {
     const earlier = this.#unconfirmed ?? [];
     this.#unconfirmed = undefined;
     if (missed) for (const note of earlier) this.post(note);
-    if (this.#closing) this.stop();
+    if (this.#closedAfter !== undefined && !this.#offerOpen) this.stop();
   }
 }

@@ -10,6 +10,7 @@ interface Emitter {
   on(event: string, listener: (value: unknown) => void): unknown;
   off(event: string, listener: (value: unknown) => void): unknown;
   listenerCount?(event: string): number;
+  hasRef?(): boolean;
   unref?(): void;
   threadId?: number;
 }
@@ -47,6 +48,10 @@ function attachToEmitter(port: Emitter, events: PortEvents): Attachment {
   };
   for (const [event, listener] of Object.entries(listeners)) port.on(event, listener);
   if (port.threadId === -1) queueMicrotask(() => events.gone('its worker has exited'));
+  // A Node port's first listener references it, unless the port is closed.
+  else if (port.listenerCount?.('message') === 1 && port.hasRef?.() === false) {
+    queueMicrotask(() => events.gone('its port was closed'));
+  }
   return {
     detach: () => {
       for (const [event, listener] of Object.entries(listeners)) port.off(event, listener);
