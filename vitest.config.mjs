@@ -7,6 +7,13 @@ const MINUTE = 60_000;
 /** Suites that need more than Node, or more than a few seconds, each in the folder of its name. */
 const SLOW_SUITES = { interop: 3 * MINUTE, runtimes: 5 * MINUTE, heavy: 30 * MINUTE };
 
+const RUNTIMES = {
+  globalSetup: ['test/support/install-package.ts'],
+  // Its files wait on other processes, so two can run at once even on two cores. That takes a group of its own.
+  maxWorkers: 2,
+  sequence: { groupOrder: 1 },
+};
+
 const project = (name, timeout, files) => ({
   extends: true,
   test: { name, testTimeout: timeout, hookTimeout: timeout, ...files },
@@ -30,7 +37,7 @@ export default defineConfig({
         project(name, timeout, {
           include: [`test/${name}/**/*.test.ts`],
           fileParallelism: name !== 'heavy',
-          globalSetup: name === 'runtimes' ? ['test/support/install-package.ts'] : [],
+          ...(name === 'runtimes' && RUNTIMES),
         }),
       ),
     ],

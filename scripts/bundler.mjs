@@ -32,11 +32,10 @@ export const minifying = (fileName, naming) => ({
   },
 });
 
-/** Classes, the public functions, and the one that throws. The name of every function would cost 1 kB more. */
+/** The public names, and the function that throws. The name of every function and class would cost 1.2 kB more. */
 const CORE_NAMING = {
-  keepNames: { class: true, function: false },
-  reserved: `fail tensor encode decode allocate createCodec useModule encodeStream decodeStream
-    permute slice stack cast contiguous`.split(/\s+/),
+  reserved: `TensorwireError MessageBatch fail tensor encode decode allocate createCodec useModule encodeStream
+    decodeStream permute slice stack cast contiguous`.split(/\s+/),
 };
 
 /** Only a minified file needs a source map. */
