@@ -20,7 +20,7 @@ for name, buffers in [("py-lmdb", False), ("py-lmdb with buffers=True", True)]:
         for index in indices[:100]:
             digest.update(pa.deserialize(txn.get(keys[index]))["img"])
         micros[name] = []
-        for _ in range(2):
+        for _ in range(3):
             total = 0
             start = time.perf_counter()
             for index in indices:

@@ -21,7 +21,7 @@ const NO_PEER = `NO PYTHON PEER, SO THE TARGET IS NOT CHECKED: ${absent} is miss
 const RECORDS = 5000;
 const IMAGE_BYTES = 120_000;
 const MASK_BYTES = 3000;
-const READS = 10_000;
+const READS = RECORDS;
 const MAX_MEGABYTES = 200;
 /** Makes a Node process print its peak memory in kB. `maxRSS` would count that of the process that started it. */
 const REPORT_PEAK = `data:text/javascript,${encodeURIComponent(`
@@ -73,7 +73,7 @@ function checkSameRecords(folder) {
 }
 
 function conversionRow(folder) {
-  const rounds = Array.from({ length: 4 }, () => [ours(folder), absent ? undefined : theirs(folder)]);
+  const rounds = Array.from({ length: 5 }, () => [ours(folder), absent ? undefined : theirs(folder)]);
   const micros = { tensorwire: lowerQuartile(rounds.map(([run]) => run.micros)) };
   const peak = Math.max(...rounds.map(([run]) => run.megabytes));
   const note = `peak memory ${peak} MB (target < ${MAX_MEGABYTES}: ${peak < MAX_MEGABYTES ? 'met' : 'MISSED'})`;
@@ -92,6 +92,8 @@ function datasetIn(folder) {
 function readRow(folder) {
   const path = datasetIn(folder);
   const dataset = openDataset(path);
+  // Both sides read from the page cache, which one pass from front to back fills.
+  for (let index = 0; index < RECORDS; index++) dataset.get(index);
   const indices = Array.from({ length: READS }, (_, i) => (i * 7919) % RECORDS);
   const digest = createHash('sha256');
   for (const index of indices.slice(0, 100)) digest.update(dataset.get(index).get('img'));
@@ -101,8 +103,8 @@ function readRow(folder) {
   const keep = (name, time) => {
     samples[name] = [...(samples[name] ?? []), time];
   };
-  for (let round = 0; round < 3; round++) {
-    for (const [name, options] of [...ways, ...ways]) {
+  for (let round = 0; round < 4; round++) {
+    for (const [name, options] of [...ways, ...ways, ...ways]) {
       let total = 0;
       const start = performance.now();
       for (const index of indices) {
@@ -170,6 +172,8 @@ export default async function* ({ wanted }) {
   try {
     writeInput(folder, RECORDS, IMAGE_BYTES, MASK_BYTES);
     writeAnnotations(join(folder, 'train.json'), RECORDS, RECORDS);
+    // Otherwise the system writes the input out during the first rounds.
+    spawnSync('sync');
     for (const [name, measure] of rows) if (wanted(name)) yield { name, ...(await measure(folder)) };
   } finally {
     rmSync(folder, { recursive: true, force: true });

@@ -10,6 +10,8 @@ export type JsonValue = null | boolean | number | bigint | string | PyFloat | Js
 export const NEEDS_MORE_TEXT = Symbol('needs more text');
 
 const NUMBER = /-?(?:0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/y;
+/** Anything but a control character, a quote or a backslash. */
+const PLAIN_TEXT = /[ !#-[\]-\uffff]*/y;
 /** Python's writer makes the last three, though JSON has no such words. */
 const WORDS: readonly (readonly [string, JsonValue])[] = [
   ['null', null],
@@ -22,7 +24,6 @@ const WORDS: readonly (readonly [string, JsonValue])[] = [
 const LONGEST_WORD = 9;
 const QUOTE = 0x22;
 const BACKSLASH = 0x5c;
-const SPACE = 0x20;
 
 /** The usual causes of a syntax error, by the text at which it is noticed. */
 const HINTS: readonly (readonly [RegExp, string])[] = [
@@ -127,18 +128,19 @@ export class JsonText {
     return members;
   }
 
+  #plainEnd(start: number): number {
+    PLAIN_TEXT.lastIndex = Math.min(start, this.text.length);
+    PLAIN_TEXT.test(this.text);
+    return PLAIN_TEXT.lastIndex;
+  }
+
   #string(): string {
     const { text, position: start } = this;
-    let hasEscapes = false;
-    let end = start + 1;
-    // Past the end the code is NaN, which also stops the loop.
-    for (let code = text.charCodeAt(end); code !== QUOTE && code >= SPACE; code = text.charCodeAt(++end)) {
-      if (code !== BACKSLASH) continue;
-      hasEscapes = true;
-      end++;
-    }
+    let end = this.#plainEnd(start + 1);
+    const hasEscapes = text.charCodeAt(end) === BACKSLASH;
+    while (text.charCodeAt(end) === BACKSLASH) end = this.#plainEnd(end + 2);
     if (text.charCodeAt(end) !== QUOTE) {
-      this.position = Math.min(end, text.length);
+      this.position = end;
       this.refuse('a closing quote (a tab or line break in text must be escaped)');
     }
     try {
