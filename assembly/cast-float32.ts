@@ -107,6 +107,7 @@ function narrowToHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize):
   const shift = i32x4.splat((23 - digits) << 23);
   const weights = i32x4.splat((8 << 16) | (1 << (10 - digits)));
   const rebias = i32x4.splat((leastExponent + 23 - digits) << 10);
+  const signBits = i16x8.splat(<i16>0x8000);
   const nan = i16x8.splat(isE4M3 ? 0x3f80 : 0x7e00);
   const end = srcPtr + 4 * count;
   do {
@@ -119,7 +120,7 @@ function narrowToHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize):
     a = i32x4.sub(i32x4.dot_i16x8_s(a, weights), rebias);
     b = i32x4.sub(i32x4.dot_i16x8_s(b, weights), rebias);
     const magnitudes = i16x8.min_u(i16x8.narrow_i32x4_s(a, b), nan);
-    const signs = i16x8.shl(i16x8.shr_u(i16x8.narrow_i32x4_s(low, high), 15), 15);
+    const signs = v128.and(i16x8.narrow_i32x4_s(low, high), signBits);
     if (digits == 10) {
       v128.store(dstPtr, v128.or(magnitudes, signs));
       dstPtr += 16;

@@ -1,5 +1,5 @@
 // Copies a box between two strided layouts. Two axes form a plane, which one kernel moves; the rest are loops round it.
-import { splitChannels } from './channels';
+import { LEAST_SPLIT, splitChannels } from './channels';
 import { planShuffle, Shuffle, shuffle } from './shuffle';
 import { canTranspose, transpose } from './transpose';
 
@@ -120,7 +120,7 @@ function chooseKernel(plan: Shuffle, columns: Axis, last: Axis, size: isize): Ke
   if (isDense && abs(rows.srcStride) == size) {
     if (canTranspose(size, rows.count, columns.count)) return Kernel.Transpose;
     const isPixel = size == 1 && rows.count == 3 && (columns.srcStride == 3 || columns.srcStride == 4);
-    if (isPixel && columns.count >= 16) return Kernel.Channels;
+    if (isPixel && columns.count >= LEAST_SPLIT) return Kernel.Channels;
   }
   if (isDense && columns.count >= LEAST_SHUFFLED && planShuffle(plan, size, 1, 0, columns.srcStride)) {
     return Kernel.ShuffleRows;

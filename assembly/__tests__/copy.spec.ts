@@ -76,8 +76,8 @@ describe('splitChannels', () => {
   });
 
   it('declines to read past the end of memory', () => {
-    const dstPtr = filledBytes(48);
-    expect(splitChannels(4, (memory.size() << 16) - 63, dstPtr, 16, 16)).toBe(false);
+    const dstPtr = filledBytes(96);
+    expect(splitChannels(4, (memory.size() << 16) - 127, dstPtr, 32, 32)).toBe(false);
   });
 });
 

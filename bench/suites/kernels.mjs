@@ -6,8 +6,7 @@ import { Float16Array as Halves } from '@petamoriken/float16';
 import ndarray from 'ndarray';
 import ops from 'ndarray-ops';
 import xxhashWasm from 'xxhash-wasm';
-import { xxh3 } from '../../dist/core.js';
-import { allocate, cast, contiguous, createCodec, permute, slice, stack, tensor } from '../../dist/index.js';
+import { cast, contiguous, createCodec, decode, encode, permute, slice, stack, tensor } from '../../dist/index.js';
 import * as peers from '../kernel-peers.mjs';
 import { cost, lowerQuartile, race, speedup } from '../measure.mjs';
 
@@ -152,11 +151,13 @@ async function atTenTimes(name, workloadAt) {
   return { name, micros, ratios, note: `a plain copy takes ${perByte('copy').toFixed(2)}× as long per byte` };
 }
 
+/** `decode` makes only views, so its time is that of the checksum. */
 async function checksum(name) {
   const { data } = filled(Uint8Array, 16 * MI);
-  const pooled = allocate({ x: { dtype: 'uint8', shape: [data.length] } }).tensor('x').data;
-  pooled.set(data);
-  assert.equal(xxh3(pooled), xxh3(data));
+  const pooled = encode({ data }, { checksum: true });
+  const received = pooled.copyBytes();
+  const verify = (bytes) => decode(bytes, { checksum: 'require', copy: 'never' });
+  assert.equal(sha256(verify(received).tensor('data').data), sha256(data));
   const { h64Raw, create64 } = await xxhashWasm();
   const inParts = () => {
     const hash = create64();
@@ -165,8 +166,8 @@ async function checksum(name) {
   };
   const spare = data.slice();
   const micros = await race({
-    tensorwire: () => xxh3(data),
-    'tensorwire, in the pool': () => xxh3(pooled),
+    tensorwire: () => verify(received),
+    'tensorwire, in the pool': () => verify(pooled.bytes),
     copy: () => spare.set(data),
     'xxhash-wasm': () => h64Raw(data),
     'xxhash-wasm, in 32 KiB parts': inParts,

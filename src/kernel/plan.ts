@@ -1,6 +1,7 @@
 // Plans the copy of one strided view: which axes are left after merging, how large a tile is, and how it is staged.
 import { alignUp } from '../bytes.js';
 import type { CastStep } from '../tensor/recipe.js';
+import { sameShape } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
 import { SCRATCH_END } from './machine.js';
 import { LONGEST_LOOPED_RUN } from './move.js';
@@ -108,19 +109,17 @@ function widestOf({ to, affine, axis }: CastStep): number {
   return Math.max(to.size, affine && axis >= 0 ? affine.scale.BYTES_PER_ELEMENT : 0);
 }
 
-/** Doubles the tile on whichever side has the shorter runs, until it fills the cache or the scratch space. */
-function chooseTile(plan: Plan, size: number, place: Place, isStaged: boolean): void {
+/**
+ * Doubles the tile on whichever side has the shorter runs, until it has `mostElements` or fills `stageBytes`,
+ * which is 0 for a source that is not staged.
+ */
+function chooseTile(plan: Plan, size: number, mostElements: number, stageBytes: number): void {
   const { counts, sourceStrides } = plan;
   const byTarget = counts.map((_, axis) => axis);
   const bySource = byTarget.toSorted((a, b) => Math.abs(sourceStrides[a]) - Math.abs(sourceStrides[b]));
-  // With no cast and nothing to copy out, the stage is all that a tile needs.
-  const onlyStages = isStaged && place.target.home && place.steps.length === 0;
-  const stageBytes = onlyStages ? SCRATCH_END - STAGE_PTR - 8 : STAGE_BYTES;
-  const tileBytes = place.steps.length > 0 ? CAST_TILE_BYTES : (onlyStages ? 2 : 1) * COPY_TILE_BYTES;
-  const mostElements = tileBytes / place.steps.reduce((most, step) => Math.max(most, widestOf(step)), size);
   const fits = (): boolean =>
     plan.tile.reduce((elements, extent) => elements * extent, 1) <= mostElements &&
-    (!isStaged || layOutStage(plan, bySource, size) <= stageBytes);
+    (stageBytes === 0 || layOutStage(plan, bySource, size) <= stageBytes);
   const grow = (axis: number): boolean => {
     const extent = plan.tile[axis];
     plan.tile[axis] = Math.min(2 * extent, counts[axis]);
@@ -138,14 +137,17 @@ function chooseTile(plan: Plan, size: number, place: Place, isStaged: boolean): 
     const [written, writtenElements] = frontier(plan, byTarget);
     const [read, readElements] = frontier(plan, bySource);
     const favoursSource =
-      onlyStages && writtenElements * size >= AMPLE_TARGET_RUN && readElements * size < AMPLE_SOURCE_RUN;
+      stageBytes > STAGE_BYTES && writtenElements * size >= AMPLE_TARGET_RUN && readElements * size < AMPLE_SOURCE_RUN;
     grew = favoursSource || readElements < writtenElements ? grow(read) || grow(written) : grow(written) || grow(read);
   }
   fits();
 }
 
-/** Rows are long, contiguous in the target and have one scale each, where that can be had; otherwise a tile is one row. */
-function chooseRows(plan: Plan, { target, steps }: Place): void {
+/**
+ * Rows are long, contiguous in the target and have one scale each, where that can be had; otherwise a tile is one row.
+ * Says whether it can.
+ */
+function chooseRows(plan: Plan, { target, steps }: Place): boolean {
   const { tile, viewAxes } = plan;
   const dense = denseRank(tile, plan.targetStrides, target.size);
   const varies = (axis: number): boolean => tile[axis] > 1 && steps.some((step) => step.axis === viewAxes[axis]);
@@ -154,6 +156,22 @@ function chooseRows(plan: Plan, { target, steps }: Place): void {
   while (rank < dense && !varies(rank)) length *= tile[rank++];
   plan.rowRank = length < LEAST_CAST_ROW ? tile.length : rank;
   plan.hasDenseRows = plan.rowRank <= dense;
+  return plan.rowRank === rank;
+}
+
+/** The fewer areas of scratch space a tile passes through, the larger it may be. */
+function newPlan(view: TensorView, size: number, place: Place, isStaged: boolean): Plan {
+  const { target, steps } = place;
+  const plan = mergeAxes(view, size, place);
+  const stageBytes = isStaged ? STAGE_BYTES : 0;
+  const elements = COPY_TILE_BYTES / size;
+  if (steps.length === 0 && isStaged && target.home) chooseTile(plan, size, 2 * elements, SCRATCH_END - STAGE_PTR - 8);
+  else chooseTile(plan, size, elements, stageBytes);
+  if (steps.length > 0 && !(chooseRows(plan, place) && steps.length === 1 && target.home)) {
+    chooseTile(plan, size, CAST_TILE_BYTES / Math.max(size, ...steps.map(widestOf)), stageBytes);
+    chooseRows(plan, place);
+  }
+  return plan;
 }
 
 let lastKey: number[] = [];
@@ -161,14 +179,12 @@ let lastPlan: Plan;
 
 /** The members of a stack mostly share one plan, so the last is kept. `size` is that of a source element. */
 export function planCopy(view: TensorView, size: number, place: Place, isStaged: boolean): Plan {
-  const key = [size, place.target.size, Number(isStaged), Number(!place.target.home), view.shape.length];
-  for (let axis = 0; axis < view.shape.length; axis++)
-    key.push(view.shape[axis], view.strides[axis], place.strides[axis]);
+  const { shape, strides } = view;
+  const key = [size, place.target.size, Number(isStaged), Number(!place.target.home), shape.length];
+  for (let axis = 0; axis < shape.length; axis++) key.push(shape[axis], strides[axis], place.strides[axis]);
   for (const step of place.steps) key.push(step.axis, widestOf(step));
-  if (key.length !== lastKey.length || key.some((part, at) => part !== lastKey[at])) {
-    lastPlan = mergeAxes(view, size, place);
-    chooseTile(lastPlan, size, place, isStaged);
-    if (place.steps.length > 0) chooseRows(lastPlan, place);
+  if (!sameShape(key, lastKey)) {
+    lastPlan = newPlan(view, size, place, isStaged);
     lastKey = key;
   }
   return lastPlan;

@@ -14,7 +14,7 @@ export const CAST_WORK_PTR = COPY_WORK_PTR + 2 * KIB;
  */
 export const STAGE_PTR = CAST_WORK_PTR + 13 * KIB;
 export const STAGE_BYTES = 304 * KIB;
-/** A tile in C order. One that is not cast may run on over the areas below. */
+/** A tile in C order. One that needs no room for its casts may run on over the next area. */
 export const TILE_PTR = STAGE_PTR + STAGE_BYTES + 64;
 /** Each cast reads one of these two and writes the other. */
 export const EVEN_CAST_PTR = TILE_PTR + CAST_TILE_BYTES;

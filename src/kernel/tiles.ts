@@ -43,7 +43,7 @@ export class TiledCopy {
     const { counts, sourceStrides, targetStrides } = this.#plan;
     const { target, steps } = this.#place;
     const size = this.#size;
-    // Tiles that are not cast are large enough to overwrite the table.
+    // Tiles that are not cast may be staged over the table of factors.
     if (steps.length === 0) target.factors = undefined;
     const hasLongRuns = sourceStrides[0] === size && targetStrides[0] === size && counts[0] * size >= LEAST_DIRECT_RUN;
     if (hasLongRuns && steps.length === 0 && !target.home?.shared) {
