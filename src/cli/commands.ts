@@ -1,17 +1,17 @@
 // Every command's flags and help. The code of a command is imported only when it runs.
 import type { Command } from 'commander';
-import { FLOAT_DTYPES, FORMATS } from './formats.js';
-import { type Io, UsageError } from './io.js';
+import { FLOAT_DTYPES, FORMATS, formatByExtension } from './formats.js';
+import type { Io } from './io.js';
 
 const examples = (...lines: string[]): string =>
   `\nExamples:\n${lines.map((line) => `  tensorwire ${line}`).join('\n')}`;
 
 const wholeNumber =
-  (flag: string, most = Number.MAX_SAFE_INTEGER) =>
+  (program: Command, flag: string, most = Number.MAX_SAFE_INTEGER) =>
   (text: string): number => {
     if (/^\d+$/.test(text) && Number(text) <= most) return Number(text);
     const range = most === Number.MAX_SAFE_INTEGER ? 'of 0 or more' : `from 0 to ${most}`;
-    throw new UsageError(`${flag} takes a whole number ${range}; got ${JSON.stringify(text)}`);
+    return program.error(`${flag} takes a whole number ${range}; got ${JSON.stringify(text)}`);
   };
 
 const SOURCE = 'a file, a folder, a URL, or - for standard input';
@@ -21,7 +21,7 @@ function addInspect(program: Command, io: Io): void {
     .command('inspect')
     .description('List the tensors in a file')
     .argument('<file>', SOURCE)
-    .option('-i, --index <n>', 'the batch or record to list (default: the first)', wholeNumber('--index'))
+    .option('-i, --index <n>', 'the batch or record to list (default: the first)', wholeNumber(program, '--index'))
     .addOption(program.createOption('-a, --all', 'list every batch or record').conflicts('index'))
     .option('-s, --stats', 'read the values, for their minimum, maximum, mean and NaNs')
     .option('--json', 'print JSON')
@@ -53,7 +53,7 @@ function addConvert(program: Command, io: Io): void {
       'keep only these names; commas separate, * matches anything, and it may repeat',
       (names: string, earlier: string[] = []) => [...earlier, names],
     )
-    .option('-i, --index <n>', 'take only this batch or record', wholeNumber('--index'))
+    .option('-i, --index <n>', 'take only this batch or record', wholeNumber(program, '--index'))
     .addOption(choice('--cast <dtype>', 'store every float tensor in this dtype', FLOAT_DTYPES))
     .option('--allow-overflow', 'let --cast turn values that are too large into infinities')
     .option('--drop-meta', "leave out meta and a dataset's keys")
@@ -71,7 +71,14 @@ function addConvert(program: Command, io: Io): void {
         'convert - - --to ray < batches.arrows > ray.arrows',
       ),
     )
-    .action(async (paths, flags) => (await import('./convert.js')).convert(paths, flags, io));
+    .action(async (paths: string[], flags) => {
+      const [inputs, output] = [paths.slice(0, -1), paths[paths.length - 1]];
+      if (inputs.length === 0) program.error('convert takes one or more inputs, and then the output');
+      const to = flags.to ?? formatByExtension(output) ?? (flags.values && 'lmdb');
+      const subject = output === '-' ? 'standard output' : JSON.stringify(output);
+      if (!to) program.error(`name the format of ${subject} with --to: ${Object.keys(FORMATS).join(', ')}`);
+      await (await import('./convert.js')).convert(inputs, output, { ...flags, to }, io);
+    });
 }
 
 function addVerify(program: Command, io: Io): void {
@@ -88,7 +95,7 @@ function addView(program: Command, io: Io): void {
     .command('view')
     .description('Serve a page that shows a file, to this machine only')
     .argument('<file>', SOURCE)
-    .option('-p, --port <n>', 'the port (default: any that is free)', wholeNumber('--port', 65535))
+    .option('-p, --port <n>', 'the port (default: any that is free)', wholeNumber(program, '--port', 65535))
     .addHelpText('after', examples('view batches.arrows', 'view train.lmdb --port 8080'))
     .action(async (file, flags) => (await import('./view.js')).view(file, flags, io));
 }

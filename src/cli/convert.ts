@@ -5,19 +5,19 @@ import { pacer } from '../dataset/pace.js';
 import type { ValueEncoding } from '../dataset/values.js';
 import { fail, quote } from '../errors.js';
 import { writeAll, writeAtomically } from '../node/atomic.js';
-import { FORMATS, type Format } from './formats.js';
+import type { FloatDType, Format } from './formats.js';
 import { type Io, UsageError, write } from './io.js';
 import { at, type Entry, entryAt, type Item, loadChecked, tensorsIn } from './read/model.js';
 import { type Source, type Sources, withSources } from './sources.js';
 import { counted, printable } from './text.js';
-import { castFloats, type FloatDType } from './write/cast-floats.js';
+import { castFloats } from './write/cast-floats.js';
 import { rewriteDataset, writeDataset } from './write/dataset.js';
 import { arrowParts, arrowRecord, ITEM_WRITERS, type Parts } from './write/files.js';
 import { checkKeysAreIndices, mergeSources, onlyEntry, pickFields } from './write/select.js';
 import { objectFilesIn, writeVolume } from './write/volume.js';
 
 export interface ConvertFlags {
-  to?: Format;
+  to: Format;
   only?: string[];
   index?: number;
   cast?: FloatDType;
@@ -32,16 +32,8 @@ export interface ConvertFlags {
 const FOOTER_EXTENSIONS = ['.arrow', '.feather'];
 const HOLD_MANY: readonly Format[] = ['native', 'ray', 'lmdb'];
 
-function formatOf(output: string, { to, values }: ConvertFlags): Format {
-  const extension = extname(output).toLowerCase();
-  const named = Object.entries(FORMATS).find(([, extensions]) => (extensions as string[]).includes(extension));
-  const format = to ?? (named?.[0] as Format | undefined) ?? (values && 'lmdb');
-  if (format) return format;
-  const subject = output === '-' ? 'standard output' : quote(output);
-  throw new UsageError(`name the format of ${subject} with --to: ${Object.keys(FORMATS).join(', ')}`);
-}
-
-function checkUsage(inputs: string[], output: string, format: Format, flags: ConvertFlags, io: Io): void {
+function checkUsage(inputs: string[], output: string, flags: ConvertFlags, io: Io): void {
+  const format = flags.to;
   const faults = {
     'standard input can be read only once': inputs.indexOf('-') !== inputs.lastIndexOf('-'),
     '--values applies only to a dataset as output': flags.values && format !== 'lmdb',
@@ -65,19 +57,17 @@ class Conversion {
   itemCount = 0;
   tensorCount = 0;
   readonly #inputs: Source[];
-  readonly #format: Format;
   readonly #flags: ConvertFlags;
   readonly #io: Io;
 
-  constructor(inputs: Source[], format: Format, flags: ConvertFlags, io: Io) {
+  constructor(inputs: Source[], flags: ConvertFlags, io: Io) {
     this.#inputs = inputs;
-    this.#format = format;
     this.#flags = flags;
     this.#io = io;
   }
 
   async writeTo(output: string, sources: Sources): Promise<void> {
-    const [format, { stdout, signal }] = [this.#format, this.#io];
+    const [format, { stdout, signal }] = [this.#flags.to, this.#io];
     if (format === 'volume') {
       for await (const _ of this.#each((item) => writeVolume(output, item, signal)));
     } else if (format === 'lmdb') {
@@ -145,8 +135,8 @@ class Conversion {
     if (this.#inputs.length > 1) yield { load: () => mergeSources(this.#inputs, index, dropMeta) };
     else if (index !== undefined) yield await entryAt(opened, index);
     else {
-      const many = HOLD_MANY.includes(this.#format);
-      const entries = many ? opened.entries() : [await onlyEntry(opened, `${this.#format} holds one`)];
+      const many = HOLD_MANY.includes(this.#flags.to);
+      const entries = many ? opened.entries() : [await onlyEntry(opened, `${this.#flags.to} holds one`)];
       if (opened.dataset && !dropMeta) checkKeysAreIndices(opened.dataset);
       yield* entries;
     }
@@ -163,16 +153,14 @@ class Conversion {
   }
 }
 
-export async function convert(paths: string[], flags: ConvertFlags, io: Io): Promise<void> {
-  if (paths.length < 2) throw new UsageError('convert takes one or more inputs, and then the output');
-  const [inputs, output] = [paths.slice(0, -1), paths[paths.length - 1]];
-  const format = formatOf(output, flags);
-  checkUsage(inputs, output, format, flags, io);
+export async function convert(inputs: string[], output: string, flags: ConvertFlags, io: Io): Promise<void> {
+  const format = flags.to;
+  checkUsage(inputs, output, flags, io);
   if (output !== '-') await checkVacant(output, format, Boolean(flags.force));
   const { itemCount, tensorCount } = await withSources(io, async (sources) => {
     const opened: Source[] = [];
     for (const input of inputs) opened.push(await sources.open(input));
-    const conversion = new Conversion(opened, format, flags, io);
+    const conversion = new Conversion(opened, flags, io);
     await conversion.writeTo(output, sources);
     return conversion;
   });

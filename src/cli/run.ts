@@ -1,50 +1,40 @@
-// This file and what it imports are all that `--help` loads, so they import nothing from the library.
+// This file and what it imports are all that `--help` loads. They share no code with the commands, so that they
+// become one file: each further one costs a twentieth of the time that Node takes to start.
 import { createRequire } from 'node:module';
-import type { CommanderError } from 'commander';
 import { addCommands } from './commands.js';
-import { type Io, styled, UsageError } from './io.js';
-import { printable } from './text.js';
-
-const EXIT = { ok: 0, badData: 1, badUsage: 2, interrupted: 130, terminated: 143 };
+import type { Io } from './io.js';
 
 const require = createRequire(import.meta.url);
 
-function isClosedPipe(error: unknown): boolean {
-  const { code, cause } = Object(error);
-  return code === 'EPIPE' || (cause !== undefined && isClosedPipe(cause));
-}
+/** A failed write reaches its caller through the callback. Without a listener it would also end the process. */
+const ignore = (): void => {};
 
-function report(error: unknown, io: Io): number {
-  const { code, exitCode, message = String(error), stack } = Object(error) as CommanderError;
-  // commander has printed its own message, the help or the version.
-  if (String(code).startsWith('commander.')) return exitCode === 0 ? EXIT.ok : EXIT.badUsage;
-  if (io.signal.aborted) return io.signal.reason === 'SIGTERM' ? EXIT.terminated : EXIT.interrupted;
-  if (isClosedPipe(error)) return EXIT.ok;
-  const lines = String((io.env.TENSORWIRE_DEBUG && stack) || message).split('\n');
-  io.stderr.write(`${styled(io, io.stderr, 'red', 'error:')} ${lines.map(printable).join('\n')}\n`);
-  return error instanceof UsageError ? EXIT.badUsage : EXIT.badData;
-}
-
-/** Runs one command line, and gives its exit status. It never rejects. */
+/** Runs one command line, and gives its exit status. */
 export async function run(args: readonly string[], io: Io): Promise<number> {
-  // A failed write reaches its caller through the callback. Without a listener it would also end the process.
-  for (const stream of [io.stdout, io.stderr]) stream.on('error', () => {});
-  const { Command } = require('commander') as typeof import('commander');
+  io.stdout.on('error', ignore);
+  const { Command, CommanderError } = require('commander') as typeof import('commander');
   const program = new Command('tensorwire')
     .description('See, check and convert tensor files. Formats are recognised by their content.')
-    .version(require('tensorwire/package.json').version)
+    .option('-V, --version', 'print the version')
+    .on('option:version', () => {
+      io.stdout.write(`${require('tensorwire/package.json').version}\n`);
+      throw new CommanderError(0, 'commander.version', '');
+    })
+    .hook('preAction', () => void io.stderr.on('error', ignore))
     .exitOverride()
     .configureOutput({
       writeOut: (text) => io.stdout.write(text),
       writeErr: (text) => io.stderr.write(text),
-      outputError: (text, print) => print(`${printable(text.trim().replaceAll('\n', ' '))}\n`),
+      outputError: ignore,
       getOutHelpWidth: () => io.stdout.columns || 80,
     });
   addCommands(program, io);
   try {
     await program.parseAsync(args, { from: 'user' });
-    return EXIT.ok;
+    return 0;
   } catch (error) {
-    return report(error, io);
+    // This is how commander ends once it has shown the help or the version.
+    if (Object(error).exitCode === 0) return 0;
+    return (await import('./report.js')).report(error, io);
   }
 }

@@ -1,4 +1,5 @@
 import { Writable } from 'node:stream';
+import { zipSync } from 'fflate';
 import { encodeNpy, encodeSafetensors } from 'tensorwire/formats';
 import { expect, test, vi } from 'vitest';
 import { progressLine, withProgress } from '../../src/cli/progress.js';
@@ -58,6 +59,8 @@ test.each([
   ['an empty file', '', /it is empty/],
   ['text', 'name,value\r\n', /not in a known tensor format; it starts with 6e 61/],
   ['a pointer', 'version https://git-lfs.github.com/spec/v1\n', /git lfs pull/],
+  ['a zip of other things', zipSync({ 'a.txt': npy.subarray(1) }), /no npy file/],
+  ['a checkpoint', zipSync({ 'model/data.pkl': Uint8Array.of(0x80) }), /torch.save/],
   ['gzip', Uint8Array.of(0x1f, 0x8b, 8, 0), /gunzip/],
 ])('%s is bad data', (_, bytes, message) => refuse(['inspect', workspace().put('a.npy', bytes)], message));
 

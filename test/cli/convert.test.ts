@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { PassThrough } from 'node:stream';
+import { encode as encodeMsgpack } from '@msgpack/msgpack';
 import { tableFromIPC } from 'apache-arrow';
 import { zipSync } from 'fflate';
 import { encode, tensor } from 'tensorwire';
@@ -214,4 +215,19 @@ test('a folder with other things in it is never replaced', async () => {
   mkdirSync(path('empty'));
   await convert(file, path('empty'), '--to', 'volume');
   expect(existsSync(path('empty/.meta'))).toBe(true);
+});
+
+test("takes another writer's object whose one file is 0.dat", async () => {
+  const { put, folder } = workspace();
+  put('.meta', encodeMsgpack({ shape: [] }));
+  put('0.dat', encodeEnvelope({ one }));
+  expect(decodeNpy((await convert(folder, '-', '--to', 'npy')).bytes)).toEqual(one);
+});
+
+test('a volume object keeps meta, and a tensor with no axes', async () => {
+  const { put, path } = workspace();
+  const scalar = tensor(Int8Array.of(5), []);
+  await convert(put('in', encode({ scalar }, { meta: { step: 7 } }).bytes), path('scalar'), '--to', 'volume');
+  const [batch] = readArrow((await convert(path('scalar'), '-', '--to', 'native')).bytes);
+  expect([[...batch], batch.meta]).toEqual([[['scalar', scalar]], { step: 7 }]);
 });

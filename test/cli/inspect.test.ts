@@ -81,7 +81,7 @@ test.each(['stream', 'file'])('picks among the batches of an Arrow %s', async (f
   const shapes = async (...flags) =>
     (await json(file, ...flags)).items.map(({ index, fields }) => [index, fields[0].shape]);
   expect(await text(file, '-s')).toMatch(
-    new RegExp(`^Arrow ${format}, native dialect, 3 batches[^]*min +max +mean +NaNs`),
+    new RegExp(`^Arrow ${format}, native dialect, 3 batches[\\s\\S]*min +max +mean +NaNs`),
   );
   expect(await shapes('--index', '2')).toEqual([[2, [3]]]);
   expect(await shapes('--all')).toEqual(steps.map((_, step) => [step, [step + 1]]));
@@ -116,7 +116,7 @@ test('opens up a Python value as far as its tensors', async () => {
 
 test('knows a pyarrow blob with very many arrays', async () => {
   const blob = encodePyarrow(Array.from({ length: 9000 }, () => new Int8Array(1)));
-  expect(await text(workspace().put('many.bin', blob))).toMatch(/^pyarrow[^]*many +int8 +9000 × \[1]/);
+  expect(await text(workspace().put('many.bin', blob))).toMatch(/^pyarrow[\s\S]*many +int8 +9000 × \[1]/);
 });
 
 test('lists columns, joining record batches and giving the reason for those that it does not read', async () => {
@@ -137,7 +137,7 @@ test('lists a record of a dataset, from a file, a pipe or a URL', async () => {
   const file = await dataset('data.mdb', [{ n: 1 }, { n: 2 }], { keys: ['first', 'second'] });
   const { url } = await serve(folder);
   for (const source of [file, folder, new URL('data.mdb', url).href]) {
-    expect(await text(source, '-i', '1')).toMatch(/2 records[^]*record 1 \(key "second"\), pyarrow\nn +int +2\n$/);
+    expect(await text(source, '-i', '1')).toMatch(/2 records[\s\S]*record 1 \(key "second"\), pyarrow\nn +int +2\n$/);
   }
   const stdin = (await succeed(['convert', file, '-', '--to', 'lmdb'])).bytes;
   expect((await succeed(['inspect', '-'], { stdin })).stdout).toMatch(/record 0 \(key "first"\), pickle/);
@@ -148,7 +148,9 @@ test('lists a volume object, from its folder, its .meta or a URL', async () => {
   await writeObject(folderVolume(path('ramp')), tensor(Int8Array.of(1, 2, 3, 4, 5, 6), [3, 2]), { chunks: [2, 1] });
   const { url } = await serve(folder);
   for (const source of [path('ramp'), path('ramp/.meta'), new URL('ramp/', url).href]) {
-    expect(await text(source, '-s')).toMatch(/^volume object in 2 × 2 chunks\n[^]*ramp +int8 +\[3, 2] +6 B +1 +6 +3.5/);
+    expect(await text(source, '-s')).toMatch(
+      /^volume object in 2 × 2 chunks\n[\s\S]*ramp +int8 +\[3, 2] +6 B +1 +6 +3.5/,
+    );
   }
 });
 

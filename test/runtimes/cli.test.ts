@@ -18,7 +18,7 @@ const { bin, packageRoot } = installed();
 
 const execute = (program, args) =>
   new Promise((resolve) => {
-    execFile(program, args, { maxBuffer: 2 ** 28 }, (error, stdout, stderr) =>
+    execFile(program, args, { maxBuffer: 2 ** 28, env: { PATH: process.env.PATH } }, (error, stdout, stderr) =>
       resolve({ status: error?.code ?? 0, stdout, stderr }),
     );
   });

@@ -1,5 +1,5 @@
 // safetensors, npy and npz, by ranges.
-import { quote } from '../../errors.js';
+import { fail, quote } from '../../errors.js';
 import { npyHeadLength, parseNpyHead } from '../../formats/npy.js';
 import { npzMembers } from '../../formats/npz.js';
 import { parseSafetensorsHead, safetensorsHeadLength } from '../../formats/safetensors.js';
@@ -22,6 +22,7 @@ import { loneItem } from './python.js';
 /** Room for the local header of a member, and for the header of any array that numpy would load. */
 const MEMBER_START_BYTES = 2 ** 17;
 const NPY_HEAD_BYTES = 2 ** 14;
+const NOT_NPY = 'not an npy file';
 
 export function openSafetensors(input: Input): Opened {
   return oneItem('safetensors', 'safetensors', async () => {
@@ -48,7 +49,7 @@ async function npzItem(input: Input): Promise<Item> {
 
   const fieldOf = async (name: string, member: ZipMember): Promise<Field> => {
     const start = memberStart(await record(member, MEMBER_START_BYTES), member, NPY_HEAD_BYTES);
-    if (!member.name.endsWith('.npy') && start[0] !== 0x93) return { kind: 'unread', name, reason: 'not an npy file' };
+    if (!member.name.endsWith('.npy') && start[0] !== 0x93) return { kind: 'unread', name, reason: NOT_NPY };
     const stored = parseNpyHead(start, member.byteLength);
     // Whole, because the CRC is that of the whole member.
     const whole = latest(() =>
@@ -68,7 +69,14 @@ async function npzItem(input: Input): Promise<Item> {
     const found = (): Promise<Field> => fieldOf(name, member).catch((error) => unreadField(name, error));
     fields.push(await at(`member ${quote(name)}`, found));
   }
-  return { fields, checksummed: true };
+  if (fields.length > 0 && fields.every((field) => field.kind === 'unread' && field.reason === NOT_NPY)) {
+    const isCheckpoint = fields.some(({ name }) => name.endsWith('/data.pkl'));
+    fail(
+      'UNSUPPORTED',
+      isCheckpoint ? 'torch.save files are not read; save it as safetensors' : 'this zip has no npy file',
+    );
+  }
+  return { fields, checksummed: fields.some(({ kind }) => kind === 'tensors') };
 }
 
 export const openNpz = (input: Input): Opened => oneItem('npz', 'npz', () => npzItem(input));

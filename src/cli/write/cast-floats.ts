@@ -3,13 +3,11 @@ import { classifyPy, type PyInput, pyTuple } from '../../formats/python-value.js
 import { contiguous } from '../../kernel/contiguous.js';
 import { cast } from '../../tensor/cast.js';
 import type { Tensor } from '../../tensor/types.js';
-import { FLOAT_DTYPES } from '../formats.js';
+import type { FloatDType } from '../formats.js';
 import type { LazyTensor } from '../read/lazy-tensor.js';
 import type { Field, Item } from '../read/model.js';
 import { pythonItem } from '../read/python.js';
 import { numbersOf } from '../stats.js';
-
-export type FloatDType = (typeof FLOAT_DTYPES)[number];
 
 /** The bits that are all set in an infinity or a NaN. Nothing overflows float64. */
 const NOT_FINITE_BITS = {
@@ -48,8 +46,7 @@ function mapTensors(value: unknown, change: (tensor: Tensor) => Tensor): PyInput
 
 /** The item with its float tensors in `dtype`. Tensors that are still in the file are cast as they are read. */
 export function castFloats(item: Item, dtype: FloatDType, allowOverflow: boolean): Item {
-  const changes = (tensor: { dtype: string }): boolean =>
-    tensor.dtype !== dtype && FLOAT_DTYPES.includes(tensor.dtype as FloatDType);
+  const changes = (tensor: { dtype: string }): boolean => tensor.dtype !== dtype && tensor.dtype.includes('float');
   const castNow = (tensor: Tensor): Tensor => {
     if (!changes(tensor)) return tensor;
     const result = contiguous(cast(tensor, dtype)) as Tensor<FloatDType>;
