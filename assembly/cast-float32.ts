@@ -1,6 +1,12 @@
 // Casts between float32 and the types that it holds exactly. Counts are multiples of 8, and at least 8.
-// Constants are named before each loop: newer versions of V8 build one afresh wherever it is written.
 import { bytesOf, leastOf, mostOf, Type } from './cast-types';
+
+const ZERO = memory.data(4);
+
+/** A constant that the compiler cannot see through. V8 in Node 24 would build a plain one afresh at every use. */
+@inline function held(lane: i32): v128 {
+  return i32x4.splat(lane | load<i32>(ZERO));
+}
 
 /** Eight elements as 16-bit lanes. */
 @inline function loadEight(type: Type, ptr: usize): v128 {
@@ -45,12 +51,12 @@ import { bytesOf, leastOf, mostOf, Type } from './cast-types';
 function widenHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize, scale: v128, bias: v128): void {
   const isE4M3 = type == Type.E4M3;
   const zeros = i16x8.splat(0);
-  const signBits = i16x8.splat(<i16>0x8000);
+  const signBits = held(0x80008000);
   const magnitudeBits = i16x8.splat(isE4M3 ? 0x3fff : 0x7fff);
-  const leastNormal = i16x8.splat(0x400);
+  const leastNormal = held(0x04000400);
   const mostFinite = i16x8.splat(isE4M3 ? 0x3f00 : 0x7bff);
   const rebias = i16x8.splat(isE4M3 ? 120 << 7 : 112 << 7);
-  const specialBits = i16x8.splat(0x7f80);
+  const specialBits = held(0x7f807f80);
   const size = bytesOf(type);
   const end = dstPtr + 4 * count;
   do {
@@ -100,14 +106,14 @@ function narrowToHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize):
   const isE4M3 = type == Type.E4M3;
   const digits = isE4M3 ? 3 : type == Type.E5M2 ? 2 : 10;
   const leastExponent = isE4M3 ? 127 - 6 : 127 - 14;
-  const magnitudeBits = i32x4.splat(0x7fffffff);
-  const exponentBits = i32x4.splat(0x7f800000);
+  const magnitudeBits = held(0x7fffffff);
+  const exponentBits = held(0x7f800000);
   const pastRange = f32x4.splat(isE4M3 ? 480 : 65536);
   const leastNormal = i32x4.splat(leastExponent << 23);
   const shift = i32x4.splat((23 - digits) << 23);
   const weights = i32x4.splat((8 << 16) | (1 << (10 - digits)));
   const rebias = i32x4.splat((leastExponent + 23 - digits) << 10);
-  const signBits = i16x8.splat(<i16>0x8000);
+  const signBits = held(0x80008000);
   const nan = i16x8.splat(isE4M3 ? 0x3f80 : 0x7e00);
   const end = srcPtr + 4 * count;
   do {
@@ -145,8 +151,8 @@ export function toSmallFloat(type: Type, srcPtr: usize, dstPtr: usize, count: us
     narrowToHalves(type, srcPtr, dstPtr, count);
     return;
   }
-  const ones = i32x4.splat(1);
-  const underHalf = i32x4.splat(0x7fff);
+  const ones = held(1);
+  const underHalf = held(0x7fff);
   for (const end = srcPtr + 4 * count; srcPtr != end; srcPtr += 32, dstPtr += 16) {
     const low = roundToUpperHalf(v128.load(srcPtr), ones, underHalf);
     v128.store(dstPtr, i16x8.narrow_i32x4_s(low, roundToUpperHalf(v128.load(srcPtr, 16), ones, underHalf)));
