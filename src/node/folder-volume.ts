@@ -1,7 +1,8 @@
-import { mkdir, unlink } from 'node:fs/promises';
+import { type FileHandle, mkdir, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fail, quote } from '../errors.js';
 import { META_FILE } from '../volume/grid.js';
+import { hasCode } from '../volume/range-reader.js';
 import { checkName, checkPart, type Volume } from '../volume/volume.js';
 import { writeAll, writeAtomically } from './atomic.js';
 import { absolutePath, fileSource } from './file-source.js';
@@ -31,15 +32,24 @@ export function folderVolume(folder: string | URL, { sync = true }: FolderOption
     async write(name, parts, { overwrite, signal } = {}) {
       const path = pathOf(name);
       signal?.throwIfAborted();
-      await makeFolder(root);
       // A sweep for what killed writers left lists the folder, so it is not done for every chunk.
       const options = { overwrite, sync, followLinks: false, sweep: name === META_FILE };
-      await writeAtomically(path, options, async (handle) => {
-        for await (const part of parts) {
-          await writeAll(handle, [checkPart(part)]);
+      let isOpen = false;
+      const fill = async (handle: FileHandle): Promise<void> => {
+        isOpen = true;
+        // An array goes in one system call.
+        for await (const turn of Array.isArray(parts) ? [parts] : parts) {
+          await writeAll(handle, [turn].flat().map(checkPart));
           signal?.throwIfAborted();
         }
-      });
+      };
+      try {
+        await writeAtomically(path, options, fill);
+      } catch (error) {
+        if (isOpen || !hasCode(error, 'NOT_FOUND')) throw error;
+        await makeFolder(root);
+        await writeAtomically(path, options, fill);
+      }
     },
     async delete(name, { signal } = {}) {
       const path = pathOf(name);

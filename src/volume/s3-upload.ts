@@ -26,23 +26,24 @@ const CLEAN_UP_MS = 5000;
 /** Parts of equal size, as some stores demand. Each is a copy: the caller's bytes may be shared, or be reused. */
 async function* equalParts(source: ByteParts, partBytes: number): AsyncGenerator<Part, void> {
   let number = 1;
-  let held: Uint8Array<ArrayBuffer>[] = [];
+  let held: Uint8Array[] = [];
   let room = partBytes;
-  const body = () => (held.length === 1 ? held[0] : concatBytes(held));
+  // The members of an array exist side by side, so they last until they are joined.
+  const keep = Array.isArray(source) ? (bytes: Uint8Array) => bytes : copyOf;
   for await (const given of source) {
     for (let rest = checkPart(given); rest.length > 0; ) {
       if (room === 0) {
-        yield { number: number++, body: body(), last: false };
+        yield { number: number++, body: concatBytes(held), last: false };
         held = [];
         room = partBytes;
       }
-      const taken = copyOf(rest.subarray(0, room));
+      const taken = keep(rest.subarray(0, room));
       held.push(taken);
       room -= taken.length;
       rest = rest.subarray(taken.length);
     }
   }
-  yield { number, body: body(), last: true };
+  yield { number, body: concatBytes(held), last: true };
 }
 
 function withQuery(url: URL, query: string): URL {

@@ -3,7 +3,8 @@ import { parseUrl, Remote, type RemoteOptions, urlInside } from './remote.js';
 import { remoteFile } from './remote-file.js';
 import { readAnswer, type S3Credentials, s3Protocol } from './s3-protocol.js';
 import { uploadObject } from './s3-upload.js';
-import { checkName, type Volume } from './volume.js';
+import { Slots } from './tasks.js';
+import { checkName, checkPart, totalLength, type Volume } from './volume.js';
 
 export interface S3Options extends S3Credentials, RemoteOptions {
   bucket: string;
@@ -18,6 +19,8 @@ export interface S3Options extends S3Credentials, RemoteOptions {
 }
 
 const MIB = 2 ** 20;
+/** Signing and fetch each copy a body, so large files go up a few at a time whatever the concurrency. */
+const LARGE_UPLOADS = 4;
 
 function checkWord(option: string, value: unknown, pattern: RegExp): string {
   if (typeof value === 'string' && pattern.test(value)) return value;
@@ -53,12 +56,17 @@ export function s3Volume(options: S3Options): Volume {
   const folder = prefixFolders(options.prefix ?? '').reduce(urlInside, bucketUrl(options, region));
   const partBytes = wholeNumber('partBytes', options.partBytes ?? 16 * MIB, 5 * MIB);
   const remote = new Remote(s3Protocol(options, region), options);
+  const largeUploads = new Slots(LARGE_UPLOADS);
   const urlOf = (name: string) => urlInside(folder, checkName(name));
   return {
     read: async (name, range) => remoteFile(remote, urlOf(name)).read(range),
     readInto: async (name, targets, range) => remoteFile(remote, urlOf(name)).readInto(targets, range),
     async write(name, parts, { overwrite = false, signal } = {}) {
-      await uploadObject({ remote, url: urlOf(name), overwrite, signal }, parts, partBytes);
+      const upload = () => uploadObject({ remote, url: urlOf(name), overwrite, signal }, parts, partBytes);
+      // A stream never waits its turn: another write might be what feeds it.
+      await (Array.isArray(parts) && totalLength(parts.map(checkPart)) > MIB
+        ? largeUploads.run(upload, signal)
+        : upload());
     },
     async delete(name, { signal } = {}) {
       await remote.send({ method: 'DELETE', url: urlOf(name), signal }, readAnswer, [404]);

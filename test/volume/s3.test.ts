@@ -99,6 +99,18 @@ test.each([
   expect([files.size, uploads.size]).toEqual([0, 0]);
 });
 
+test('large chunks go up four at a time', async () => {
+  let [open, most] = [0, 0];
+  const { volume } = fakeS3(async (_, proceed) => {
+    most = Math.max(most, ++open);
+    await new Promise((resolve) => setTimeout(resolve, 20));
+    open--;
+    return proceed();
+  });
+  await writeObject(volume, new Float32Array(2 ** 21), { chunks: [2 ** 18] });
+  expect(most).toBeLessThanOrEqual(4);
+});
+
 test('a store without conditional writes still keeps an existing file', async () => {
   const { volume } = fakeS3(
     failing(

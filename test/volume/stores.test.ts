@@ -26,6 +26,12 @@ describe('memoryVolume', () => {
 describe('folderVolume', () => {
   volumeContract(() => both(folderVolume(join(tempFolder(), 'not', 'yet'))));
 
+  test('stores the same without waiting for the disk', async () => {
+    const folder = tempFolder();
+    await writeObject(folderVolume(folder, { sync: false }), counting([4]), { chunks: [2] });
+    expect(await readObject(folderVolume(folder))).toEqual(counting([4]));
+  });
+
   test('leaves only .meta and the chunks', async () => {
     const folder = tempFolder();
     await writeObject(folderVolume(pathToFileURL(folder)), counting([3, 2]), { chunks: [2, 1] });
