@@ -144,7 +144,7 @@ describe('the types', () => {
     const tsc = join(compilerFolder(), 'node_modules/typescript/bin/tsc');
     for (const [name, [code, options]] of Object.entries(PROJECTS)) {
       const folder = consumerFolder('types');
-      const compilerOptions = { strict: true, noEmit: true, target: 'es2020', ...options };
+      const compilerOptions = { strict: true, noEmit: true, skipDefaultLibCheck: true, target: 'es2020', ...options };
       writeFileSync(join(folder, 'main.ts'), COMMON + code);
       writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
       expect.soft(run(process.execPath, [tsc], folder), name).toEqual({ status: 0, output: '' });
