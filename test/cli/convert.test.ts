@@ -219,7 +219,7 @@ test('a folder with other things in it is never replaced', async () => {
 
 test("takes another writer's object whose one file is 0.dat", async () => {
   const { put, folder } = workspace();
-  put('.meta', encodeMsgpack({ shape: [] }));
+  put('.meta', encodeMsgpack({ nsplits: [[Number.NaN]] }));
   put('0.dat', encodeEnvelope({ one }));
   expect(decodeNpy((await convert(folder, '-', '--to', 'npy')).bytes)).toEqual(one);
 });

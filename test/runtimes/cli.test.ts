@@ -40,7 +40,7 @@ test("--version is the package's", async () => {
 test('it works in a pipeline, and ends quietly when its reader leaves', async () => {
   const file = join(tempFolder(), 'large.npy');
   writeFileSync(file, encodeNpy(new Uint8Array(20_000_000).fill(7)));
-  const shell = (line) => execute('bash', ['-o', 'pipefail', '-c', line, bin, file]);
+  const shell = (line) => execute('bash', ['--norc', '-o', 'pipefail', '-c', line, bin, file]);
   const piped = await shell('"$0" convert "$1" - --to native | "$0" convert - - --to ray | "$0" inspect - --stats');
   expect(piped).toMatchObject({ status: 0, stdout: expect.stringMatching(/Ray[\s\S]*large +uint8 .* 7 +7 +7 +0/) });
   expect(await shell('"$0" verify <(cat "$1")')).toMatchObject({
