@@ -1,5 +1,5 @@
 import { describeValue, fail } from '../errors.js';
-import { type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
+import { type DataOf, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
 import { type LooseTensor, looseParts } from './foreign.js';
 import { FusedRecipe } from './recipe.js';
 import { checkShape, cStrides, elementCount, formatShape, fortranStrides } from './shape.js';
@@ -107,17 +107,16 @@ export function denseData(source: Source): TypedArray | undefined {
   return count * lanes === data.length ? data : data.subarray(offset * lanes, (offset + count) * lanes);
 }
 
-export type NaturalDType<A> = A extends Float32Array
-  ? 'float32'
-  : A extends Float64Array
-    ? 'float64'
-    : A extends Uint8Array | Uint8ClampedArray
-      ? 'uint8'
-      : A extends Uint16Array
-        ? 'uint16'
-        : A extends TypedArray
-          ? Extract<Tensor, { data: A }>['dtype']
-          : 'float16';
+export type NaturalDType<A> = A extends Uint8Array | Uint8ClampedArray
+  ? 'uint8'
+  : A extends TypedArray
+    ? { [D in OwnArrayDType]: A extends DataOf[D] ? D : never }[OwnArrayDType]
+    : A extends { readonly [Symbol.toStringTag]: 'Float16Array' }
+      ? 'float16'
+      : DType;
+
+/** The dtypes that have a typed array of their own. */
+type OwnArrayDType = Extract<DType, `${'int' | 'uint'}${number}` | 'float32' | 'float64'>;
 
 /** A Tensor on the same data, with no copy. The shape defaults to 1-D, and the dtype to the array's own. */
 export function tensor<A extends ArrayBufferView>(data: A, shape?: ArrayLike<number>): Tensor<NaturalDType<A>>;
