@@ -60,10 +60,10 @@ async function* rows(root, wanted) {
     });
     const ratios = [
       speedup('write and fsync', micros['write and fsync'], micros.tensorwire, TARGET),
-      speedup('write alone, with sync: false', micros['write alone'], micros['tensorwire, sync: false'], TARGET),
+      speedup('write alone, with sync: false', micros['write alone'], micros['tensorwire, sync: false']),
       speedup('write alone, though we sync', micros['write alone'], micros.tensorwire),
     ];
-    yield { name, micros, ratios, note: 'writeObject includes checksums' };
+    yield { name, micros, ratios, note: 'writeObject includes checksums; the target is for its default, which syncs' };
   }
 
   const plain = join(root, 'plain');
