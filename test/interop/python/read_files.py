@@ -25,7 +25,8 @@ def read_safetensors(path):
         return tagged(str(tensor.dtype).removeprefix("torch."), tensor.shape, data)
 
     with safe_open(path, "pt") as file:
-        return {"tensors": {name: tagged_torch(file.get_tensor(name)) for name in file.keys()}, "meta": file.metadata()}
+        names = file.keys()
+        return {"tensors": {name: tagged_torch(file.get_tensor(name)) for name in names}, "meta": file.metadata()}
 
 
 def read(path):
