@@ -1,0 +1,79 @@
+// LMDB files, the values in them, and annotation files.
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join as joinPath } from 'node:path';
+import { readAnnotations } from '../../src/dataset/annotations.ts';
+import { bytesSource } from '../../src/dataset/lmdb/source.ts';
+import { writeLmdb } from '../../src/dataset/lmdb-writer.ts';
+import { SourceDataset } from '../../src/dataset/records.ts';
+import { decodeValue, encodeValue } from '../../src/dataset/values.ts';
+import { attempt } from './check.mjs';
+import { join, latin1, mutateBytes, mutateFields, mutateText, oneIn, sample } from './mutate.mjs';
+import { tableMutator } from './native-targets.mjs';
+import { pickle, pyarrow } from './python-targets.mjs';
+import { fixtures, RECORD } from './samples.mjs';
+
+/** Long keys make a tree of three levels from few records. Some values take overflow pages. */
+async function deepTree() {
+  const folder = mkdtempSync(joinPath(tmpdir(), 'tensorwire-fuzz-'));
+  const path = joinPath(folder, 'deep.lmdb');
+  try {
+    await writeLmdb(path, {}, async (lmdb) => {
+      for (let i = 0; i < 30; i++) {
+        await lmdb.put(latin1(String(i).padStart(500, 'k')), [new Uint8Array(i === 7 ? 5000 : 1400)]);
+      }
+    });
+    return readFileSync(path);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+const open = (bytes) => new SourceDataset(bytesSource(bytes));
+const files = [...fixtures(/(?<!val)\.lmdb$|\.mdb$/), await deepTree()];
+
+function readPages(bytes) {
+  const { lmdb } = open(bytes);
+  return Array.from(lmdb.entries(), (entry) => lmdb.read(entry));
+}
+
+const pageSamples = files.map((file) => sample(file, readPages));
+
+export const lmdb = {
+  mutate: (random) => [mutateFields(random, random.pick(pageSamples))],
+  parse([bytes], random) {
+    const dataset = open(bytes);
+    // A search checks less than a walk, so it meets damage that a walk would refuse first.
+    const found = attempt(() => dataset.getRaw(String(random.int(0, 29)).padStart(random.pick([1, 500]), 'k')));
+    const record = attempt(() => {
+      const { length } = dataset;
+      dataset.checkIndex();
+      return length > 0 ? dataset.get(random.int(0, length - 1)) : null;
+    });
+    return [found, record, readPages(bytes)];
+  },
+};
+
+const nativeValues = [RECORD, [1, 2n ** 64n, RECORD.get('image')], -0].map((record) =>
+  tableMutator(encodeValue(record, 'native', join)),
+);
+
+export const datasetValue = {
+  mutate: (random) =>
+    oneIn(random, 4) ? random.pick([pickle, pyarrow]).mutate(random) : [random.pick(nativeValues)(random)],
+  parse: ([bytes], random) => decodeValue(bytes, { exact: !oneIn(random, 4) }),
+};
+
+const ANNOTATIONS = [
+  ...fixtures(/lmdb\/input\/.*\.json$/),
+  Buffer.from('{"id": 12345678901234567890, "text": "caf\\u00e9 画"}\n{"box": [1.0, -2e3, NaN], "on": true}\n'),
+];
+
+export const annotations = {
+  mutate(random) {
+    const text = mutateText(random, random.pick(ANNOTATIONS));
+    const encoded = oneIn(random, 10) ? Buffer.from(`\ufeff${text.toString()}`, 'utf16le') : text;
+    return [oneIn(random, 6) ? mutateBytes(random, encoded) : encoded];
+  },
+  parse: ([bytes], random) => [...readAnnotations(bytesSource(bytes), random.pick([7, 64, 300, 4096]))],
+};

@@ -1,0 +1,181 @@
+// Messages, streams, and Arrow tables.
+import { compressionOf, Inflater } from '../../src/arrow/compression/inflater.ts';
+import { fromColumns, readArrow, writeArrow } from '../../src/arrow/index.ts';
+import { ipcSource } from '../../src/arrow/ipc-source.ts';
+import { frameFor } from '../../src/codec/decode.ts';
+import { END_MARKER, messageBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from '../../src/codec/layout.ts';
+import { partsOf } from '../../src/codec/parts.ts';
+import { sealTable } from '../../src/codec/seal.ts';
+import { createCodec, decodeStream, encode } from '../../src/index.ts';
+import { xxh3 } from '../../src/kernel/checksum.ts';
+import { arrowRows } from '../support/arrow-rows.ts';
+import { attempt, checkValue, copyOption, demand, MAX_BYTES } from './check.mjs';
+import { join, littleEndian, mutateFields, mutateText, oneIn, sample, viewOf } from './mutate.mjs';
+import { BATCHES, fixtures, fromBase64, jsonFixture, META } from './samples.mjs';
+
+const TABLE_HEAD_BYTES = 56;
+const META_BYTES_AT = 48;
+
+/** The kernels read the offset table, so no trace shows its fields. docs/format.md has them. */
+function tableFields(table) {
+  const [names, tensors, dims] = [32, 36, 40].map((at) => viewOf(table).getUint32(at, true));
+  const repeat = (count, widths) => Array(count).fill(widths).flat();
+  const head = [4, 2, 2, 8, 8, 8, ...repeat(6, [4])];
+  let at = 0;
+  return [...head, ...repeat(tensors, [8, 4, 2, 2]), ...repeat(dims, [8]), ...repeat(names, [4, 4])].map((width) => {
+    at += width;
+    return { at: at - width, width };
+  });
+}
+
+function withMutantMeta(random, table) {
+  const metaAt = table.length - viewOf(table).getUint32(META_BYTES_AT, true);
+  const mutant = join([table.subarray(0, metaAt), mutateText(random, table.subarray(metaAt))]);
+  viewOf(mutant).setUint32(META_BYTES_AT, mutant.length - metaAt, true);
+  return mutant;
+}
+
+/** Gives mutants of a message's offset table, with the checksums and the framing made to fit. */
+export function tableMutator(message) {
+  const { table, payload } = partsOf(new Uint8Array(message));
+  const fields = tableFields(table);
+  return (random) => {
+    const mutant = oneIn(random, 4) ? withMutantMeta(random, table) : mutateFields(random, { bytes: table, fields });
+    const isSealed = mutant.length >= TABLE_HEAD_BYTES && mutant[6] !== 0;
+    if (isSealed && !oneIn(random, 8)) sealTable(mutant, xxh3(payload));
+    const framed = new Uint8Array(messageBytes(mutant.length, payload.length));
+    framed.set(frameFor(mutant.length, payload.length));
+    framed.set(mutant, TABLE_AT);
+    framed.set(payload, payloadAt(mutant.length));
+    framed.set(END_MARKER, framed.length - END_MARKER.length);
+    return framed;
+  };
+}
+
+const MESSAGES = [
+  ...BATCHES.flatMap((batch) => [encode(batch), encode(batch, { meta: META, checksum: true })]).map(
+    ({ bytes }) => new Uint8Array(bytes),
+  ),
+  ...fixtures(/frozen\/message\/v1-(checksum|dtypes)/),
+];
+const ROWS = MESSAGES.slice(0, 6).map(partsOf);
+const tableMutators = MESSAGES.map(tableMutator);
+
+const arrowSamples = (files, parse = readArrow) => files.map((file) => sample(file, parse));
+const foreignLayouts = (rows) => [arrowRows(rows), arrowRows(rows, { large: true, tableFirst: true })];
+const codec = createCodec();
+
+function checkBatch(batch, inputs) {
+  try {
+    checkValue([batch, batch.meta ?? null], inputs);
+  } finally {
+    batch.release();
+  }
+}
+
+function decodeMessage([bytes], random) {
+  checkBatch(codec.decode(bytes, { ...copyOption(random), checksum: random.pick(['auto', 'skip']) }), [bytes]);
+}
+
+const framings = arrowSamples([...MESSAGES, ...foreignLayouts([ROWS[1]]), ...foreignLayouts([ROWS[4]])]);
+
+export const message = {
+  mutate: (random) => [mutateFields(random, random.pick(framings))],
+  parse: decodeMessage,
+};
+
+export const table = {
+  mutate: (random) => [random.pick(tableMutators)(random)],
+  parse(input, random) {
+    // A layout that keeps coming is decoded from a kept plan, which is other code.
+    for (let round = oneIn(random, 8) ? 6 : 1; round > 0; round--) decodeMessage(input, random);
+  },
+};
+
+const streams = arrowSamples([
+  writeArrow(BATCHES, { checksum: true }),
+  join(MESSAGES.slice(2, 5)),
+  ...foreignLayouts(ROWS.slice(2)),
+  ...fixtures(/frozen\/message\/v1-stream/),
+]);
+
+function* chunksOf(bytes, random) {
+  const longest = random.pick([16, 200, 200, 1000, 1000, bytes.length + 1]);
+  for (let at = 0, length; at < bytes.length; at += length) {
+    length = random.int(0, longest);
+    yield bytes.subarray(at, at + length);
+  }
+}
+
+export const stream = {
+  mutate(random) {
+    if (!oneIn(random, 3)) return [mutateFields(random, random.pick(streams))];
+    const before = random.pick(MESSAGES).subarray(0, -END_MARKER.length);
+    return [join([before, random.pick(tableMutators)(random).subarray(SCHEMA_BYTES)])];
+  },
+  async parse([bytes], random) {
+    const { usedBytes } = codec.stats();
+    try {
+      const batches = decodeStream(chunksOf(bytes, random), { codec, maxBytes: MAX_BYTES });
+      for await (const batch of batches) checkBatch(batch, [bytes]);
+    } finally {
+      demand(codec.stats().usedBytes <= usedBytes, 'pooled memory that no batch holds');
+    }
+  },
+};
+
+const packed = arrowSamples([
+  ...fixtures(/arrow-table\/.*\.arrows?$|frozen\/arrow\/(native|ray)/),
+  ...streams.map(({ bytes }) => bytes),
+  writeArrow(BATCHES, { format: 'file' }),
+]);
+
+export const arrowRowsTarget = {
+  mutate: (random) => [oneIn(random, 5) ? table.mutate(random)[0] : mutateFields(random, random.pick(packed))],
+  parse: ([bytes], random) => readArrow(bytes, { ...copyOption(random), maxBytes: MAX_BYTES }),
+};
+
+const { files, frames } = jsonFixture('arrow/samples.json');
+const tables = arrowSamples(
+  [...files.map(({ data }) => fromBase64(data)), ...fixtures(/frozen\/arrow\/columns/)],
+  fromColumns,
+);
+
+export const arrowColumns = {
+  mutate: (random) => [mutateFields(random, random.pick(tables))],
+  parse([bytes], random) {
+    const options = { ...copyOption(random), maxBytes: MAX_BYTES };
+    if (oneIn(random, 2)) return fromColumns(bytes, options);
+    // One bad column refuses the whole table, so some are also read alone.
+    const names = ipcSource(bytes).fields.map(({ name }) => name);
+    return names
+      .slice(random.int(0, names.length))
+      .slice(0, 2)
+      .map((name) => attempt(() => fromColumns(bytes, { ...options, columns: [name] })));
+  },
+};
+
+function compressed(codecName, type) {
+  const inflate = (bytes) => new Inflater(MAX_BYTES).inflate(bytes, compressionOf(type));
+  const buffers = frames
+    .filter((frame) => frame.codec === codecName)
+    .map(({ data, value }) => sample(join([littleEndian(value.$bytes.length, 8), fromBase64(data)]), inflate));
+  return {
+    mutate(random) {
+      const mutant = mutateFields(random, random.pick(buffers));
+      if (oneIn(random, 4)) return [mutant];
+      // A changed frame has another length. The refusal tells which, and with it the frame gets as far as it can.
+      try {
+        inflate(mutant);
+      } catch (error) {
+        const [, length] = /holds (\d+) bytes, not the stated/.exec(error.message) ?? [];
+        if (length) mutant.set(littleEndian(length, 8));
+      }
+      return [mutant];
+    },
+    parse: ([bytes]) => inflate(bytes),
+  };
+}
+
+export const lz4 = compressed('lz4', 0);
+export const zstd = compressed('zstd', 1);

@@ -1,0 +1,111 @@
+// Pickles, what is built on them, and pyarrow's blobs.
+import { decode as decodeMsgpack, encode as encodeMsgpack } from '@msgpack/msgpack';
+import { ipcSource } from '../../src/arrow/ipc-source.ts';
+import { binaryAt } from '../../src/arrow/read-rows.ts';
+import { ByteReader } from '../../src/byte-reader.ts';
+import { readEnvelope } from '../../src/formats/envelope.ts';
+import { decodeFrames, encodeEnvelope, encodeFrames, encodePyarrow } from '../../src/formats/index.ts';
+import { readSchema } from '../../src/formats/ipc/schema.ts';
+import { decodePickle, encodePickle } from '../../src/formats/pickle/index.ts';
+import { readPyarrow } from '../../src/formats/pyarrow/index.ts';
+import { readRayRow, writeRayRow } from '../../src/formats/ray-table.ts';
+import { copyOption } from './check.mjs';
+import { awkwardNumber, join, littleEndian, mutateBytes, mutateFields, oneIn, sample, viewOf } from './mutate.mjs';
+import { pickleMutator, pickleTokens } from './mutate-pickle.mjs';
+import { BATCHES, fixtures, fromBase64, jsonFixture, PLAIN_BATCH, RECORD } from './samples.mjs';
+
+const PICKLES = [
+  ...jsonFixture('pickle/samples.json').map(({ pickle }) => fromBase64(pickle)),
+  ...fixtures(/\.pickle$/),
+  encodePickle(RECORD),
+];
+export const mutatePickle = pickleMutator(PICKLES);
+const pythonOptions = (random) => ({ ...copyOption(random), exact: oneIn(random, 2) });
+const sometimesMutant = (random, bytes) => (oneIn(random, 8) ? mutateBytes(random, bytes) : bytes);
+
+const pickles = PICKLES.map(pickleTokens);
+
+export const pickle = {
+  mutate: (random) => [mutatePickle(random, random.pick(pickles))],
+  parse: ([bytes], random) => decodePickle(bytes, pythonOptions(random)),
+};
+
+/** For formats that are a pickle and, apart from it, the data that it describes. */
+function pairMutator(pairs) {
+  const mutate = pickleMutator(pairs.map(([description]) => description));
+  const tokenized = pairs.map(([description, data]) => [pickleTokens(description), data]);
+  return (random) => {
+    const [tokens, data] = random.pick(tokenized);
+    return [mutate(random, tokens), sometimesMutant(random, data)];
+  };
+}
+
+function firstRayRow(file) {
+  const { fields, batches } = ipcSource(file);
+  const place = (name) => fields.findIndex((field) => field.name === name);
+  return ['_metadata', '_buffer'].map((name) => binaryAt(batches[0].columns[place(name)], 0));
+}
+
+export const rayRow = {
+  mutate: pairMutator([
+    ...fixtures(/arrow-table\/(by-ref|extra|large)/).map(firstRayRow),
+    ...BATCHES.map((batch) => writeRayRow(batch)).map(({ metadata, buffer }) => [metadata, buffer]),
+  ]),
+  parse: ([metadata, buffer], random) => readRayRow(metadata, buffer, copyOption(random)),
+};
+
+const dataFrames = fixtures(/frames\/.*\.data$/);
+
+export const frames = {
+  mutate: pairMutator([
+    ...fixtures(/frames\/.*\.meta$/).map((meta, place) => [meta, dataFrames[place]]),
+    ...[...PLAIN_BATCH.values()].map((tensor) => encodeFrames(tensor)),
+  ]),
+  parse: (input, random) => decodeFrames(input, copyOption(random)),
+};
+
+/** Gives mutants of an envelope's pickle, buffers and lengths, with the header made to fit. */
+export function envelopeMutator(bytes) {
+  const reader = new ByteReader(bytes, 'a sample', 4);
+  const header = reader.take(viewOf(bytes).getUint32(0, true));
+  const [pickled, ...buffers] = decodeMsgpack(header).map((length) => reader.take(length));
+  const tokens = pickleTokens(pickled);
+  return (random) => {
+    if (oneIn(random, 10)) return mutateBytes(random, bytes);
+    const isHeaderMutant = oneIn(random, 5);
+    const parts = [isHeaderMutant ? pickled : mutatePickle(random, tokens)];
+    for (const buffer of buffers) parts.push(sometimesMutant(random, buffer));
+    const stated = (length) => Number(awkwardNumber(random, BigInt(length), bytes.length));
+    const lengths = parts.map(({ length }) => (isHeaderMutant && oneIn(random, 2) ? stated(length) : length));
+    const head = isHeaderMutant && oneIn(random, 2) ? mutateBytes(random, header) : encodeMsgpack(lengths);
+    return join([littleEndian(head.length, 4), head, ...parts]);
+  };
+}
+
+const envelopes = [
+  ...fixtures(/envelope\/(?!.*truncated).*\.dat$/),
+  ...[RECORD, PLAIN_BATCH, PLAIN_BATCH.get('image')].map((value) => join(encodeEnvelope(value))),
+].map(envelopeMutator);
+
+export const envelope = {
+  mutate: (random) => [random.pick(envelopes)(random)],
+  parse: ([bytes], random) => readEnvelope(bytes, pythonOptions(random)),
+};
+
+const COUNTS_BYTES = 16;
+const blobs = [
+  ...fixtures(/pyarrow(-serialize)?\/.*\.bin$/),
+  ...jsonFixture('arrow/blob-samples.json').map(({ data }) => fromBase64(data)),
+  encodePyarrow(RECORD),
+].map((blob) =>
+  sample(blob, (bytes) => {
+    // The reader passes over a schema that it has seen before.
+    readSchema(new ByteReader(bytes, 'a sample', COUNTS_BYTES));
+    readPyarrow(bytes);
+  }),
+);
+
+export const pyarrow = {
+  mutate: (random) => [mutateFields(random, random.pick(blobs))],
+  parse: ([bytes], random) => readPyarrow(bytes, pythonOptions(random)),
+};

@@ -1,0 +1,63 @@
+// Each target has `mutate(random)`, which gives an input as a list of byte strings, and `parse(input, random)`.
+import { memoryInput } from '../../src/cli/read/input.ts';
+import { tensorsIn } from '../../src/cli/read/model.ts';
+import { openInput } from '../../src/cli/read/open.ts';
+import { describeFile, dtypeText, shapeText } from '../../src/cli/summary.ts';
+import { typeText, valueText } from '../../src/cli/value-text.ts';
+import { bytesSource } from '../../src/dataset/lmdb/source.ts';
+import { annotations, datasetValue, lmdb } from './dataset-targets.mjs';
+import { npy, npz, safetensors } from './file-targets.mjs';
+import { arrowColumns, arrowRowsTarget, lz4, message, stream, table, zstd } from './native-targets.mjs';
+import { envelope, frames, pickle, pyarrow, rayRow } from './python-targets.mjs';
+import { rangedFile, volumeChunks, volumeMeta } from './volume-targets.mjs';
+
+const FILE_TARGETS = [stream, arrowRowsTarget, arrowColumns, pickle, envelope, pyarrow, safetensors, npy, npz, lmdb];
+
+function describeField(field) {
+  if (field.kind === 'value') return typeText(field.value) + valueText(field.value, 100);
+  return field.kind === 'tensors' ? dtypeText(field) + shapeText(field) : field.reason;
+}
+
+/** What inspect and verify do: tell the format by the content, describe each field, and read the tensors. */
+const cli = {
+  mutate: (random) => random.pick(FILE_TARGETS).mutate(random),
+  async parse([bytes]) {
+    const opened = await openInput({ ...memoryInput(bytes), synchronous: async () => bytesSource(bytes) }, 'x');
+    const results = [describeFile(opened, opened.count ?? 0, bytes.length)];
+    for await (const entry of opened.entries()) {
+      const item = await entry.load();
+      await item.check?.();
+      results.push(item.fields.map(describeField));
+      for (const tensor of tensorsIn(item.fields)) {
+        const count = tensor.shape.reduce((product, length) => product * length, 1);
+        if (count > 0) results.push(await tensor.read(0, Math.min(count, 2 ** 16)));
+      }
+    }
+    return results;
+  },
+};
+
+export const TARGETS = {
+  message,
+  table,
+  stream,
+  pickle,
+  'ray-row': rayRow,
+  frames,
+  envelope,
+  pyarrow,
+  'arrow-rows': arrowRowsTarget,
+  'arrow-columns': arrowColumns,
+  lz4,
+  zstd,
+  safetensors,
+  npy,
+  npz,
+  'volume-meta': volumeMeta,
+  'volume-chunks': volumeChunks,
+  'open-file': rangedFile,
+  lmdb,
+  'dataset-value': datasetValue,
+  annotations,
+  cli,
+};
