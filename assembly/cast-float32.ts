@@ -1,47 +1,45 @@
 // Casts between float32 and the types that it holds exactly. Counts are multiples of 8, and at least 8.
 import { bytesOf, leastOf, mostOf, Type } from './cast-types';
+import { zipHigh16, zipLow16 } from './zip';
 
 const ZERO = memory.data(4);
 
 /** A constant that the compiler cannot see through. V8 in Node 24 would build a plain one afresh at every use. */
-@inline function held(lane: i32): v128 {
+@inline
+function held(lane: i32): v128 {
   return i32x4.splat(lane | load<i32>(ZERO));
 }
 
 /** Eight elements as 16-bit lanes. */
-@inline function loadEight(type: Type, ptr: usize): v128 {
+@inline
+function loadEight(type: Type, ptr: usize): v128 {
   if (type == Type.Uint8 || type == Type.Bool) return v128.load8x8_u(ptr);
   return type == Type.Int8 || type == Type.E4M3 || type == Type.E5M2 ? v128.load8x8_s(ptr) : v128.load(ptr);
 }
 
-@inline function storeScaled(ptr: usize, low: v128, high: v128, scale: v128, bias: v128): void {
+@inline
+function storeScaled(ptr: usize, low: v128, high: v128, scale: v128, bias: v128): void {
   v128.store(ptr, f32x4.add(f32x4.mul(low, scale), bias));
   v128.store(ptr, f32x4.add(f32x4.mul(high, scale), bias), 16);
 }
 
-@inline function zipLow(lower: v128, upper: v128): v128 {
-  return v128.shuffle<u16>(lower, upper, 0, 8, 1, 9, 2, 10, 3, 11);
-}
-
-@inline function zipHigh(lower: v128, upper: v128): v128 {
-  return v128.shuffle<u16>(lower, upper, 4, 12, 5, 13, 6, 14, 7, 15);
-}
-
-@inline function widenAs(type: Type, size: usize, srcPtr: usize, dstPtr: usize, count: usize, scale: v128, bias: v128): void {
+@inline
+function widenAs(type: Type, size: usize, srcPtr: usize, dstPtr: usize, count: usize, scale: v128, bias: v128): void {
   const zeros = i16x8.splat(0);
   const ones = i16x8.splat(1);
   const end = dstPtr + 4 * count;
   do {
     const lanes = type == Type.Bool ? i16x8.min_u(loadEight(type, srcPtr), ones) : loadEight(type, srcPtr);
     if (type == Type.Float32) storeScaled(dstPtr, lanes, v128.load(srcPtr, 16), scale, bias);
-    else if (type == Type.BFloat16) storeScaled(dstPtr, zipLow(zeros, lanes), zipHigh(zeros, lanes), scale, bias);
+    else if (type == Type.BFloat16) storeScaled(dstPtr, zipLow16(zeros, lanes), zipHigh16(zeros, lanes), scale, bias);
     else {
       const upper = type >= Type.Int8 ? i16x8.shr_s(lanes, 15) : zeros;
-      const low = f32x4.convert_i32x4_s(zipLow(lanes, upper));
-      storeScaled(dstPtr, low, f32x4.convert_i32x4_s(zipHigh(lanes, upper)), scale, bias);
+      const low = f32x4.convert_i32x4_s(zipLow16(lanes, upper));
+      storeScaled(dstPtr, low, f32x4.convert_i32x4_s(zipHigh16(lanes, upper)), scale, bias);
     }
     srcPtr += 8 * size;
-  } while ((dstPtr += 32) != end);
+    dstPtr += 32;
+  } while (dstPtr != end);
 }
 
 /**
@@ -69,11 +67,12 @@ function widenHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize, sca
     const upper = v128.or(i16x8.add(i16x8.shr_u(magnitudes, 3), exponent), special);
     const lower = i16x8.shl(lanes, 13);
     const implied = v128.and(isSubnormal, exponent);
-    const low = f32x4.sub(zipLow(lower, upper), zipLow(zeros, implied));
-    const high = f32x4.sub(zipHigh(lower, upper), zipHigh(zeros, implied));
-    storeScaled(dstPtr, v128.or(low, zipLow(zeros, signs)), v128.or(high, zipHigh(zeros, signs)), scale, bias);
+    const low = f32x4.sub(zipLow16(lower, upper), zipLow16(zeros, implied));
+    const high = f32x4.sub(zipHigh16(lower, upper), zipHigh16(zeros, implied));
+    storeScaled(dstPtr, v128.or(low, zipLow16(zeros, signs)), v128.or(high, zipHigh16(zeros, signs)), scale, bias);
     srcPtr += 8 * size;
-  } while ((dstPtr += 32) != end);
+    dstPtr += 32;
+  } while (dstPtr != end);
 }
 
 /** Gives `x * scale + bias`, which for 1 and -0 is x itself. */
@@ -137,11 +136,13 @@ function narrowToHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize):
       v128.store64_lane(dstPtr, i8x16.narrow_i16x8_u(bytes, bytes), 0);
       dstPtr += 8;
     }
-  } while ((srcPtr += 32) != end);
+    srcPtr += 32;
+  } while (srcPtr != end);
 }
 
 /** The upper halves, rounded to nearest even and sign-extended. A NaN becomes all ones. */
-@inline function roundToUpperHalf(values: v128, ones: v128, underHalf: v128): v128 {
+@inline
+function roundToUpperHalf(values: v128, ones: v128, underHalf: v128): v128 {
   const rounded = i32x4.add(i32x4.add(values, underHalf), v128.and(i32x4.shr_u(values, 16), ones));
   return i32x4.shr_s(v128.or(rounded, f32x4.ne(values, values)), 16);
 }

@@ -4,7 +4,8 @@ import { Type } from './cast-types';
 const EXACT: u64 = 1 << 53;
 
 /** Rounds to odd at the bits of `dropped`. A later rounding to fewer bits then gives what one rounding would have. */
-@inline function roundToOdd(bits: u64, dropped: u64): u64 {
+@inline
+function roundToOdd(bits: u64, dropped: u64): u64 {
   return (bits | ((bits & dropped) + dropped)) & ~dropped;
 }
 
@@ -15,7 +16,8 @@ export function toFloat64(type: Type, srcPtr: usize, dstPtr: usize, count: usize
     const dropped: u64 = roundsAgain ? 0x7ff : 0;
     for (; dstPtr != end; srcPtr += 8, dstPtr += 8) {
       const bits = load<u64>(srcPtr);
-      if (type == Type.Int64) store<f64>(dstPtr, <f64><i64>(bits + EXACT < 2 * EXACT ? bits : roundToOdd(bits, dropped)));
+      if (type == Type.Int64)
+        store<f64>(dstPtr, <f64>(<i64>(bits + EXACT < 2 * EXACT ? bits : roundToOdd(bits, dropped))));
       else store<f64>(dstPtr, <f64>(bits < EXACT ? bits : roundToOdd(bits, dropped)));
     }
     return;
@@ -30,7 +32,13 @@ export function toFloat64(type: Type, srcPtr: usize, dstPtr: usize, count: usize
 
 /** With no table, every value has the same scale and bias. */
 export function scaleFloat64(
-  srcPtr: usize, dstPtr: usize, count: usize, scale: f64, bias: f64, scalesPtr: usize, biasesPtr: usize,
+  srcPtr: usize,
+  dstPtr: usize,
+  count: usize,
+  scale: f64,
+  bias: f64,
+  scalesPtr: usize,
+  biasesPtr: usize,
 ): void {
   let scales = f64x2.splat(scale);
   let biases = f64x2.splat(bias);
@@ -43,7 +51,8 @@ export function scaleFloat64(
   }
 }
 
-@inline function demotePair(ptr: usize, dropped: v128, roundsAgain: bool): v128 {
+@inline
+function demotePair(ptr: usize, dropped: v128, roundsAgain: bool): v128 {
   const bits = v128.load(ptr);
   if (!roundsAgain) return f32x4.demote_f64x2_zero(bits);
   return f32x4.demote_f64x2_zero(v128.andnot(v128.or(bits, i64x2.add(v128.and(bits, dropped), dropped)), dropped));

@@ -3,7 +3,8 @@ import { ALL_FIT, bytesOf, leastOf, mostOf, Overflow, Type } from './cast-types'
 
 const TWO_TO_64: f64 = 18446744073709551616.0;
 
-@inline function storeLow(ptr: usize, size: usize, value: i64): void {
+@inline
+function storeLow(ptr: usize, size: usize, value: i64): void {
   if (size == 8) store<i64>(ptr, value);
   else if (size == 4) store<i32>(ptr, <i32>value);
   else if (size == 1) store<i8>(ptr, <i8>value);
@@ -12,7 +13,7 @@ const TWO_TO_64: f64 = 18446744073709551616.0;
 
 /** A whole number modulo 2^64. NaN and the infinities give 0. */
 function wrapped(whole: f64): i64 {
-  const magnitude = <i64><u64>(abs(whole) - floor(abs(whole) / TWO_TO_64) * TWO_TO_64);
+  const magnitude = <i64>(<u64>(abs(whole) - floor(abs(whole) / TWO_TO_64) * TWO_TO_64));
   return whole < 0 ? -magnitude : magnitude;
 }
 
@@ -29,7 +30,7 @@ export function float64ToInteger(type: Type, overflow: Overflow, srcPtr: usize, 
   for (let i: usize = 0; i < count; i++, dstPtr += size) {
     const whole = trunc(load<f64>(srcPtr + 8 * i));
     let value: i64;
-    if (whole >= lowest && whole < past) value = type == Type.Uint64 ? <i64><u64>whole : <i64>whole;
+    if (whole >= lowest && whole < past) value = type == Type.Uint64 ? <i64>(<u64>whole) : <i64>whole;
     else if (overflow == Overflow.Error) return i;
     else if (overflow == Overflow.Wrap) value = wrapped(whole);
     else value = whole > 0 ? most : whole < 0 ? least : 0;
@@ -38,7 +39,14 @@ export function float64ToInteger(type: Type, overflow: Overflow, srcPtr: usize, 
   return ALL_FIT;
 }
 
-export function int64ToInteger(from: Type, to: Type, overflow: Overflow, srcPtr: usize, dstPtr: usize, count: usize): isize {
+export function int64ToInteger(
+  from: Type,
+  to: Type,
+  overflow: Overflow,
+  srcPtr: usize,
+  dstPtr: usize,
+  count: usize,
+): isize {
   const size = bytesOf(to);
   // Both bounds in the source's own range, so that one unsigned comparison tests a value.
   const least = from == Type.Int64 ? leastOf(to) : 0;

@@ -1,9 +1,27 @@
 /** The real dtypes, by their codes in the offset table. */
 export const enum Type {
-  Bool, Uint8, Uint16, Uint32, Uint64, Int8, Int16, Int32, Int64, E4M3, E5M2, Float16, BFloat16, Float32, Float64,
+  Bool,
+  Uint8,
+  Uint16,
+  Uint32,
+  Uint64,
+  Int8,
+  Int16,
+  Int32,
+  Int64,
+  E4M3,
+  E5M2,
+  Float16,
+  BFloat16,
+  Float32,
+  Float64,
 }
 
-export const enum Overflow { Error, Clamp, Wrap }
+export const enum Overflow {
+  Error,
+  Clamp,
+  Wrap,
+}
 
 /** What a cast gives when every value fits. Otherwise it gives the index of one that does not. */
 export const ALL_FIT: isize = -1;
@@ -32,7 +50,7 @@ export function isWide(type: Type): bool {
 }
 
 export function leastOf(type: Type): i64 {
-  return type >= Type.Int8 ? <i64>-1 << (8 * <i64>bytesOf(type) - 1) : 0;
+  return type >= Type.Int8 ? (<i64>-1) << (8 * <i64>bytesOf(type) - 1) : 0;
 }
 
 export function mostOf(type: Type): u64 {

@@ -13,12 +13,22 @@ const TAIL_SOURCE_AT: usize = 12 * BLOCK;
 const TAIL_TARGET_AT: usize = TAIL_SOURCE_AT + 8 * LANES;
 
 /** Both sides have room for `count` rounded up to whole vectors. */
-@inline function castBlock(
-  workPtr: usize, from: Type, to: Type, overflow: Overflow, srcPtr: usize, dstPtr: usize, count: usize,
-  scale: f64, bias: f64, scalesPtr: usize, biasesPtr: usize,
+@inline
+function castBlock(
+  workPtr: usize,
+  from: Type,
+  to: Type,
+  overflow: Overflow,
+  srcPtr: usize,
+  dstPtr: usize,
+  count: usize,
+  scale: f64,
+  bias: f64,
+  scalesPtr: usize,
+  biasesPtr: usize,
 ): isize {
   const padded = (count + LANES - 1) & ~(LANES - 1);
-  const isPlain = isNaN(scale);
+  const isPlain = F64.isNaN(scale);
   if (isPlain && from == Type.Int32 && to == Type.Int64) {
     int32ToInt64(srcPtr, dstPtr, padded);
     return ALL_FIT;
@@ -72,8 +82,17 @@ const TAIL_TARGET_AT: usize = TAIL_SOURCE_AT + 8 * LANES;
  * lead to a factor for each element, in the precision of the arithmetic, and these stand in for the two numbers.
  */
 export function castDense(
-  workPtr: usize, from: Type, to: Type, overflow: Overflow, srcPtr: usize, dstPtr: usize, count: usize,
-  scale: f64, bias: f64, scalesPtr: usize, biasesPtr: usize,
+  workPtr: usize,
+  from: Type,
+  to: Type,
+  overflow: Overflow,
+  srcPtr: usize,
+  dstPtr: usize,
+  count: usize,
+  scale: f64,
+  bias: f64,
+  scalesPtr: usize,
+  biasesPtr: usize,
 ): isize {
   const factorBytes: usize = isWide(from) || isWide(to) ? 8 : 4;
   for (let done: usize = 0; done < count; ) {
@@ -85,8 +104,17 @@ export function castDense(
     const blockDst = dstPtr + done * bytesOf(to);
     if (isTail) memory.copy(workPtr + TAIL_SOURCE_AT, blockSrc, length * bytesOf(from));
     const misfit = castBlock(
-      workPtr, from, to, overflow, isTail ? workPtr + TAIL_SOURCE_AT : blockSrc, isTail ? workPtr + TAIL_TARGET_AT : blockDst,
-      length, scale, bias, scalesPtr ? scalesPtr + done * factorBytes : 0, biasesPtr + done * factorBytes,
+      workPtr,
+      from,
+      to,
+      overflow,
+      isTail ? workPtr + TAIL_SOURCE_AT : blockSrc,
+      isTail ? workPtr + TAIL_TARGET_AT : blockDst,
+      length,
+      scale,
+      bias,
+      scalesPtr ? scalesPtr + done * factorBytes : 0,
+      biasesPtr + done * factorBytes,
     );
     if (misfit != ALL_FIT) return done + misfit;
     if (isTail) memory.copy(blockDst, workPtr + TAIL_TARGET_AT, length * bytesOf(to));

@@ -3,7 +3,8 @@
 /** Pixels in one turn of the loop. */
 export const LEAST_SPLIT: usize = 16;
 
-@inline function splitAs(pixelBytes: usize, mask: v128, srcPtr: usize, dstPtr: usize, dstPitch: usize, end: usize): void {
+@inline
+function splitAs(pixelBytes: usize, mask: v128, srcPtr: usize, dstPtr: usize, dstPitch: usize, end: usize): void {
   for (; dstPtr != end; srcPtr += LEAST_SPLIT * pixelBytes, dstPtr += LEAST_SPLIT) {
     const a = v128.swizzle(v128.load(srcPtr), mask);
     const b = v128.swizzle(v128.load(srcPtr + 4 * pixelBytes), mask);
@@ -27,7 +28,7 @@ function splitTurns(pixelBytes: usize, srcPtr: usize, dstPtr: usize, dstPitch: u
   else splitAs(4, mask, srcPtr, dstPtr, dstPitch, end);
 }
 
-/** Takes pixels of 3 or 4 bytes. It reads up to four bytes past them, and declines where the memory ends before that. */
+/** Takes pixels of 3 or 4 bytes. It reads up to four bytes past them, and declines where the memory ends first. */
 export function splitChannels(pixelBytes: usize, srcPtr: usize, dstPtr: usize, dstPitch: usize, pixels: usize): bool {
   if ((srcPtr + pixels * pixelBytes + 3) >> 16 >= <usize>memory.size()) return false;
   splitTurns(pixelBytes, srcPtr, dstPtr, dstPitch, pixels);

@@ -1,13 +1,16 @@
 // XXH3-64 with seed 0 and the default secret: https://github.com/Cyan4973/xxHash/blob/dev/doc/xxhash_spec.md
 // Long input is read in blocks of 16 stripes of 64 bytes. The caller keeps the eight 64-bit accumulators.
 
-const SECRET = memory.data<u64>([
-  0xbe4ba423396cfeb8, 0x1cad21f72c81017c, 0xdb979083e96dd4de, 0x1f67b3b7a4a44072, 0x78e5c0cc4ee679cb,
-  0x2172ffcc7dd05a82, 0x8e2443f7744608b8, 0x4c263a81e69035e0, 0xcb00c391bb52283c, 0xa32e531b8b65d088,
-  0x4ef90da297486471, 0xd8acdea946ef1938, 0x3f349ce33f76faa8, 0x1d4f0bc7c7bbdcf9, 0x3159b4cd4be0518a,
-  0x647378d9c97e9fc8, 0xc3ebd33483acc5ea, 0xeb6313faffa081c5, 0x49daf0b751dd0d17, 0x9e68d429265516d3,
-  0xfca1477d58be162b, 0xce31d07ad1b8f88f, 0x280416958f3acb45, 0x7e404bbbcafbd7af,
-], 16);
+const SECRET = memory.data<u64>(
+  [
+    0xbe4ba423396cfeb8, 0x1cad21f72c81017c, 0xdb979083e96dd4de, 0x1f67b3b7a4a44072, 0x78e5c0cc4ee679cb,
+    0x2172ffcc7dd05a82, 0x8e2443f7744608b8, 0x4c263a81e69035e0, 0xcb00c391bb52283c, 0xa32e531b8b65d088,
+    0x4ef90da297486471, 0xd8acdea946ef1938, 0x3f349ce33f76faa8, 0x1d4f0bc7c7bbdcf9, 0x3159b4cd4be0518a,
+    0x647378d9c97e9fc8, 0xc3ebd33483acc5ea, 0xeb6313faffa081c5, 0x49daf0b751dd0d17, 0x9e68d429265516d3,
+    0xfca1477d58be162b, 0xce31d07ad1b8f88f, 0x280416958f3acb45, 0x7e404bbbcafbd7af,
+  ],
+  16,
+);
 
 const PRIME32_1: u64 = 0x9e3779b1;
 const PRIME64_1: u64 = 0x9e3779b185ebca87;
@@ -17,7 +20,14 @@ const PRIME_MX1: u64 = 0x165667919e3779f9;
 const PRIME_MX2: u64 = 0x9fb21c651e98df25;
 
 const FIRST_STATE = memory.data<u64>([
-  0xc2b2ae3d, PRIME64_1, PRIME64_2, PRIME64_3, 0x85ebca77c2b2ae63, 0x85ebca77, 0x27d4eb2f165667c5, PRIME32_1,
+  0xc2b2ae3d,
+  PRIME64_1,
+  PRIME64_2,
+  PRIME64_3,
+  0x85ebca77c2b2ae63,
+  0x85ebca77,
+  0x27d4eb2f165667c5,
+  PRIME32_1,
 ]);
 
 const STRIPE_BYTES: usize = 64;
@@ -61,14 +71,14 @@ function hashUpTo16(ptr: usize, length: usize): u64 {
     return avalanche(<u64>length + bswap<u64>(low) + high + foldedProduct(low, high));
   }
   if (length > 3) {
-    let mixed = ((<u64>load<u32>(ptr) << 32) | <u64>load<u32>(end - 4)) ^ keyPair(8);
+    let mixed = (((<u64>load<u32>(ptr)) << 32) | <u64>load<u32>(end - 4)) ^ keyPair(8);
     mixed = (mixed ^ rotl<u64>(mixed, 49) ^ rotl<u64>(mixed, 24)) * PRIME_MX2;
     mixed = (mixed ^ ((mixed >> 35) + <u64>length)) * PRIME_MX2;
     return mixed ^ (mixed >> 28);
   }
   if (length == 0) return avalancheOfXxh64(keyPair(56));
-  const outer = (<u32>load<u8>(ptr) << 16) | <u32>load<u8>(end - 1);
-  const word = outer | (<u32>length << 8) | (<u32>load<u8>(ptr + (length >> 1)) << 24);
+  const outer = ((<u32>load<u8>(ptr)) << 16) | <u32>load<u8>(end - 1);
+  const word = outer | ((<u32>length) << 8) | ((<u32>load<u8>(ptr + (length >> 1))) << 24);
   return avalancheOfXxh64(<u64>(word ^ load<u32>(SECRET) ^ load<u32>(SECRET, 4)));
 }
 

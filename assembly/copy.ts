@@ -10,27 +10,44 @@ class Axis {
   srcStride: isize;
   dstStride: isize;
 
-  @inline get outer(): Axis {
+  @inline
+  get outer(): Axis {
     return changetype<Axis>(changetype<usize>(this) + offsetof<Axis>());
   }
 
-  @inline get inner(): Axis {
+  @inline
+  get inner(): Axis {
     return changetype<Axis>(changetype<usize>(this) - offsetof<Axis>());
   }
 
-  @inline assign(count: usize, srcStride: isize, dstStride: isize): void {
+  @inline
+  assign(count: usize, srcStride: isize, dstStride: isize): void {
     this.count = count;
     this.srcStride = srcStride;
     this.dstStride = dstStride;
   }
 }
 
-const enum Kernel { Elements, Transpose, Channels, ShuffleRows, ShufflePlane }
+const enum Kernel {
+  Elements,
+  Transpose,
+  Channels,
+  ShuffleRows,
+  ShufflePlane,
+}
 
 /** Below this, setting up a shuffle costs more than it saves. */
 const LEAST_SHUFFLED: usize = 16;
 
-@inline function moveEach<T>(srcPtr: usize, srcStride: isize, dstPtr: usize, dstStride: isize, count: usize, size: usize): void {
+@inline
+function moveEach<T>(
+  srcPtr: usize,
+  srcStride: isize,
+  dstPtr: usize,
+  dstStride: isize,
+  count: usize,
+  size: usize,
+): void {
   // A size between two powers of two takes two moves that overlap.
   const tail = size - sizeof<T>();
   for (; count > 0; count--, srcPtr += srcStride, dstPtr += dstStride) {
@@ -39,7 +56,14 @@ const LEAST_SHUFFLED: usize = 16;
   }
 }
 
-function moveElements(srcPtr: usize, srcStride: isize, dstPtr: usize, dstStride: isize, count: usize, size: usize): void {
+function moveElements(
+  srcPtr: usize,
+  srcStride: isize,
+  dstPtr: usize,
+  dstStride: isize,
+  count: usize,
+  size: usize,
+): void {
   if (size == 1) moveEach<u8>(srcPtr, srcStride, dstPtr, dstStride, count, 1);
   else if (size < 4) moveEach<u16>(srcPtr, srcStride, dstPtr, dstStride, count, size);
   else if (size < 8) moveEach<u32>(srcPtr, srcStride, dstPtr, dstStride, count, size);
@@ -62,17 +86,37 @@ function copyPlane(kernel: Kernel, plan: Shuffle, columns: Axis, size: usize, sr
     transpose(size, srcPtr, columns.srcStride, dstPtr, rows.dstStride, rows.count, columns.count);
     return;
   }
-  if (kernel == Kernel.Channels && splitChannels(columns.srcStride, srcPtr, dstPtr, rows.dstStride, columns.count)) return;
-  for (let row = kernel == Kernel.ShufflePlane ? shuffle(plan, srcPtr, dstPtr, rows.count) : 0; row < rows.count; row++) {
+  if (kernel == Kernel.Channels && splitChannels(columns.srcStride, srcPtr, dstPtr, rows.dstStride, columns.count))
+    return;
+  for (
+    let row = kernel == Kernel.ShufflePlane ? shuffle(plan, srcPtr, dstPtr, rows.count) : 0;
+    row < rows.count;
+    row++
+  ) {
     const srcRow = srcPtr + row * rows.srcStride;
     const dstRow = dstPtr + row * rows.dstStride;
     const done = kernel == Kernel.ShuffleRows ? shuffle(plan, srcRow, dstRow, columns.count) : 0;
     const srcStride = columns.srcStride;
-    moveElements(srcRow + done * srcStride, srcStride, dstRow + done * size, columns.dstStride, columns.count - done, size);
+    moveElements(
+      srcRow + done * srcStride,
+      srcStride,
+      dstRow + done * size,
+      columns.dstStride,
+      columns.count - done,
+      size,
+    );
   }
 }
 
-function walk(kernel: Kernel, plan: Shuffle, columns: Axis, axis: Axis, size: usize, srcPtr: usize, dstPtr: usize): void {
+function walk(
+  kernel: Kernel,
+  plan: Shuffle,
+  columns: Axis,
+  axis: Axis,
+  size: usize,
+  srcPtr: usize,
+  dstPtr: usize,
+): void {
   if (axis == columns.outer) copyPlane(kernel, plan, columns, size, srcPtr, dstPtr);
   else {
     for (let i: usize = 0; i < axis.count; i++) {
@@ -130,8 +174,8 @@ function chooseKernel(plan: Shuffle, columns: Axis, last: Axis, size: isize): Ke
 }
 
 /**
- * Copies elements of `size` bytes. `workPtr` leads to 256 free bytes, one free axis, `rank` axes with counts of 1 or more,
- * and room for two more. All of these are overwritten.
+ * Copies elements of `size` bytes. `workPtr` leads to 256 free bytes, one free axis, `rank` axes with counts of 1 or
+ * more, and room for two more. All of these are overwritten.
  */
 export function copyStrided(workPtr: usize, rank: i32, size: usize, srcPtr: usize, dstPtr: usize): void {
   const plan = changetype<Shuffle>(workPtr);

@@ -1,5 +1,5 @@
+export { castDense } from './cast';
+export { hashBlocks, hashFinish, hashStart } from './checksum';
+export { copyStrided } from './copy';
 export { isOwnFrame, layMessage, sameBytes, writeFrame } from './frame';
 export { checkTable } from './table';
-export { hashBlocks, hashFinish, hashStart } from './checksum';
-export { castDense } from './cast';
-export { copyStrided } from './copy';

@@ -55,7 +55,8 @@ export function planShuffle(plan: Shuffle, size: isize, parts: isize, partStride
 }
 
 /** `loads` is a constant, where 4 stands for four or more. */
-@inline function shuffleVectors(plan: Shuffle, loads: i32, srcPtr: usize, dstPtr: usize, vectors: usize): void {
+@inline
+function shuffleVectors(plan: Shuffle, loads: i32, srcPtr: usize, dstPtr: usize, vectors: usize): void {
   const masksPtr = changetype<usize>(plan) + MASKS_AT;
   const mask0 = v128.load(masksPtr);
   const mask1 = v128.load(masksPtr, 16);

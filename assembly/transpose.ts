@@ -1,33 +1,28 @@
 // Transposes a plane in square blocks of vectors. Each source vector runs down a column of the target.
+import { zipHigh16, zipLow8, zipLow16 } from './zip';
 
-@inline function zipLow8(a: v128, b: v128): v128 {
-  return v128.shuffle<u8>(a, b, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-}
-@inline function zipLow16(a: v128, b: v128): v128 {
-  return v128.shuffle<u16>(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
-}
-@inline function zipHigh16(a: v128, b: v128): v128 {
-  return v128.shuffle<u16>(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
-}
-
-@inline function store2x2(a: v128, b: v128, dstPtr: usize, dstPitch: usize): void {
+@inline
+function store2x2(a: v128, b: v128, dstPtr: usize, dstPitch: usize): void {
   v128.store(dstPtr, v128.shuffle<u64>(a, b, 0, 2));
   v128.store(dstPtr + dstPitch, v128.shuffle<u64>(a, b, 1, 3));
 }
 
-@inline function store4x4(a: v128, b: v128, c: v128, d: v128, dstPtr: usize, dstPitch: usize): void {
+@inline
+function store4x4(a: v128, b: v128, c: v128, d: v128, dstPtr: usize, dstPitch: usize): void {
   store2x2(v128.shuffle<u32>(a, b, 0, 4, 1, 5), v128.shuffle<u32>(c, d, 0, 4, 1, 5), dstPtr, dstPitch);
   store2x2(v128.shuffle<u32>(a, b, 2, 6, 3, 7), v128.shuffle<u32>(c, d, 2, 6, 3, 7), dstPtr + 2 * dstPitch, dstPitch);
 }
 
 /** The nth source vector of a block. Bytes are read as pairs of half vectors, which then move as 16-bit lanes. */
-@inline function line<T>(srcPtr: usize, srcPitch: usize, n: usize): v128 {
+@inline
+function line<T>(srcPtr: usize, srcPitch: usize, n: usize): v128 {
   if (sizeof<T>() > 1) return v128.load(srcPtr + n * srcPitch);
   const pairPtr = srcPtr + 2 * n * srcPitch;
   return zipLow8(v128.load64_zero(pairPtr), v128.load64_zero(pairPtr + srcPitch));
 }
 
-@inline function transposeBlock<T>(srcPtr: usize, srcPitch: usize, dstPtr: usize, dstPitch: usize): void {
+@inline
+function transposeBlock<T>(srcPtr: usize, srcPitch: usize, dstPtr: usize, dstPitch: usize): void {
   const a = line<T>(srcPtr, srcPitch, 0);
   const b = line<T>(srcPtr, srcPitch, 1);
   if (sizeof<T>() == 8) {
@@ -49,7 +44,8 @@
 }
 
 /** Target rows in one block. It has 16 bytes of each. */
-@inline function blockRows(size: usize): usize {
+@inline
+function blockRows(size: usize): usize {
   return size == 1 ? 8 : 16 / size;
 }
 
@@ -58,7 +54,14 @@ export function canTranspose(size: usize, rows: usize, columns: usize): bool {
 }
 
 /** The last block of each direction overlaps the one before it, so no scalar edge is left. */
-function transposeAs<T>(srcPtr: usize, srcPitch: usize, dstPtr: usize, dstPitch: usize, rows: usize, columns: usize): void {
+function transposeAs<T>(
+  srcPtr: usize,
+  srcPitch: usize,
+  dstPtr: usize,
+  dstPitch: usize,
+  rows: usize,
+  columns: usize,
+): void {
   const height = blockRows(sizeof<T>());
   const width: usize = 16 / sizeof<T>();
   for (let next: usize = 0; next < rows; next += height) {
@@ -85,7 +88,13 @@ function transposeAs<T>(srcPtr: usize, srcPitch: usize, dstPtr: usize, dstPitch:
 
 /** Element `row` of source line `column` becomes element `column` of target line `row`. Pitches may be negative. */
 export function transpose(
-  size: usize, srcPtr: usize, srcPitch: usize, dstPtr: usize, dstPitch: usize, rows: usize, columns: usize,
+  size: usize,
+  srcPtr: usize,
+  srcPitch: usize,
+  dstPtr: usize,
+  dstPitch: usize,
+  rows: usize,
+  columns: usize,
 ): void {
   if (size == 1) transposeAs<u8>(srcPtr, srcPitch, dstPtr, dstPitch, rows, columns);
   else if (size == 2) transposeAs<u16>(srcPtr, srcPitch, dstPtr, dstPitch, rows, columns);

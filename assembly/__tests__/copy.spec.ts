@@ -12,7 +12,11 @@ class Copy {
   srcPtr: usize = patternBytes(SOURCE_BYTES) + SOURCE_BYTES / 2;
   dstPtr: usize;
 
-  constructor(public size: i32, public counts: i32[], public strides: i32[]) {
+  constructor(
+    public size: i32,
+    public counts: i32[],
+    public strides: i32[],
+  ) {
     this.dstPtr = filledBytes(size * counts[0] * counts[1] * counts[2] + 16, UNTOUCHED);
   }
 

@@ -30,7 +30,7 @@ function filled(array, ...shape) {
   return tensor(data, shape);
 }
 
-/** Contenders that encode `recipe()` in each kind of memory, and a plain copy of `copyBytes`, by default the result's. */
+/** Contenders that encode `recipe()` in each kind of memory, and a plain copy of the result or of `copyBytes`. */
 function ours(recipe, copyBytes) {
   const { data } = contiguous(recipe());
   const digest = sha256(data);
@@ -62,7 +62,8 @@ function transposition(side) {
 function imageBatch(count, isScaled) {
   const source = filled(Uint8Array, count, 224, 224, 3);
   const images = Array.from({ length: count }, (_, n) => source.data.subarray(3 * PIXELS * n, 3 * PIXELS * (n + 1)));
-  const planes = () => stack(images.map((data) => permute(tensor(data, [224, 224, 3]), [2, 0, 1])));
+  const members = images.map((data) => tensor(data, [224, 224, 3]));
+  const planes = () => stack(members.map((image) => permute(image, [2, 0, 1])));
   const axes = [0, 3, 1, 2];
   const scale = Math.fround(1 / 255);
   if (isScaled) {

@@ -58,8 +58,8 @@ export function permute<T extends TensorInput>(input: T, axes: readonly number[]
   const source = resolveInput(input);
   const rank = source.shape.length;
   if (!Array.isArray(axes)) fail('INVALID_ARGUMENT', `axes must be an array; got ${describeValue(axes)}`);
-  const order = Array.from(axes, (axis) => resolveAxis(axis, rank));
-  if (order.length !== rank || new Set(order).size !== rank) {
+  const order = [...axes].map((axis) => resolveAxis(axis, rank));
+  if (order.length !== rank || order.some((axis, at) => order.indexOf(axis) !== at)) {
     fail('INVALID_ARGUMENT', `axes must name each of the ${rank} axes once; got ${formatShape(axes)}`);
   }
   return permuted(source, order) as ViewOf<T>;

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { Xxh3, xxh3 } from '../../src/kernel/checksum.js';
+import { xxh3 } from '../../src/kernel/checksum.js';
+import { Xxh3 } from '../../src/kernel/running-checksum.js';
 import { seeded } from '../support/random.js';
 import { MEMORIES, movedTo } from './reference.js';
 
