@@ -38,6 +38,30 @@ const CORE_NAMING = {
     decodeStream permute slice stack cast contiguous`.split(/\s+/),
 };
 
+/** The core exports each name as the minifier left it. A second short name for each would cost about 0.3 kB. */
+const withoutAliases = {
+  name: 'without-aliases',
+  generateBundle(_, files) {
+    const locals = new Map();
+    const core = files['core.js'];
+    core.code = core.code.replace(/export\{([\w$ ,]+)\}/, (_, list) => {
+      for (const [local, alias = local] of list.split(',').map((item) => item.split(' as '))) locals.set(alias, local);
+      return `export{${[...new Set(locals.values())]}}`;
+    });
+    const renamed = (item) => {
+      const [alias, name = alias] = item.split(' as ');
+      const local = locals.get(alias) ?? this.error(`core.js does not export ${alias}`);
+      return local === name ? name : `${local} as ${name}`;
+    };
+    for (const file of Object.values(files)) {
+      if (file.type !== 'chunk') continue;
+      file.code = file.code.replace(/(?<=^import \{ ).*(?= \} from "\.\/core\.js")/gm, (list) =>
+        list.split(', ').map(renamed).join(', '),
+      );
+    }
+  },
+};
+
 /** Only a minified file needs a source map. */
 const coreMapOnly = {
   name: 'core-map-only',
@@ -62,7 +86,7 @@ export function bundleLayers(layers, dir, plugins = []) {
     platform: 'neutral',
     preserveEntrySignatures: 'strict',
     transform: { target: 'es2022' },
-    plugins: [...plugins, minifying('core.js', CORE_NAMING), coreMapOnly],
+    plugins: [...plugins, minifying('core.js', CORE_NAMING), withoutAliases, coreMapOnly],
     output: {
       dir,
       minify: false,
