@@ -25,10 +25,10 @@ export const LIMITS = {
   annotationLength: 2 ** 24,
   /** The two's-complement size of one Python int. */
   integerBytes: 2 ** 16,
-  /** What one pickle puts on its stack: values, references and marks. */
-  pickleValues: 2 ** 24,
-  /** The containers and objects among those. */
-  pickleObjects: 2 ** 22,
+  /** Values in one pickle, pyarrow blob or Arrow file, each weighed by its memory: see formats/value-tally.ts. */
+  decodedValues: 2 ** 24,
+  /** Commas and opening brackets in JSON that is parsed whole, which is about its number of values. */
+  jsonValues: 2 ** 22,
   /** Entries in a pickle's memo. */
   pickleMemo: 2 ** 24,
   /** With every shared reference written out, a pickled value may be this many times the size of its input… */

@@ -1,4 +1,5 @@
 // Which Arrow types are tensors. https://arrow.apache.org/docs/format/CanonicalExtensions.html
+import { checkJsonSize } from '../codec/meta.js';
 import { fail, quote } from '../errors.js';
 import type { ArrowField, Extension } from '../formats/ipc/schema.js';
 import { checkLimit } from '../limits.js';
@@ -37,6 +38,7 @@ export function describeType(field: ArrowField): string {
 }
 
 function parseDetails({ name, details }: Extension): { shape?: unknown; permutation?: unknown } {
+  checkJsonSize(details);
   try {
     return Object(JSON.parse(details || '{}'));
   } catch (cause) {

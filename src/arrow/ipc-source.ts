@@ -7,7 +7,8 @@ import { FlatTable } from '../codec/flatbuffer.js';
 import { ARROW_FILE_MAGIC, IPC_CONTINUATION, IpcKind, type IpcMessage, readIpcMessage } from '../codec/ipc.js';
 import { fail } from '../errors.js';
 import { type ArrayNode, parseRecordBatch } from '../formats/ipc/record-batch.js';
-import { type ArrowSchema, MetadataVersion, parseSchema, readSchema } from '../formats/ipc/schema.js';
+import { type ArrowField, type ArrowSchema, MetadataVersion, parseSchema, readSchema } from '../formats/ipc/schema.js';
+import { ValueTally, Weight } from '../formats/value-tally.js';
 import { checkLimit } from '../limits.js';
 import type { ArrowArray, ArrowBatch, ArrowSource } from './array.js';
 import { compressionOf, Inflater } from './compression/inflater.js';
@@ -22,8 +23,25 @@ export const FILE_HEAD_BYTES = 8;
 /** The footer's length and the magic. */
 const FILE_TAIL_BYTES = 10;
 
-export function openBatch(schema: ArrowSchema, message: IpcMessage, inflater: Inflater): ArrowBatch {
+const countFields = (fields: readonly ArrowField[]): number =>
+  fields.reduce((sum, { children }) => sum + countFields(children), fields.length);
+
+/** Not by way of JSON, whose escapes could make long names into a string that is too long for the engine. */
+function isSameData(a: unknown, b: unknown): boolean {
+  if (typeof a !== 'object' || typeof b !== 'object') return a === b;
+  const [left, right] = [a, b].map((parts) => Object.values(parts as object));
+  return left.length === right.length && left.every((part, place) => isSameData(part, right[place]));
+}
+
+export function openBatch(
+  schema: ArrowSchema,
+  message: IpcMessage,
+  inflater: Inflater,
+  tally?: ValueTally,
+): ArrowBatch {
   const { rowCount, columns, body, spans, compression: type } = parseRecordBatch(schema, message);
+  // Each array is a few objects, and has a place in `spans` for each of its buffers.
+  tally?.add(2 * Weight.object + countFields(schema.fields) * Weight.object + (spans.length >> 2));
   const compression = type === undefined ? undefined : compressionOf(type);
   const opened: Uint8Array[] = [];
   const open = (place: number): Uint8Array => {
@@ -46,7 +64,7 @@ export function openBatch(schema: ArrowSchema, message: IpcMessage, inflater: In
   return { rowCount, columns: columns.map(arrayOf) };
 }
 
-function openStream(bytes: Uint8Array, inflater: Inflater): ArrowSource {
+function openStream(bytes: Uint8Array, inflater: Inflater, tally: ValueTally): ArrowSource {
   const reader = new ByteReader(bytes, 'the Arrow stream');
   // Streams from before Arrow 0.15 have no mark, only the length of their schema.
   if (
@@ -58,24 +76,23 @@ function openStream(bytes: Uint8Array, inflater: Inflater): ArrowSource {
   }
   const first = readSchema(reader);
   const batches: ArrowBatch[] = [];
-  const layout = JSON.stringify(first.fields);
   for (let schema = first; ; ) {
     const message = readIpcMessage(reader);
     if (message) {
-      if (message.kind !== IpcKind.dictionary) batches.push(openBatch(schema, message, inflater));
+      if (message.kind !== IpcKind.dictionary) batches.push(openBatch(schema, message, inflater, tally));
       continue;
     }
     if (reader.remaining === 0) return { fields: first.fields, batches };
     // Streams may be laid end to end, as messages are when they are appended to one file.
     const start = reader.position;
     schema = readSchema(reader);
-    if (JSON.stringify(schema.fields) !== layout) {
+    if (!isSameData(schema.fields, first.fields)) {
       fail('BAD_DATA', `the Arrow stream ends at offset ${start}, and one with other columns follows it`);
     }
   }
 }
 
-function openFile(bytes: Uint8Array, inflater: Inflater): ArrowSource {
+function openFile(bytes: Uint8Array, inflater: Inflater, tally: ValueTally): ArrowSource {
   const tail = bytes.length - FILE_TAIL_BYTES;
   if (tail < FILE_HEAD_BYTES || !startsWith(bytes, ARROW_FILE_MAGIC, tail + 4)) {
     fail('TRUNCATED', `the Arrow file ends early: its ${bytes.length} bytes do not end in "ARROW1"`);
@@ -99,12 +116,13 @@ function openFile(bytes: Uint8Array, inflater: Inflater): ArrowSource {
     }
     reader.position = blocks[i];
     const message = readIpcMessage(reader) ?? fail('BAD_DATA', `there is no record batch at offset ${blocks[i]}`);
-    batches.push(openBatch({ ...schema, version: message.version }, message, inflater));
+    batches.push(openBatch({ ...schema, version: message.version }, message, inflater, tally));
   }
   return { fields: schema.fields, batches };
 }
 
 /** Checks the framing and every header. A buffer is inflated, and its contents checked, when it is read. */
 export function ipcSource(bytes: Uint8Array, { maxBytes }: InflateOptions = {}): ArrowSource {
-  return (startsWith(bytes, ARROW_FILE_MAGIC) ? openFile : openStream)(bytes, new Inflater(maxBytes));
+  const open = startsWith(bytes, ARROW_FILE_MAGIC) ? openFile : openStream;
+  return open(bytes, new Inflater(maxBytes), new ValueTally("the Arrow file's record batches"));
 }

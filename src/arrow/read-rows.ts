@@ -1,10 +1,11 @@
 // Tables whose rows are packed batches, in the binary columns `_buffer` and `_metadata`.
 import type { Parts } from '../codec/message.js';
-import { isOffsetTable, readParts } from '../codec/parts.js';
+import { isOffsetTable, readParts } from '../codec/read-parts.js';
 import { CHECKSUM_MODES, type ChecksumMode } from '../codec/seal.js';
 import { fail, oneOf, quote, wholeNumber, withContext } from '../errors.js';
 import { readRayRow } from '../formats/ray-table.js';
 import { type CopyOptions, copyMode } from '../formats/stored-tensor.js';
+import { tensorWeight, ValueTally, Weight } from '../formats/value-tally.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import {
   type ArrowArray,
@@ -74,6 +75,29 @@ export function* eachRow(source: ArrowSource, options: RowOptions = {}): Generat
   for (const [batch, { rowCount }] of source.batches.entries()) {
     for (let index = 0; index < rowCount; index++) yield read(batch, index, row++);
   }
+}
+
+/** Text counts too, because a compressed row can hold far more of it than the file has bytes. */
+const textWeight = (text: string): number => Weight.scalar + (text.length >> 5);
+
+function jsonWeight(value: unknown): number {
+  if (typeof value === 'string') return textWeight(value);
+  if (typeof value !== 'object' || value === null) return Weight.scalar;
+  const parts = Array.isArray(value) ? value : [...Object.keys(value), ...Object.values(value)];
+  return parts.reduce((sum, part) => sum + jsonWeight(part), Weight.sequence);
+}
+
+/** Every row at once, within one cap on the memory that they take together. */
+export function allRows(source: ArrowSource, options: RowOptions): TensorMap[] {
+  const tally = new ValueTally('the rows read so far');
+  return Array.from(eachRow(source, options), (row) => {
+    tally.add(2 * Weight.object + jsonWeight(row.meta));
+    for (const name of row.keys()) {
+      tally.add(textWeight(name) + Weight.scalar);
+      for (const { shape } of row.list(name)) tally.add(tensorWeight(shape.length));
+    }
+    return row;
+  });
 }
 
 /** `row` may be left out only where there is exactly one. */

@@ -3,7 +3,7 @@ import { asBytes, type Bytes } from '../bytes.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { type InflateOptions, ipcSource } from './ipc-source.js';
 import { type FromColumnsOptions, readColumns } from './read-columns.js';
-import { eachRow, oneRow, type RowOptions } from './read-rows.js';
+import { allRows, oneRow, type RowOptions } from './read-rows.js';
 import { tableSource } from './table-source.js';
 
 export interface FromTableOptions extends RowOptions {
@@ -23,7 +23,7 @@ export function fromTable(table: Table | RecordBatch, options: FromTableOptions 
  * Aligned tensors are views on `bytes`; others, and compressed ones, lie in ordinary memory.
  */
 export function readArrow(bytes: Bytes, options: ReadArrowOptions = {}): TensorMap[] {
-  return [...eachRow(ipcSource(asBytes(bytes), options), options)];
+  return allRows(ipcSource(asBytes(bytes), options), options);
 }
 
 /**

@@ -1,5 +1,6 @@
 import { decodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
+import { checkLimit } from '../limits.js';
 
 /**
  * One table of a FlatBuffer, with every read checked against the buffer.
@@ -55,6 +56,7 @@ export class FlatTable {
 
   tables(slot: number): FlatTable[] {
     const { start, length } = this.#vector(slot, 4);
+    checkLimit('tensors', length, 'the number of fields');
     const tables: FlatTable[] = [];
     for (let i = 0; i < length; i++) tables.push(new FlatTable(this.#view, this.#follow(start + i * 4)));
     return tables;

@@ -1,6 +1,6 @@
 import { decodeUtf8 } from '../bytes.js';
 import { describeValue, fail, quote } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit, LIMITS } from '../limits.js';
 import type { Json } from '../tensor/types.js';
 
 function isPlainObject(value: object): value is Record<string, unknown> {
@@ -27,9 +27,23 @@ function write(value: unknown, path: (string | number)[]): string {
   return `{${present.map(([key, item]) => `${JSON.stringify(key)}:${member(key, item)}`).join(',')}}`;
 }
 
+/** JSON.parse builds whatever the text describes, at up to 40 times its size, before any of it can be checked. */
+export function checkJsonSize(text: string): string {
+  if (text.length <= LIMITS.jsonValues) return text;
+  let count = 0;
+  for (let at = 0, isQuoted = false; at < text.length; at++) {
+    const char = text[at];
+    if (char === '\\') at++;
+    else if (char === '"') isQuoted = !isQuoted;
+    else if (!isQuoted && (char === ',' || char === '[' || char === '{')) count++;
+  }
+  checkLimit('jsonValues', count, 'the number of values');
+  return text;
+}
+
 /** JSON text that parses back to an equal value. JSON.stringify would turn NaN into null and a Map into {}. */
 export function stringifyMeta(meta: unknown): string {
-  return write(meta, []);
+  return checkJsonSize(write(meta, []));
 }
 
 function checkParsed(value: unknown, depth: number): void {
@@ -40,7 +54,7 @@ function checkParsed(value: unknown, depth: number): void {
 }
 
 export function parseMeta(bytes: Uint8Array): Json {
-  const text = decodeUtf8(bytes, 'meta');
+  const text = checkJsonSize(decodeUtf8(bytes, 'meta'));
   let meta: Json;
   try {
     meta = JSON.parse(text);

@@ -7,7 +7,7 @@ import type { TensorMap } from '../tensor/tensor-map.js';
 import { bytesOfStrings, keyToText, textToKey } from './key-text.js';
 import { type LmdbWriter, writeLmdb } from './lmdb-writer.js';
 import { isIndexKey, KEYS_KEY, LENGTH_KEY } from './records.js';
-import { ENCODINGS, encodeValue, type ValueEncoding } from './values.js';
+import { ENCODINGS, encodeValue, keyListParts, type ValueEncoding } from './values.js';
 
 export interface CreateDatasetOptions {
   /** `'pyarrow'`, the default, needs pyarrow 11 or older to be read in Python. */
@@ -110,10 +110,8 @@ class Writer implements DatasetWriter {
   async #writeIndex(): Promise<void> {
     // Python reads a pickle with no help, so that is what a native dataset lists its keys in.
     const encoding = this.#values === 'native' ? 'pickle' : this.#values;
-    const put = (key: string, value: PyInput): Promise<void> =>
-      encodeValue(value, encoding, (parts) => this.#lmdb.put(textToKey(key), parts));
-    await put(KEYS_KEY, bytesOfStrings([...this.#lmdb.keys()]));
-    await put(LENGTH_KEY, this.length);
+    await this.#lmdb.put(textToKey(KEYS_KEY), keyListParts(bytesOfStrings([...this.#lmdb.keys()]), encoding));
+    await encodeValue(this.length, encoding, (parts) => this.#lmdb.put(textToKey(LENGTH_KEY), parts));
   }
 }
 

@@ -1,6 +1,7 @@
 // A dataset over any source of bytes: records by index, through `__keys__`, and by key.
 import { describeValue, fail, quote, withContext } from '../errors.js';
 import type { PyValue } from '../formats/python-value.js';
+import type { BytesToText } from '../formats/value-tally.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { keyToText, textToKey } from './key-text.js';
 import { type Entry, LmdbReader } from './lmdb/reader.js';
@@ -56,9 +57,9 @@ function listedKey(item: unknown): string {
   return fail('BAD_DATA', `expected keys in ${KEYS_KEY}, found ${describeValue(item)}`);
 }
 
-function decodeUnder(key: string, bytes: Uint8Array): DatasetRecord {
+function decodeUnder(key: string, bytes: Uint8Array, toText?: BytesToText): DatasetRecord {
   try {
-    return decodeValue(bytes);
+    return decodeValue(bytes, { toText }) as DatasetRecord;
   } catch (error) {
     throw withContext(error, keyLabel(key));
   }
@@ -147,9 +148,9 @@ export class SourceDataset implements Dataset {
   }
 
   /** Nothing, if the key is absent or another tool wrote it in an encoding of its own. */
-  #readIndex(key: string): unknown {
+  #readIndex(key: string, toText?: BytesToText): unknown {
     const bytes = this.has(key) ? this.getRaw(key) : undefined;
-    return bytes && encodingOf(bytes) ? decodeUnder(key, bytes) : undefined;
+    return bytes && encodingOf(bytes) ? decodeUnder(key, bytes, toText) : undefined;
   }
 
   #loadOrder(): Order {
@@ -158,7 +159,7 @@ export class SourceDataset implements Dataset {
   }
 
   #listedOrder(): Order | undefined {
-    const listed = this.#readIndex(KEYS_KEY);
+    const listed = this.#readIndex(KEYS_KEY, keyToText);
     if (listed === undefined) return undefined;
     if (!Array.isArray(listed)) fail('BAD_DATA', `expected a list under ${KEYS_KEY}, found ${describeValue(listed)}`);
     const { length } = listed;

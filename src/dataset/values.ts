@@ -1,12 +1,15 @@
 // The three encodings of a dataset's values. docs/datasets.md has the layout of native ones.
 import { startsWith } from '../bytes.js';
 import { encode } from '../codec/codec.js';
-import { partsOf, readParts } from '../codec/parts.js';
+import { partsOf } from '../codec/parts.js';
+import { readParts } from '../codec/read-parts.js';
 import { fail, quote } from '../errors.js';
 import { decodePickle, pickleParts } from '../formats/pickle/index.js';
 import { looksLikePyarrow, pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
 import type { PyInput, PyValue } from '../formats/python-value.js';
-import { type TensorMap, tensorMap } from '../tensor/tensor-map.js';
+import { type BytesToText, Weight } from '../formats/value-tally.js';
+import { tensorMap } from '../tensor/fixed-map.js';
+import type { TensorMap } from '../tensor/tensor-map.js';
 import { isJsonObject, isTensorMap, joinRecord, metaFields, splitRecord } from './fields.js';
 
 /** The first is the default. */
@@ -17,6 +20,11 @@ export type ValueEncoding = (typeof ENCODINGS)[number];
 export const SHAPE_KEY = '__python__';
 const ARROW_CONTINUATION = [0xff, 0xff, 0xff, 0xff];
 const PICKLE_PROTO = 0x80;
+
+interface ValueOptions {
+  exact?: boolean;
+  toText?: BytesToText;
+}
 
 export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
   // First, because a blob starts with a count, which may look like the start of a pickle.
@@ -39,13 +47,13 @@ function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {
  * value that was made from a Python value comes back as that value.
  */
 export function decodeValue(bytes: Uint8Array): PyValue | TensorMap;
-export function decodeValue(bytes: Uint8Array, options: { exact?: boolean }): PyInput | TensorMap;
-export function decodeValue(bytes: Uint8Array, { exact = false } = {}): PyInput | TensorMap {
+export function decodeValue(bytes: Uint8Array, options: ValueOptions): PyInput | TensorMap;
+export function decodeValue(bytes: Uint8Array, { exact = false, toText }: ValueOptions = {}): PyInput | TensorMap {
   switch (encodingOf(bytes)) {
     case 'pyarrow':
-      return readPyarrow(bytes, { exact });
+      return readPyarrow(bytes, { exact, toText });
     case 'pickle':
-      return decodePickle(bytes, { exact });
+      return decodePickle(bytes, { exact, toText });
     case 'native':
       return decodeNative(bytes, exact);
     default:
@@ -69,6 +77,11 @@ function encodeNative(record: PyInput | TensorMap): ReturnType<typeof encode> {
   const { tensors, meta, shape } = splitRecord(record);
   if (Object.hasOwn(meta, SHAPE_KEY)) fail('UNSUPPORTED', `a native record keeps the name ${SHAPE_KEY} for itself`);
   return encode(tensors, { meta: { ...meta, [SHAPE_KEY]: shape }, checksum: true });
+}
+
+/** The value under `__keys__`. Its bytes are read back as text, and weigh as little. */
+export function keyListParts(keys: Uint8Array[], encoding: 'pyarrow' | 'pickle'): Uint8Array[] {
+  return encoding === 'pickle' ? pickleParts(keys, undefined, Weight.scalar) : pyarrowParts(keys, Weight.scalar);
 }
 
 /** Calls `use` with the bytes of a record, in parts that are valid only during the call. */

@@ -3,6 +3,7 @@
 import { encodeUtf8 } from '../bytes.js';
 import { stringifyMeta } from '../codec/meta.js';
 import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
+import { Budget } from '../formats/pickle/budget.js';
 import { decodeDTypePickle, decodePickle, encodePickle } from '../formats/pickle/index.js';
 import type { PyInput } from '../formats/python-value.js';
 import { checkLimit } from '../limits.js';
@@ -74,10 +75,10 @@ export class MetaEntries {
   }
 
   /** An entry, out of its pickle if it has one. */
-  value(name: string): unknown {
+  value(name: string, budget?: Budget): unknown {
     const stored = this.#map.get(name);
     try {
-      return this.#pickled.has(name) && stored instanceof Uint8Array ? decodePickle(stored) : stored;
+      return this.#pickled.has(name) && stored instanceof Uint8Array ? decodePickle(stored, { budget }) : stored;
     } catch (error) {
       throw withContext(error, `entry ${quote(name)}`);
     }
@@ -93,10 +94,12 @@ export class MetaEntries {
   meta(): ObjectMeta {
     const entries: [string, Json][] = [];
     // Each pickle's shared references are bounded, but many small pickles could still add up to too much.
+    const pickles = [...this.#map.values()].filter((stored) => stored instanceof Uint8Array);
+    const budget = new Budget(pickles.reduce((sum, { length }) => sum + length, 0));
     let written = 0;
-    const count = (): void => checkLimit('pickleValues', ++written, 'the number of values in the entries');
+    const count = (): void => checkLimit('jsonValues', ++written, 'the number of values in the entries');
     for (const name of this.#map.keys()) {
-      const value = RESERVED.test(name) ? undefined : unlessRefused(() => toJson(this.value(name), count));
+      const value = RESERVED.test(name) ? undefined : unlessRefused(() => toJson(this.value(name, budget), count));
       if (value !== undefined) entries.push([name, value]);
     }
     return Object.fromEntries(entries);

@@ -92,7 +92,7 @@ describe('the cap on inflated bytes', () => {
     const read = (maxBytes) => fromColumns(fromBase64(files[2].data), { columns: ['fixed', 'swapped'], maxBytes });
     const needed = 2 * 3 * 24 * 4;
     expect(read(needed).size).toBe(2);
-    expect(() => read(needed - 1)).toThrow(refusal('LIMIT_EXCEEDED', /maxBytes of 575/));
+    expect(() => read(needed - 1)).toThrow(refusal('LIMIT_EXCEEDED', /maxBytes limit of 575/));
     expect(() => read(-1)).toThrow(refusal('INVALID_ARGUMENT', /maxBytes/));
   });
 

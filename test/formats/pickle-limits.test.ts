@@ -36,23 +36,34 @@ test('integerBytes', () => {
   expect(() => decodePickle(longer)).toThrow(past('integerBytes'));
 });
 
-test('pickleValues, for the reader and the writer', () => {
-  lowerLimit('pickleValues', 1000);
+test('decodedValues counts what is popped, and memo entries that are out of order', () => {
+  lowerLimit('decodedValues', 1000);
   const nones = (count) => pickled('N', '0N'.repeat(count - 1));
-  expect(decodePickle(nones(LIMITS.pickleValues))).toBe(null);
-  expect(() => decodePickle(nones(LIMITS.pickleValues + 1))).toThrow(past('pickleValues'));
-  // The list and its mark count too.
-  expect(decodePickle(encodePickle(Array(998).fill(0)))).toHaveLength(998);
-  expect(() => encodePickle(Array(999).fill(0))).toThrow(past('pickleValues'));
+  expect(decodePickle(nones(1000))).toBe(null);
+  expect(() => decodePickle(nones(1001))).toThrow(past('decodedValues'));
+  const memoized = (count) =>
+    pickled(
+      'N',
+      Array.from({ length: count }, (_, i) => ['r', u32(i + 1)]),
+    );
+  expect(decodePickle(memoized(999))).toBe(null);
+  expect(() => decodePickle(memoized(1000))).toThrow(past('decodedValues'));
 });
 
-test('pickleObjects, for the reader and the writer', () => {
-  lowerLimit('pickleObjects', 1000);
-  const tuples = (count) => pickled(')', '0)'.repeat(count - 1));
-  expect(decodePickle(tuples(LIMITS.pickleObjects))).toEqual([]);
-  expect(() => decodePickle(tuples(LIMITS.pickleObjects + 1))).toThrow(past('pickleObjects'));
-  expect(decodePickle(encodePickle(Array(999).fill([])))).toHaveLength(999);
-  expect(() => encodePickle(Array(1000).fill([]))).toThrow(past('pickleObjects'));
+test('decodedValues counts a shared value at each place where it occurs, and each copy of bytes', () => {
+  lowerLimit('decodedValues', 1002);
+  const shared = (count) => pickled(list(list('N'.repeat(97)), '\x94', 'h\x00'.repeat(count - 1)));
+  expect(decodePickle(shared(10))).toHaveLength(10);
+  expect(() => decodePickle(shared(11))).toThrow(past('decodedValues'));
+  const recalled = pickled(list(bytes('a'), '\x94', 'h\x00'.repeat(200)));
+  expect(decodePickle(recalled)).toHaveLength(201);
+  expect(() => decodePickle(recalled, { copy: 'always' })).toThrow(past('decodedValues'));
+});
+
+test('a long list that holds a set of itself is not copied at every level', () => {
+  lowerLimit('decodedValues', 1500);
+  const loop = pickled(']\x94(', call('builtins.set', 'h\x00'), 'N'.repeat(1000), 'e');
+  expect(() => decodePickle(loop)).toThrow(past('decodedValues'));
 });
 
 test('pickleMemo', () => {
@@ -72,7 +83,6 @@ test('pickleGrowthRatio and pickleGrowthBytes, to the byte', () => {
 });
 
 test.each([
-  ['a tuple that doubles 60 times', ['N', Array.from({ length: 60 }, (_, level) => ['\x94h', level, '\x86'])]],
   ['a long text', list(str('a'.repeat(10_000)), '\x94', 'h\x00'.repeat(10_000))],
   ['a long int', list('\x8b', u32(60_000), '\x01'.repeat(60_000), '\x94', 'h\x00'.repeat(2000))],
   [
@@ -85,6 +95,11 @@ test.each([
   ],
 ])('%s cannot blow up', (_, body) => {
   expect(() => decodePickle(pickled(body))).toThrow(past('pickleGrowthBytes'));
+});
+
+test('a tuple that doubles 60 times cannot blow up', () => {
+  const doublings = Array.from({ length: 60 }, (_, level) => ['\x94h', level, '\x86']);
+  expect(() => decodePickle(pickled('N', doublings))).toThrow(past('decodedValues'));
 });
 
 test('rank, and huge shapes with a zero axis', () => {

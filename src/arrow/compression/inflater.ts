@@ -35,7 +35,7 @@ export class Inflater {
     if (this.#total > this.#maxBytes) {
       fail(
         'LIMIT_EXCEEDED',
-        `the data inflates to ${this.#total} bytes or more, past the maxBytes of ${this.#maxBytes}`,
+        `the data inflates to ${this.#total} bytes or more, past the maxBytes limit of ${this.#maxBytes}`,
       );
     }
     return decompress(frames, byteLength);

@@ -76,18 +76,32 @@ function inflateFrame(frame: Uint8Array, target: Uint8Array): void {
   }
 }
 
+function forEachMeasuredFrame(data: Uint8Array, visit: (frame: Uint8Array, byteLength: number) => void): void {
+  const reader = new ByteReader(data, 'the Zstandard data');
+  forEachFrame(reader, MAGIC, () => {
+    const from = reader.position - 4;
+    const byteLength = measureFrame(reader);
+    visit(data.subarray(from, reader.position), byteLength);
+  });
+}
+
 /** New memory with exactly `byteLength` bytes. Nothing is allocated unless the frames really hold that many. */
 export function inflateZstd(data: Uint8Array, byteLength: number): Uint8Array {
-  const reader = new ByteReader(data, 'the Zstandard data');
-  const frames: { frame: Uint8Array; start: number; end: number }[] = [];
-  let end = 0;
-  forEachFrame(reader, MAGIC, () => {
-    const [from, start] = [reader.position - 4, end];
-    end += measureFrame(reader);
-    frames.push({ frame: data.subarray(from, reader.position), start, end });
+  let total = 0;
+  let wholeFrame: Uint8Array | undefined;
+  forEachMeasuredFrame(data, (frame, length) => {
+    total += length;
+    if (frame.length === data.length) wholeFrame = frame;
   });
-  if (end !== byteLength) fail('BAD_DATA', `Zstandard data holds ${end} bytes, not the stated ${byteLength}`);
+  if (total !== byteLength) fail('BAD_DATA', `Zstandard data holds ${total} bytes, not the stated ${byteLength}`);
   const out = newBytes(byteLength);
-  for (const { frame, start, end } of frames) inflateFrame(frame, out.subarray(start, end));
+  let end = 0;
+  const inflateNext = (frame: Uint8Array, length: number): void => {
+    inflateFrame(frame, out.subarray(end, end + length));
+    end += length;
+  };
+  // Several frames are rare, and are measured again: a list of tiny ones would take many times their size.
+  if (wholeFrame) inflateNext(wholeFrame, byteLength);
+  else forEachMeasuredFrame(data, inflateNext);
   return out;
 }

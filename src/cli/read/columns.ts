@@ -26,6 +26,7 @@ async function columnsItem(input: Input, form: ArrowForm, schema: ArrowSchema): 
   const latest = latestOnly<Tensor>();
   const lastPlaces = new Map(schema.fields.map(({ name }, place) => [name, place]));
   const repeated = new Set(schema.fields.filter(({ name }, i) => lastPlaces.get(name) !== i).map(({ name }) => name));
+  let listedCount = 0;
 
   const fieldOf = async (field: ArrowField, place: number): Promise<Field> => {
     const { name } = field;
@@ -42,7 +43,8 @@ async function columnsItem(input: Input, form: ArrowForm, schema: ArrowSchema): 
       return tensorField(name, joined(dtype, lengths, parts));
     }
     // The shapes of a list's members are in the body.
-    checkLimit('tensors', rowCount, `the number of tensors in column ${quote(name)}`);
+    listedCount += rowCount;
+    checkLimit('tensors', listedCount, `the number of tensors up to column ${quote(name)}`);
     const lists: Tensor[][] = [];
     for (const batch of batches) lists.push((await readPart(batch, field, place)).list(name));
     return tensorField(name, lists.flat().map(held));

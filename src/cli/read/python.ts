@@ -4,6 +4,7 @@ import { decodeFrames } from '../../formats/frames.js';
 import { decodePickle } from '../../formats/pickle/index.js';
 import { readPyarrow } from '../../formats/pyarrow/index.js';
 import { classifyPy, type PyInput, type PyKind } from '../../formats/python-value.js';
+import { checkLimit } from '../../limits.js';
 import type { Tensor } from '../../tensor/types.js';
 import { valueText } from '../value-text.js';
 import { type Input, readAll, readExactly, storedTensor } from './input.js';
@@ -22,21 +23,33 @@ function holdsTensor(value: unknown): boolean {
   return sorted.kind === 'tensor' || membersOf(sorted).some(holdsTensor);
 }
 
-function memberFields(prefix: string, sorted: PyKind): Field[] {
+/** The names made so far. Each repeats the keys above it, so together they can be far longer than the file. */
+interface Names {
+  count: number;
+  length: number;
+}
+
+function memberFields(prefix: string, sorted: PyKind, names: Names): Field[] {
   return membersOf(sorted).flatMap((member, place) => {
     const key = sorted.kind === 'dict' ? sorted.keys[place] : place;
-    return fieldsOf(prefix + (typeof key === 'string' ? key : valueText(key, 100)), member);
+    const name = prefix + (typeof key === 'string' ? key : valueText(key, 100));
+    names.length += name.length;
+    checkLimit('tensors', ++names.count, 'the number of fields');
+    checkLimit('headerBytes', names.length, "the length of the fields' names");
+    return fieldsOf(name, member, names);
   });
 }
 
 /** A container with tensors somewhere inside is opened up, and its members are named `outer.inner`. */
-function fieldsOf(name: string, value: unknown): Field[] {
+function fieldsOf(name: string, value: unknown, names: Names): Field[] {
   const sorted = classifyPy(value);
   if (sorted.kind === 'tensor') return [tensorField(name, held(value as Tensor))];
   if ((sorted.kind === 'list' || sorted.kind === 'tuple') && sorted.items.every(isTensor)) {
     return [tensorField(name, sorted.items.map(held))];
   }
-  return holdsTensor(value) ? memberFields(`${name}.`, sorted) : [{ kind: 'value', name, value: value as PyInput }];
+  return holdsTensor(value)
+    ? memberFields(`${name}.`, sorted, names)
+    : [{ kind: 'value', name, value: value as PyInput }];
 }
 
 const isTensor = (value: unknown): value is Tensor => classifyPy(value).kind === 'tensor';
@@ -44,8 +57,9 @@ const isTensor = (value: unknown): value is Tensor => classifyPy(value).kind ===
 /** The entries of a dict are the fields. Any other value goes by `stem`. */
 export function pythonItem(python: PyInput, stem: string): Item {
   const sorted = classifyPy(python);
-  if (sorted.kind === 'dict') return { python, fields: memberFields('', sorted) };
-  return { python, fields: fieldsOf(stem, python), unnamed: true };
+  const names = { count: 0, length: 0 };
+  if (sorted.kind === 'dict') return { python, fields: memberFields('', sorted, names) };
+  return { python, fields: fieldsOf(stem, python, names), unnamed: true };
 }
 
 export const loneItem = (tensor: LazyTensor, stem: string): Item => ({

@@ -153,6 +153,7 @@ class FieldReader {
     if (this.#spent > this.#headerBytes * SHARING_ALLOWED) {
       fail('BAD_DATA', `an Arrow schema of ${this.#headerBytes} bytes describes more fields than it has room for`);
     }
+    checkLimit('headerBytes', this.#spent, 'the size of an Arrow schema with its shared parts written out');
   }
 }
 

@@ -7,9 +7,20 @@ import type { DType } from '../../tensor/dtype.js';
 import type { Tensor } from '../../tensor/types.js';
 import { PyFloat, type PyInput, PyTuple, type PyValue } from '../python-value.js';
 import { type CopyOptions, copyMode, readStored, type StoredTensor } from '../stored-tensor.js';
+import { type BytesToText, tensorWeight, ValueTally, Weight } from '../value-tally.js';
 import { inBandBytes, placed } from './arrays.js';
 import { Budget, VALUE_BYTES } from './budget.js';
-import { Call, Container, describeNode, entriesOf, globalName, OutOfBand, type Pickled, sequenceOf } from './graph.js';
+import {
+  Call,
+  Container,
+  describeNode,
+  entriesOf,
+  globalName,
+  OutOfBand,
+  type Pickled,
+  sequenceOf,
+  weightOf,
+} from './graph.js';
 import { checkedByteLength, numpyArrayOf, numpyDTypeOf } from './numpy.js';
 import { parsePickle } from './parse.js';
 import { torchTensorOf } from './torch.js';
@@ -19,12 +30,16 @@ export interface PickleOptions extends CopyOptions {
   buffers?: readonly Uint8Array[];
   /** Gives floats as PyFloat and tuples as PyTuple, so that encoding the result keeps Python's types. */
   exact?: boolean;
+  toText?: BytesToText;
+  /** For pickles that come from one file, and so may grow only so much between them. */
+  budget?: Budget;
 }
 
 /** A shared node's value, with what each further reference to it adds. */
 interface Built {
   value: PyInput;
   bytes: number;
+  weight: number;
   levels: number;
 }
 
@@ -67,17 +82,19 @@ class ValueBuilder {
   readonly #exact: boolean;
   readonly #copy: CopyOptions['copy'];
   readonly #budget: Budget;
+  /** Counts the result with its shared references written out, as whoever walks it will meet it. */
+  readonly #tally = new ValueTally('the pickle');
   /** Holds `undefined` for a node that is still being built. */
   #shared: Map<Container | Call, Built | undefined> | undefined;
   #depth = 0;
   #deepest = 0;
 
-  constructor(pickle: Uint8Array, { buffers = [], exact = false, copy }: PickleOptions) {
+  constructor(pickle: Uint8Array, { buffers = [], exact = false, copy, budget }: PickleOptions) {
     this.#pickle = pickle;
     this.#buffers = buffers;
     this.#exact = exact;
     this.#copy = copyMode(copy);
-    this.#budget = new Budget(buffers.reduce((sum, buffer) => sum + buffer.length, pickle.length));
+    this.#budget = budget ?? new Budget(buffers.reduce((sum, buffer) => sum + buffer.length, pickle.length));
   }
 
   build(node: Pickled): PyInput {
@@ -102,17 +119,20 @@ class ValueBuilder {
     const built = this.#shared.get(node);
     if (built) {
       this.#budget.spend(built.bytes);
+      this.#tally.add(built.weight);
       this.#reach(this.#depth + built.levels);
       return built.value;
     }
     if (this.#shared.has(node)) fail('UNSUPPORTED', `the pickle holds ${describeNode(node)} that contains itself`);
     this.#shared.set(node, undefined);
     const spentBefore = this.#budget.spentBytes;
+    const weightBefore = this.#tally.total;
     const deepestBefore = this.#deepest;
     this.#deepest = this.#depth;
     const value = this.#object(node);
     const levels = this.#deepest - this.#depth;
-    this.#shared.set(node, { value, bytes: this.#budget.spentBytes - spentBefore, levels });
+    const weight = this.#tally.total - weightBefore;
+    this.#shared.set(node, { value, bytes: this.#budget.spentBytes - spentBefore, weight, levels });
     this.#reach(deepestBefore);
     return value;
   }
@@ -120,6 +140,8 @@ class ValueBuilder {
   #object(node: Container | Call): PyInput {
     const container = node instanceof Container ? node : containerOf(node);
     if (!container) return this.#data(node as Call);
+    // The items are paid for first: calls that share one list would each copy it before any item was reached.
+    this.#tally.add(weightOf(container) - Weight.scalar + container.items.length);
     this.#reach(++this.#depth);
     const value = this.#collect(container);
     this.#depth--;
@@ -151,14 +173,17 @@ class ValueBuilder {
       const byteLength = checkedByteLength(array, bytes.length);
       return this.#tensor(bytes, placed(array.layout, 0, byteLength), array.data instanceof OutOfBand);
     }
-    if (/^(_codecs\.encode|builtins\.byte(s|array))$/.test(globalName(call.callee) ?? ''))
+    if (/^(_codecs\.encode|builtins\.byte(s|array))$/.test(globalName(call.callee) ?? '')) {
+      this.#tally.add(Weight.object);
       return this.#kept(this.#bytes(call));
+    }
     const { storage, stored } = torchTensorOf(call, this.#budget) ?? refuse(call);
     return this.#tensor(storage, stored, false);
   }
 
   #tensor(bytes: Uint8Array, stored: StoredTensor, isOutOfBand: boolean): Tensor {
     this.#budget.spend(stored.shape.length * VALUE_BYTES);
+    this.#tally.add(tensorWeight(stored.shape.length));
     if (this.#copy === 'never' && !isOutOfBand && stored.byteLength > 0 && bytes.buffer !== this.#pickle.buffer) {
       fail('COPY_REQUIRED', 'protocol 2 stores an array as text, so it cannot be a view');
     }
@@ -166,7 +191,9 @@ class ValueBuilder {
   }
 
   #kept(bytes: Uint8Array): Uint8Array {
-    return this.#copy === 'always' ? copyOf(bytes) : bytes;
+    if (this.#copy !== 'always') return bytes;
+    this.#tally.add(Weight.object);
+    return copyOf(bytes);
   }
 
   #bytes(node: Pickled | undefined): Uint8Array {
@@ -184,8 +211,8 @@ export function outOfBand<T>({ index }: OutOfBand, buffers: readonly T[]): T {
 }
 
 /** The pickle that `bytes` start with, as inert records. Like Python, it ignores what follows the STOP opcode. */
-export function pickleGraph(bytes: Uint8Array, exact = false): Pickled {
-  return parsePickle(new ByteReader(bytes, 'the pickle'), exact);
+export function pickleGraph(bytes: Uint8Array, exact = false, toText?: BytesToText): Pickled {
+  return parsePickle(new ByteReader(bytes, 'the pickle'), exact, toText);
 }
 
 /**
@@ -195,7 +222,7 @@ export function pickleGraph(bytes: Uint8Array, exact = false): Pickled {
 export function decodePickle(bytes: Uint8Array, options?: PickleOptions & { exact?: false }): PyValue;
 export function decodePickle(bytes: Uint8Array, options: PickleOptions): PyInput;
 export function decodePickle(bytes: Uint8Array, options: PickleOptions = {}): PyInput {
-  return new ValueBuilder(bytes, options).build(pickleGraph(bytes, options.exact));
+  return new ValueBuilder(bytes, options).build(pickleGraph(bytes, options.exact, options.toText));
 }
 
 /** The dtype in a pickle of a bare `numpy.dtype`, whatever its byte order. */

@@ -31,9 +31,11 @@ class ValueWriter {
   /** The key or index that is being written in each open container. After an error it says where. */
   readonly path: unknown[] = [];
   readonly #buffers: Uint8Array[] | undefined;
+  readonly #bytesWeight: number | undefined;
 
-  constructor(buffers: Uint8Array[] | undefined) {
+  constructor(buffers: Uint8Array[] | undefined, bytesWeight: number | undefined) {
     this.#buffers = buffers;
+    this.#bytesWeight = bytesWeight;
   }
 
   write(input: unknown, hashable: boolean): void {
@@ -47,7 +49,7 @@ class ValueWriter {
         writer.int(sorted.value);
         break;
       case 'bytes':
-        writer.bytes(sorted.value);
+        writer.bytes(sorted.value, this.#bytesWeight);
         break;
       case 'float':
         writer.float(sorted.value);
@@ -148,9 +150,10 @@ function formatPath(path: readonly unknown[]): string {
 /**
  * A pickle of protocol 5, as parts to be written in order. Large bytes and dense tensors are among them as views.
  * Tensors become numpy arrays. Given `buffers`, their bytes are added to it and stay out of band.
+ * `bytesWeight` is for bytes that will be read back as text.
  */
-export function pickleParts(value: PyInput, buffers?: Uint8Array[]): Uint8Array[] {
-  const values = new ValueWriter(buffers);
+export function pickleParts(value: PyInput, buffers?: Uint8Array[], bytesWeight?: number): Uint8Array[] {
+  const values = new ValueWriter(buffers, bytesWeight);
   try {
     values.write(value, false);
   } catch (error) {

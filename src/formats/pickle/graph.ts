@@ -1,6 +1,7 @@
 // What a pickle describes, before any of it has a meaning. Names are text and calls are records: nothing is run.
 import { fail, quote } from '../../errors.js';
 import type { PyFloat } from '../python-value.js';
+import { Weight } from '../value-tally.js';
 
 export type ContainerKind = 'list' | 'tuple' | 'set' | 'dict';
 
@@ -56,6 +57,10 @@ type Part = Pickled | undefined;
 
 /** The callee of a persistent id, which is recorded as a call with the id as its argument. */
 export const PERSISTENT_ID = /* @__PURE__ */ new Global('a persistent id');
+
+export function weightOf(node: Container | Call | Global): number {
+  return node instanceof Container && (node.kind === 'list' || node.kind === 'tuple') ? Weight.sequence : Weight.object;
+}
 
 export function globalName(node: Part): string | undefined {
   return node instanceof Global ? node.name : undefined;

@@ -3,6 +3,7 @@
 import type { ByteReader } from '../../byte-reader.js';
 import { fail } from '../../errors.js';
 import { PyFloat } from '../python-value.js';
+import { type BytesToText, Weight } from '../value-tally.js';
 import { Call, Container, describeNode, Global, OutOfBand, PERSISTENT_ID, type Pickled } from './graph.js';
 import { Op } from './opcodes.js';
 import { readDecimal, readInteger, readLine, readText, readTextOrBytes } from './operands.js';
@@ -18,6 +19,12 @@ function readProtocol(reader: ByteReader): void {
   if (first !== Op.PROTO) fail('BAD_DATA', `a pickle of protocol 2 to 5 starts with 0x80; got ${hex(first)}`);
   const protocol = reader.u8();
   if (protocol < 2 || protocol > 5) fail('UNSUPPORTED', `expected pickle protocol 2 to 5; got ${protocol}`);
+}
+
+function pushBytes(stack: PickleStack, value: Uint8Array | string, toText: BytesToText | undefined): void {
+  if (typeof value === 'string') stack.push(value);
+  else if (toText) stack.push(toText(value));
+  else stack.push(value, Weight.bytes);
 }
 
 function pushCall(stack: PickleStack): void {
@@ -71,7 +78,7 @@ function runObjectOpcode(opcode: number, reader: ByteReader, stack: PickleStack)
 }
 
 /** Reads one pickle and leaves the reader after its STOP. With `exact`, floats come as PyFloat. */
-export function parsePickle(reader: ByteReader, exact = false): Pickled {
+export function parsePickle(reader: ByteReader, exact = false, toText?: BytesToText): Pickled {
   readProtocol(reader);
   const stack = new PickleStack(reader);
   let bufferCount = 0;
@@ -85,7 +92,7 @@ export function parsePickle(reader: ByteReader, exact = false): Pickled {
         stack.push(readText(reader, reader.u8()));
         break;
       case Op.SHORT_BINBYTES:
-        stack.push(reader.take(reader.u8()));
+        pushBytes(stack, reader.take(reader.u8()), toText);
         break;
       case Op.BININT1:
         stack.push(reader.u8());
@@ -133,12 +140,12 @@ export function parsePickle(reader: ByteReader, exact = false): Pickled {
         break;
       case Op.SHORT_BINSTRING:
       case Op.BINSTRING:
-        stack.push(readTextOrBytes(reader, opcode === Op.BINSTRING ? reader.i32() : reader.u8()));
+        pushBytes(stack, readTextOrBytes(reader, opcode === Op.BINSTRING ? reader.i32() : reader.u8()), toText);
         break;
       case Op.BINBYTES:
       case Op.BINBYTES8:
       case Op.BYTEARRAY8:
-        stack.push(reader.take(opcode === Op.BINBYTES ? reader.u32() : reader.u64()));
+        pushBytes(stack, reader.take(opcode === Op.BINBYTES ? reader.u32() : reader.u64()), toText);
         break;
       case Op.NEXT_BUFFER:
         stack.push(new OutOfBand(bufferCount++));

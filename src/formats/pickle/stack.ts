@@ -1,8 +1,8 @@
 import type { ByteReader } from '../../byte-reader.js';
 import { fail } from '../../errors.js';
 import { checkLimit, LIMITS } from '../../limits.js';
-import { Call, Container, type ContainerKind, describeNode, type Global, type Pickled } from './graph.js';
-import { PickleTally } from './tally.js';
+import { ValueTally, Weight } from '../value-tally.js';
+import { Call, Container, type ContainerKind, describeNode, type Global, type Pickled, weightOf } from './graph.js';
 
 /** The stack, marks and memo of the pickle machine, with the caps on how much they hold. */
 export class PickleStack {
@@ -16,7 +16,7 @@ export class PickleStack {
   readonly #memo: Pickled[] = [];
   /** Entries that were not numbered in order, so that a large index costs no more than a small one. */
   #scattered: Map<number, Pickled> | undefined;
-  readonly #tally = new PickleTally();
+  readonly #tally = new ValueTally('the pickle');
 
   constructor(reader: ByteReader) {
     this.#reader = reader;
@@ -26,14 +26,13 @@ export class PickleStack {
     return fail('BAD_DATA', `the pickle ${problem}, before offset ${this.#reader.position}`);
   }
 
-  push(value: Pickled): void {
-    this.#tally.addValue();
+  push(value: Pickled, weight: number = Weight.scalar): void {
+    this.#tally.add(weight);
     this.#items[this.#size++] = value;
   }
 
   pushObject(value: Container | Call | Global): void {
-    this.#tally.addObject();
-    this.push(value);
+    this.push(value, weightOf(value));
   }
 
   top(): Pickled {
@@ -56,7 +55,7 @@ export class PickleStack {
   }
 
   mark(): void {
-    this.#tally.addValue();
+    this.#tally.add(Weight.scalar);
     this.#lowerFloors.push(this.#floor);
     this.#floor = this.#size;
   }
@@ -86,6 +85,7 @@ export class PickleStack {
       this.#memo[index] = this.top();
       this.#scattered?.delete(index);
     } else {
+      this.#tally.add(Weight.scalar);
       this.#scattered ??= new Map();
       this.#scattered.set(index, this.top());
     }

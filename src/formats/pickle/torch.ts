@@ -25,6 +25,8 @@ import { parsePickle } from './parse.js';
 
 const STORAGE_MAGIC = 0x1950a86a20f9469cfc6cn;
 const STORAGE_VERSION = 1001;
+/** The five pickles take some 250 bytes. Each is parsed under caps of its own, so long ones would add up. */
+const STORAGE_HEAD_BYTES = 4096;
 
 const STORAGE_DTYPES = new Map<string | undefined, DType>([
   ['torch.BoolStorage', 'bool'],
@@ -58,7 +60,8 @@ export interface TorchTensor {
 
 function readStorage(node: Pickled | undefined, budget: Budget): { dtype: DType; bytes: Uint8Array } {
   if (!isCallOf(node, 'torch.storage._load_from_bytes')) return mismatch("a tensor's storage", 'in the pickle', node);
-  const reader = new ByteReader(inBandBytes(node.args[0], budget), 'the torch storage');
+  const blob = inBandBytes(node.args[0], budget);
+  const reader = new ByteReader(blob.subarray(0, STORAGE_HEAD_BYTES), 'the torch storage');
   if (parsePickle(reader) !== STORAGE_MAGIC || parsePickle(reader) !== STORAGE_VERSION) {
     fail('BAD_DATA', `a torch storage must start with torch's magic number and version ${STORAGE_VERSION}`);
   }
@@ -73,7 +76,7 @@ function readStorage(node: Pickled | undefined, budget: Budget): { dtype: DType;
   parsePickle(reader);
   const count = reader.u64();
   if (count !== stated) mismatch("a storage's stated length", `the ${count} that precedes its data`, stated);
-  return { dtype, bytes: reader.take(count * dtypeInfo(dtype).size) };
+  return { dtype, bytes: new ByteReader(blob, reader.subject, reader.position).take(count * dtypeInfo(dtype).size) };
 }
 
 function rebuildTensor(args: readonly Pickled[], hasDType: boolean, budget: Budget): TorchTensor {

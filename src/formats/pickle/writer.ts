@@ -1,12 +1,13 @@
 import { encodeUtf8 } from '../../bytes.js';
 import { checkLimit } from '../../limits.js';
 import { PartWriter } from '../ipc/part-writer.js';
+import { ValueTally, Weight } from '../value-tally.js';
 import { Op } from './opcodes.js';
-import { PickleTally } from './tally.js';
 
 const PROTOCOL = 5;
 /** The opcode and the length that precede a bytearray's contents. */
 const BYTEARRAY_PREFIX_BYTES = 9;
+const TUPLE_OPCODES = [Op.TUPLE, Op.TUPLE1, Op.TUPLE2, Op.TUPLE3, Op.EMPTY_TUPLE];
 
 /** Pickle's floats are big-endian, unlike all else that it writes. */
 const floatBytes = /* @__PURE__ */ new Uint8Array(8);
@@ -21,7 +22,7 @@ function isShortAscii(text: string): boolean {
 /** Writes opcodes of protocol 5. It counts as the reader does, and so writes nothing that is past the reader's caps. */
 export class PickleWriter {
   readonly #out = new PartWriter();
-  readonly #tally = new PickleTally();
+  readonly #tally = new ValueTally('the pickle');
   readonly #globals: string[] = [];
 
   constructor() {
@@ -37,7 +38,7 @@ export class PickleWriter {
   /** An opcode that pushes a value or a mark, with an operand of `width` bytes. */
   push(opcode: number, operand = 0, width: 0 | 1 | 2 | 4 | 8 = 0): void {
     const out = this.#out;
-    this.#tally.addValue();
+    this.#tally.add(Weight.scalar);
     out.u8(opcode);
     if (width === 1) out.u8(operand);
     else if (width === 2) out.u16(operand);
@@ -47,7 +48,8 @@ export class PickleWriter {
 
   /** An opcode that pushes a container, a global or the result of a call. */
   pushObject(opcode: number): void {
-    this.#tally.addObject();
+    const isSequence = opcode === Op.EMPTY_LIST || TUPLE_OPCODES.includes(opcode);
+    this.#tally.add((isSequence ? Weight.sequence : Weight.object) - Weight.scalar);
     this.push(opcode);
   }
 
@@ -87,7 +89,8 @@ export class PickleWriter {
     this.#out.bytes(bytes);
   }
 
-  bytes(value: Uint8Array): void {
+  bytes(value: Uint8Array, weight: number = Weight.bytes): void {
+    this.#tally.add(weight - Weight.scalar);
     if (value.length <= 0xff) this.push(Op.SHORT_BINBYTES, value.length, 1);
     else if (value.length <= 0xffffffff) this.push(Op.BINBYTES, value.length, 4);
     else this.push(Op.BINBYTES8, value.length, 8);
@@ -103,6 +106,7 @@ export class PickleWriter {
       else this.push(Op.NONE);
       this.opcode(Op.POP);
     }
+    this.#tally.add(Weight.bytes - Weight.scalar);
     this.push(Op.BYTEARRAY8, value.length, 8);
     this.#out.bytes(value);
   }

@@ -3,7 +3,8 @@ import type { ByteReader } from '../../byte-reader.js';
 import { copyOf } from '../../bytes.js';
 import { fail, quote } from '../../errors.js';
 import { type ArrowField, MetadataVersion, readSchema } from '../ipc/schema.js';
-import { Tag } from './tags.js';
+import { Weight } from '../value-tally.js';
+import { extraWeight, Tag } from './tags.js';
 
 /** A union, or one of its children. */
 export interface Column {
@@ -14,6 +15,8 @@ export interface Column {
   readonly buffer: number;
   /** Bytes in that buffer for each value. */
   readonly width: number;
+  /** What each value adds to the tally. Every value is in a union, and in one of its children too. */
+  readonly weight: number;
   /** A union's children, or a container's unions: its items, or its keys and its values. */
   readonly children: Column[];
   /** For dict keys, those of the last blob. */
@@ -79,7 +82,9 @@ export class Plan {
 
   #add(tag: number, width: number, bufferCount: number, isKey: boolean): Column {
     const recentKeys = isKey ? [] : undefined;
-    const column = { tag, node: this.nodeCount++, buffer: this.bufferCount + 1, width, children: [], recentKeys };
+    const weight = tag === UNION ? Weight.scalar : extraWeight(tag);
+    const buffer = this.bufferCount + 1;
+    const column = { tag, node: this.nodeCount++, buffer, width, weight, children: [], recentKeys };
     this.bufferCount += bufferCount;
     if (bufferCount > 0) this.columns.push(column);
     return column;

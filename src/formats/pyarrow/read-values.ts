@@ -7,6 +7,7 @@ import { formatShape } from '../../tensor/shape.js';
 import { checkSpans } from '../ipc/record-batch.js';
 import { PyFloat, PyTuple, type PyValue } from '../python-value.js';
 import type { CopyOptions } from '../stored-tensor.js';
+import { type BytesToText, ValueTally } from '../value-tally.js';
 import type { Attachments } from './attachments.js';
 import { isTensor, restoreCustom } from './custom-types.js';
 import { type Column, type Plan, UNION } from './plan.js';
@@ -43,6 +44,7 @@ function readText(bytes: Uint8Array, start: number, length: number): string {
 export interface ReadOptions extends CopyOptions {
   /** Gives floats as PyFloat and tuples as PyTuple, so that writing the value again keeps its types. */
   exact?: boolean;
+  toText?: BytesToText;
 }
 
 export class ValueReader {
@@ -70,7 +72,13 @@ export class ValueReader {
       fail('BAD_DATA', `the pyarrow blob's schema calls for a record batch of one row with ${layout}`);
     }
     checkSpans(this.#spans, body.length);
-    for (const column of plan.columns) this.#checkColumn(column);
+    let weight = 0;
+    for (const column of plan.columns) {
+      this.#checkColumn(column);
+      if (column.tag !== Tag.bytes || !options.toText)
+        weight += Math.max(this.#nodes[column.node * 2], 0) * column.weight;
+    }
+    new ValueTally('the pyarrow blob').add(weight);
   }
 
   #checkColumn({ tag, node, buffer, width }: Column): void {
@@ -163,7 +171,10 @@ export class ValueReader {
     const body = this.#body;
     const start = this.#spans[(buffer + 1) * 2] + from;
     const length = to - from;
-    if (tag === Tag.bytes) return new Uint8Array(body.buffer, body.byteOffset + start, length);
+    if (tag === Tag.bytes) {
+      const bytes = new Uint8Array(body.buffer, body.byteOffset + start, length);
+      return this.#options.toText?.(bytes) ?? bytes;
+    }
     if (!recentKeys || index >= KEYS_KEPT || length > LONGEST_KEY_KEPT) return readText(body, start, length);
     // Records repeat their keys, and a string that has been a key has its hash ready.
     recentKeys[index] ??= '';

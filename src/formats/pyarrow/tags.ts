@@ -1,3 +1,5 @@
+import { Weight } from '../value-tally.js';
+
 /**
  * What a union's child holds. Its name is this number in decimal; before pyarrow 1.0 the name was one lower.
  * `long` is Python 2's int, and the last three hold an index into what follows the stream.
@@ -21,6 +23,13 @@ export const Tag = {
   ndarray: 15,
   buffer: 16,
 } as const;
+
+/** What a value of this tag weighs beyond a scalar. */
+export function extraWeight(tag: number): number {
+  if (tag === Tag.list || tag === Tag.tuple) return Weight.sequence - Weight.scalar;
+  if (tag === Tag.bytes) return Weight.bytes - Weight.scalar;
+  return tag > Tag.list ? Weight.object - Weight.scalar : 0;
+}
 
 /** A blob starts with four 32-bit counts: tensors, sparse tensors, ndarrays and buffers. */
 export const COUNTS_BYTES = 16;

@@ -9,20 +9,28 @@ import { PartWriter } from '../ipc/part-writer.js';
 import { RecordBatchWriter } from '../ipc/record-batch.js';
 import { schemaSlots } from '../ipc/schema.js';
 import { classifyPy, classifyPyKey, type PyInput } from '../python-value.js';
+import { ValueTally, Weight } from '../value-tally.js';
 import { writeTensor } from './attachments.js';
 import { type CustomValue, customArray, customInt } from './custom-types.js';
-import { COUNTS_BYTES, NDARRAY_COUNT_AT, Tag, TYPE_KEY } from './tags.js';
+import { COUNTS_BYTES, extraWeight, NDARRAY_COUNT_AT, Tag, TYPE_KEY } from './tags.js';
 import { Union } from './union.js';
 
 /** Sorts values into unions, and sets their arrays aside. */
 class ValueSorter {
   readonly ndarrays: Tensor[] = [];
+  readonly #tally = new ValueTally('the pyarrow blob');
+  readonly #bytesWeight: number;
+
+  constructor(bytesWeight: number) {
+    this.#bytesWeight = bytesWeight;
+  }
 
   add(union: Union, value: unknown, isKey: boolean): void {
     const sorted = isKey ? classifyPyKey(value) : classifyPy(value);
     if (isKey && (sorted.kind === 'set' || sorted.kind === 'tensor')) {
       fail('UNSUPPORTED', `pyarrow.serialize cannot hold a ${sorted.kind} as a dict key or a set member`);
     }
+    this.#tally.add(sorted.kind === 'bytes' ? this.#bytesWeight : Weight.scalar);
     switch (sorted.kind) {
       case 'none':
         union.add(Tag.none, null);
@@ -38,6 +46,7 @@ class ValueSorter {
       case 'list':
       case 'tuple':
       case 'set': {
+        this.#tally.add(extraWeight(Tag[sorted.kind]));
         const [items] = union.addContainer(Tag[sorted.kind], sorted.items.length);
         for (const item of sorted.items) this.add(items, item, isKey || sorted.kind === 'set');
         break;
@@ -54,7 +63,10 @@ class ValueSorter {
   #addTensor(union: Union, tensor: Tensor): void {
     const custom = customArray(tensor);
     if (custom) this.#addCustom(union, custom);
-    else union.add(Tag.ndarray, this.ndarrays.push(tensor) - 1);
+    else {
+      this.#tally.add(extraWeight(Tag.ndarray));
+      union.add(Tag.ndarray, this.ndarrays.push(tensor) - 1);
+    }
   }
 
   #addCustom(union: Union, { name, data }: CustomValue): void {
@@ -62,6 +74,7 @@ class ValueSorter {
   }
 
   #addDict(union: Union, keys: readonly unknown[], values: readonly unknown[]): void {
+    this.#tally.add(extraWeight(Tag.dict));
     const [keyUnion, valueUnion] = union.addContainer(Tag.dict, keys.length);
     for (let i = 0; i < keys.length; i++) {
       this.add(keyUnion, keys[i], true);
@@ -89,9 +102,12 @@ function headOf(root: Union): Uint8Array {
   return head;
 }
 
-/** A blob as parts to be written in order. Large bytes and contiguous tensors are views on the caller's data. */
-export function pyarrowParts(value: PyInput): Uint8Array[] {
-  const sorter = new ValueSorter();
+/**
+ * A blob as parts to be written in order. Large bytes and contiguous tensors are views on the caller's data.
+ * `bytesWeight` is for bytes that will be read back as text.
+ */
+export function pyarrowParts(value: PyInput, bytesWeight: number = Weight.bytes): Uint8Array[] {
+  const sorter = new ValueSorter(bytesWeight);
   const root = new Union(1);
   sorter.add(root, value, false);
   checkLimit('tensors', sorter.ndarrays.length, 'the number of arrays');
