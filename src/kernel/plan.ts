@@ -97,11 +97,9 @@ function layOutStage({ tile, sourceStrides, stagedStrides, inRun }: Plan, bySour
 /** The first axis in `order` that the tile does not cover, and the elements that the tile holds up to there. */
 function frontier({ counts, tile }: Plan, order: number[]): [axis: number, elements: number] {
   let elements = 1;
-  for (const axis of order) {
-    elements *= tile[axis];
-    if (tile[axis] < counts[axis]) return [axis, elements];
-  }
-  return [-1, elements];
+  let at = 0;
+  while (tile[order[at]] === counts[order[at]] && at < order.length - 1) elements *= tile[order[at++]];
+  return [order[at], elements * tile[order[at]]];
 }
 
 /** Bytes in an element of the step's result or of its table of factors, whichever is larger. */

@@ -190,6 +190,22 @@ describe('stack', () => {
     return contiguous(slice(stack(members, { pad }), [[0, 1]]));
   };
 
+  test('tells members of one length but different shapes apart', () => {
+    const shapes = [
+      [1, 2],
+      [1, 2],
+      [1, 2],
+      [2, 1],
+      [2, 1],
+      [1, 2],
+    ];
+    const members = shapes.map((shape, i) => tensor(Int8Array.of(i, -i), shape));
+    const expected = [0, 0, 9, 9, 1, -1, 9, 9, 2, -2, 9, 9, 3, 9, -3, 9, 4, 9, -4, 9, 5, -5, 9, 9];
+    expect([...contiguous(stack(members, { pad: 9 })).data]).toEqual(expected);
+    const short = { ...members[0], data: new Int8Array(1) };
+    expect(() => stack([members[0], members[1], short])).toThrow(refusal('INVALID_ARGUMENT', /^member 2/));
+  });
+
   test('pads token rows at their ends', () => {
     const { shape, data } = contiguous(stack([BigInt64Array.of(1n), BigInt64Array.of(2n, 3n, 4n)], { pad: -100 }));
     expect([shape, [...data]]).toEqual([
