@@ -94,6 +94,12 @@ function entriesAddUp(tablePtr: usize): bool {
 /** The product of the dims, or -1 when those other than zero multiply past 2^53. */
 @inline
 function countElements(dimsPtr: usize, rank: u32): i64 {
+  if (rank === 2) {
+    // The commonest case of a long list, with lengths too small to need care.
+    const rows = load<u64>(dimsPtr);
+    const columns = load<u64>(dimsPtr, 8);
+    if ((rows | columns) >> 26 === 0) return <i64>(rows * columns);
+  }
   let extent: u64 = 1;
   let empty = false;
   for (let axis: u32 = 0; axis < rank; axis++) {

@@ -85,7 +85,12 @@ export function bundleLayers(layers, dir, plugins = []) {
     external: (id) => !id.startsWith('.') && !isAbsolute(id),
     platform: 'neutral',
     preserveEntrySignatures: 'strict',
-    transform: { target: 'es2022' },
+    // A field that is only declared costs bytes, and a store for each new object.
+    transform: {
+      target: 'es2022',
+      assumptions: { setPublicClassFields: true },
+      typescript: { removeClassFieldsWithoutInitializer: true },
+    },
     plugins: [...plugins, minifying('core.js', CORE_NAMING), withoutAliases, coreMapOnly],
     output: {
       dir,

@@ -5,9 +5,10 @@ import { type CopyOptions, copyMode } from '../formats/stored-tensor.js';
 import { contiguous } from '../kernel/contiguous.js';
 import { checkLimit } from '../limits.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
-import { swapBytes, tensorFromBytes } from '../tensor/raw.js';
+import { tensorMap } from '../tensor/fixed-map.js';
+import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
 import { checkShape, elementCount } from '../tensor/shape.js';
-import { type TensorMap, tensorMap } from '../tensor/tensor-map.js';
+import type { TensorMap } from '../tensor/tensor-map.js';
 import type { Tensor } from '../tensor/types.js';
 import { permute } from '../tensor/views.js';
 import {

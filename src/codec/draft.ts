@@ -77,16 +77,16 @@ export class Draft {
   addPlainRun(inputs: readonly unknown[], start: number, end: number, fills: unknown[], filled: number): number {
     const info = findDType((inputs[start] as Partial<Tensor> | undefined)?.dtype);
     if (!info) return 0;
-    const { code, lanes, itemShift } = info;
+    const { name, arrayName, code, lanes, itemShift } = info;
     const { words } = this;
     const wordCount = words.length;
     let record = this.#nextRecord;
     let dim = this.#nextDim;
     let paddedBytes = 0;
     let index = start;
-    for (; index < end; index++) {
+    run: for (; index < end; index++) {
       const input = inputs[index];
-      const data = plainData(input, info);
+      const data = plainData(input, name, arrayName);
       if (data === undefined) break;
       const { shape } = input as Tensor;
       const rank = shape.length;
@@ -94,12 +94,10 @@ export class Draft {
       let items = lanes;
       for (let axis = 0; axis < rank; axis++) {
         const length = shape[axis];
-        if (typeof length !== 'number' || (length & 0x7fff_ffff) !== length) items = Number.NaN;
-        else {
-          words[dim + axis * 2] = length;
-          words[dim + axis * 2 + 1] = 0;
-          items *= length;
-        }
+        if (typeof length !== 'number' || (length & 0x7fff_ffff) !== length) break run;
+        words[dim + axis * 2] = length;
+        words[dim + axis * 2 + 1] = 0;
+        items *= length;
       }
       if (items !== data.length || items === 0 || items >= PLAIN_ITEMS) break;
       words[record + 3] = code | (rank << 16);

@@ -110,10 +110,14 @@ function layOut(draft: Draft, total: number, block: Block | undefined): Uint8Arr
   return message;
 }
 
+const LONG_LIST = 64;
+
 function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, start: number, tableBytes: number): void {
-  const { words, setBelowItems } = surface;
-  const payloadOffset = start + payloadAt(tableBytes);
-  let record = (start + TABLE_AT) / 4 + HEAD_WORDS;
+  const { words } = surface;
+  // In a long list the tensors are small, and not worth a look at their length.
+  const isPlainSet = fills.length > LONG_LIST && !surface.isShared;
+  const payloadOffset = (start + payloadAt(tableBytes)) | 0;
+  let record = ((start + TABLE_AT) >>> 2) + HEAD_WORDS;
   let code = -1;
   let target: TypedArray = words;
   let itemShift = 0;
@@ -126,7 +130,7 @@ function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, star
       itemShift = DTYPES[code].itemShift;
     }
     if (!ArrayBuffer.isView(fill)) fill.writeTo(surface, byteOffset);
-    else if (fill.length < setBelowItems) setArray.call(target, fill, byteOffset >>> itemShift);
+    else if (isPlainSet) setArray.call(target, fill, byteOffset >>> itemShift);
     else surface.put(DTYPES[code], fill, byteOffset);
   }
 }

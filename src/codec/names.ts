@@ -10,7 +10,7 @@ interface KnownNames {
 
 // The batches of a pipeline repeat their names, and comparing bytes is far cheaper than making strings.
 const KNOWN_SETS = 4;
-const KNOWN_TEXT_BYTES = 65536;
+const KNOWN_BYTES = 2 ** 20;
 const known: KnownNames[] = [];
 let nextToReplace = 0;
 
@@ -23,15 +23,6 @@ function matches({ lengths, text }: KnownNames, { words, bytes }: Machine, entri
   return true;
 }
 
-function readName(bytes: Uint8Array, start: number, length: number, place: number): string {
-  let name = '';
-  // Up to 12 characters V8 joins into a flat string, and beats the decoder's call.
-  while (length <= 12 && name.length < length && bytes[start + name.length] < 0x80) {
-    name += String.fromCharCode(bytes[start + name.length]);
-  }
-  return name.length === length ? name : decodeUtf8(bytes.subarray(start, start + length), `name ${place}`);
-}
-
 /** The names of a checked table whose `count` entries start at `entriesWord`, each with its place. */
 export function readNames(bench: Machine, entriesWord: number, count: number): ReadonlyMap<string, number> {
   for (const names of known) {
@@ -39,17 +30,24 @@ export function readNames(bench: Machine, entriesWord: number, count: number): R
   }
   const textAt = (entriesWord + count * 2) * 4;
   const lengths: number[] = [];
-  const names: string[] = [];
-  let end = textAt;
+  let textBytes = 0;
   for (let place = 0; place < count; place++) {
-    const length = bench.words[entriesWord + place * 2];
-    names.push(readName(bench.bytes, end, length, place));
-    lengths.push(length);
-    end += length;
+    lengths.push(bench.words[entriesWord + place * 2]);
+    textBytes += lengths[place];
   }
-  const places = placesOf(names);
-  if (end - textAt <= KNOWN_TEXT_BYTES) {
-    known[nextToReplace] = { lengths, text: bench.bytes.slice(textAt, end), places };
+  const text = bench.bytes.subarray(textAt, textAt + textBytes);
+  // One call of the decoder serves all names when they are ASCII.
+  const joined = decodeUtf8(text, 'a name');
+  let end = 0;
+  const places = placesOf(
+    lengths.map((length) => {
+      end += length;
+      if (joined.length === textBytes) return joined.slice(end - length, end);
+      return decodeUtf8(text.subarray(end - length, end), 'a name');
+    }),
+  );
+  if (textBytes + count * 8 <= KNOWN_BYTES) {
+    known[nextToReplace] = { lengths, text: text.slice(), places };
     nextToReplace = (nextToReplace + 1) % KNOWN_SETS;
   }
   return places;

@@ -1,28 +1,13 @@
-// The offset table and payload of a message, for readers and writers that frame them in their own way.
-import { copyOf, startsWith } from '../bytes.js';
-import { fail, oneOf } from '../errors.js';
+import { fail } from '../errors.js';
 import { type Machine, SCRATCH_START } from '../kernel/machine.js';
 import { LIMITS } from '../limits.js';
-import type { DType } from '../tensor/dtype.js';
-import { FixedTensorMap, type TensorMap } from '../tensor/tensor-map.js';
-import type { Json } from '../tensor/types.js';
 import { messageBytes, PAYLOAD_BYTES_AT, payloadAt, TABLE_AT, TABLE_BYTES_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
-import { CHECKSUM_MODES, type ChecksumMode, verifySums, verifyTableSum } from './seal.js';
-import {
-  BENCH_MESSAGE,
-  benchFor,
-  checkBenchTable,
-  putOnBench,
-  readContents,
-  readEntries,
-  statedPayloadBytes,
-} from './table.js';
+import { BENCH_MESSAGE, benchFor } from './table.js';
 
 export type CopyMode = 'auto' | 'always' | 'never';
 export const COPY_MODES = ['auto', 'always', 'never'] as const;
 
-const TABLE_MAGIC = [0x54, 0x57, 0x49, 0x52];
 /** Up to here it is quicker to copy the whole message than to make a subarray of its head. */
 const SMALL_MESSAGE_BYTES = 2048;
 
@@ -67,55 +52,10 @@ export function partsOf(message: Uint8Array): Parts {
   return loadOwnHead(message) ? ownParts(message) : findOnlyRow(message);
 }
 
-export function isOffsetTable(bytes: Uint8Array): boolean {
-  return startsWith(bytes, TABLE_MAGIC);
-}
-
 /** Whether a payload at that offset of its buffer has to be copied. */
 export function mustCopy(mode: CopyMode, payloadOffset: number, alignment: number): boolean {
   if (payloadOffset % alignment === 0) return mode === 'always';
   if (mode !== 'never') return true;
   const found = `the payload is at byte offset ${payloadOffset} of its buffer`;
   return fail('COPY_REQUIRED', `${found}, but views need a multiple of ${alignment} and copy is 'never'`);
-}
-
-/** Views on `payload` where it is aligned, else on a copy in ordinary memory. */
-export function readParts(
-  table: Uint8Array,
-  payload: Uint8Array,
-  options: { copy?: CopyMode; checksum?: ChecksumMode } = {},
-): TensorMap {
-  const copy = oneOf('copy', options.copy, COPY_MODES);
-  const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
-  const bench = putOnBench(table);
-  const alignment = checkBenchTable(bench, table.length, payload.length);
-  verifySums(table, payload, checksum);
-  const placed = mustCopy(copy, payload.byteOffset, alignment) ? copyOf(payload) : payload;
-  return new FixedTensorMap(readContents(bench, placed.buffer, placed.byteOffset));
-}
-
-export interface TableDescription {
-  /** A `byteOffset` counts from the start of the payload. */
-  entries: { name: string; list: boolean; tensors: { dtype: DType; shape: number[]; byteOffset: number }[] }[];
-  meta: Json | undefined;
-  payloadBytes: number;
-  payloadChecksum: bigint | undefined;
-}
-
-/** Checks a table, with its own checksum, and says what it holds, without the payload. */
-export function describeTable(table: Uint8Array): TableDescription {
-  const bench = putOnBench(table);
-  checkBenchTable(bench, table.length, undefined);
-  const payloadChecksum = verifyTableSum(table);
-  const { places, values, meta } = readEntries(
-    bench,
-    (info, shape, byteOffset) => ({ dtype: info.name, shape, byteOffset }),
-    table.buffer,
-    0,
-  );
-  const entries = Array.from(places, ([name, place]) => {
-    const value = values[place];
-    return Array.isArray(value) ? { name, list: true, tensors: value } : { name, list: false, tensors: [value] };
-  });
-  return { entries, meta, payloadBytes: statedPayloadBytes(bench), payloadChecksum };
 }

@@ -91,7 +91,7 @@ export function noteMiss(message: Uint8Array): void {
 }
 
 function dataAsPlanned(input: unknown, { info, shape, items }: PlannedTensor): TypedArray | undefined {
-  const data = plainData(input, info);
+  const data = plainData(input, info.name, info.arrayName);
   if (data === undefined || data.length !== items || items === 0) return undefined;
   const given = (input as Tensor).shape;
   if (given.length !== shape.length) return undefined;

@@ -105,7 +105,8 @@ export function readEntries<T>(
   const values = new Array<T | T[]>(nameCount);
   for (let place = 0, next = 0; place < nameCount; place++) {
     const listLength = words[entriesWord + place * 2 + 1];
-    values[place] = listLength === LONE ? tensors[next] : tensors.slice(next, next + listLength);
+    values[place] =
+      listLength === LONE ? tensors[next] : nameCount === 1 ? tensors : tensors.slice(next, next + listLength);
     next += listLength === LONE ? 1 : listLength;
   }
   const metaAt = (entriesWord + nameCount * 2) * 4 + words[TABLE_WORD + NAME_BYTES_WORD];

@@ -2,7 +2,7 @@
 // Frame 0 is a pickle of (dtype name, shape). Frame 1 is the elements, little-endian and in C order.
 import { asBytes, type Bytes } from '../bytes.js';
 import { describeValue, fail, quote } from '../errors.js';
-import { asTensor } from '../kernel/contiguous.js';
+import { asTensor } from '../kernel/as-tensor.js';
 import { isDType } from '../tensor/dtype.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
 import { cStrides, formatShape } from '../tensor/shape.js';

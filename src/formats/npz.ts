@@ -2,11 +2,12 @@
 import { Deflate, Zip, type ZipInputFile } from 'fflate/browser';
 import { alignUp, asBytes, type Bytes, concatBytes, encodeUtf8 } from '../bytes.js';
 import { describeValue, fail, quote, wholeNumber, withContext } from '../errors.js';
-import { asTensor } from '../kernel/contiguous.js';
+import { asTensor } from '../kernel/as-tensor.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import { tensorLabel } from '../tensor/batch-input.js';
+import { tensorMap } from '../tensor/fixed-map.js';
 import { bytesOf } from '../tensor/raw.js';
-import { placesOf, type TensorMap, tensorMap } from '../tensor/tensor-map.js';
+import { placesOf, type TensorMap } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 import { crc32 } from './crc32.js';
 import { decodeNpy, NPY_ALIGNMENT, npyHead } from './npy.js';

@@ -8,9 +8,10 @@ import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
 import { tensorLabel } from '../tensor/batch-input.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
+import { tensorMap } from '../tensor/fixed-map.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, cStrides, formatShape } from '../tensor/shape.js';
-import { type TensorMap, TensorMapBase, tensorMap } from '../tensor/tensor-map.js';
+import { type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput } from '../tensor/types.js';
 import { JsonCursor } from './json-cursor.js';
 import {

@@ -2,10 +2,11 @@ import { ByteReader } from '../byte-reader.js';
 import { copyOf } from '../bytes.js';
 import { fail, oneOf } from '../errors.js';
 import { contiguous } from '../kernel/contiguous.js';
-import { resolveBatch, tensorLabel } from '../tensor/batch-input.js';
+import { tensorLabel } from '../tensor/batch-input.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
+import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
 import { denseData, type Source } from '../tensor/input.js';
-import { swapBytes, tensorFromBytes } from '../tensor/raw.js';
+import { resolveBatch } from '../tensor/resolve-batch.js';
 import { formatShape } from '../tensor/shape.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 

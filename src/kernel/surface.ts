@@ -1,4 +1,5 @@
 import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
+import { bytesOf } from '../tensor/raw.js';
 import type { Machine } from './machine.js';
 import { copyIntoMachine } from './move.js';
 
@@ -6,7 +7,9 @@ import { copyIntoMachine } from './move.js';
 export const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
 
 /** From here on, the quicker ways into shared memory repay their calls. */
-const LARGE_SHARED_ITEMS = 512;
+const LONG_SHARED_ITEMS = 512;
+/** One memcpy of many megabytes is a fifth slower at some alignments than the same copy in pieces. */
+const PIECE_BYTES = 2 ** 19;
 
 type Fill = (this: Uint8Array, pattern: Uint8Array, start: number, end: number) => void;
 
@@ -24,8 +27,8 @@ function nodeFill(): Fill | undefined {
 export class Surface {
   readonly buffer: ArrayBufferLike;
   readonly words: Uint32Array;
-  /** An array shorter than this is best copied with `set`. */
-  readonly setBelowItems: number;
+  readonly isShared: boolean;
+  readonly #longItems: number;
   readonly #machine: Machine | undefined;
   readonly #fill: Fill | undefined;
   readonly #arrays: (TypedArray | undefined)[] = new Array(17);
@@ -34,9 +37,10 @@ export class Surface {
   constructor(buffer: ArrayBufferLike, machine?: Machine) {
     this.buffer = buffer;
     this.words = new Uint32Array(buffer);
-    this.setBelowItems = machine?.shared ? LARGE_SHARED_ITEMS : 2 ** 31;
+    this.isShared = machine?.shared === true;
+    this.#longItems = this.isShared ? LONG_SHARED_ITEMS : machine ? PIECE_BYTES : Number.POSITIVE_INFINITY;
     this.#machine = machine;
-    this.#fill = machine?.shared ? nodeFill() : undefined;
+    this.#fill = this.isShared ? nodeFill() : undefined;
   }
 
   arrayOf(info: DTypeInfo): TypedArray {
@@ -49,15 +53,18 @@ export class Surface {
   }
 
   put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
-    if (data.length < this.setBelowItems) setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
-    else this.#putShared(this.#machine as Machine, data, byteOffset);
+    if (data.length < this.#longItems) setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
+    else this.#putLong(bytesOf({ data }), byteOffset);
   }
 
-  #putShared(machine: Machine, data: TypedArray, byteOffset: number): void {
-    if (!this.#fill) copyIntoMachine(machine, data, byteOffset);
+  #putLong(bytes: Uint8Array, byteOffset: number): void {
+    const machine = this.#machine as Machine;
+    if (this.#fill) this.#fill.call(machine.bytes, bytes, byteOffset, byteOffset + bytes.length);
+    else if (this.isShared) copyIntoMachine(machine, bytes, byteOffset);
     else {
-      const bytes = new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
-      this.#fill.call(machine.bytes, bytes, byteOffset, byteOffset + bytes.length);
+      for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
+        machine.bytes.set(bytes.subarray(at, at + PIECE_BYTES), byteOffset + at);
+      }
     }
   }
 }

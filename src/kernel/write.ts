@@ -2,10 +2,10 @@
 import { fail } from '../errors.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import type { Source } from '../tensor/input.js';
-import { byteLengthOf, bytesOf } from '../tensor/raw.js';
+import { byteLengthOf } from '../tensor/raw.js';
 import { CastRecipe, type CastStep, PadRecipe, StackRecipe } from '../tensor/recipe.js';
 import { cStrides, formatShape } from '../tensor/shape.js';
-import type { Tensor, TensorView } from '../tensor/types.js';
+import type { TensorView } from '../tensor/types.js';
 import { writePiece } from './piece.js';
 import { type Place, Target } from './target.js';
 
@@ -16,7 +16,7 @@ function shifted(place: Place, origin: readonly number[]): Place {
   return { target: place.target, strides: place.strides, steps };
 }
 
-function offsetOf(origin: readonly number[], strides: readonly number[]): number {
+export function offsetOf(origin: readonly number[], strides: readonly number[]): number {
   let offset = 0;
   for (let axis = 0; axis < origin.length; axis++) offset += origin[axis] * strides[axis];
   return offset;
@@ -64,7 +64,7 @@ function writePadded({ shape, source, origin, pad }: PadRecipe, place: Place, at
 }
 
 /** `at` counts elements from the start of the target. */
-function writeNode(source: Source, place: Place, at: number): void {
+export function writeNode(source: Source, place: Place, at: number): void {
   if (source instanceof StackRecipe) writeStack(source, place, at);
   else if (source instanceof PadRecipe) writePadded(source, place, at);
   else if (source instanceof CastRecipe) writeNode(source.source, withStep(place, source.step), at);
@@ -79,17 +79,4 @@ export function writeSource(source: Source, bytes: Uint8Array): void {
   }
   if (bytes.length === 0) return;
   writeNode(source, { target: new Target(bytes, dtypeInfo(dtype), shape), strides: cStrides(shape), steps: [] }, 0);
-}
-
-/** Fills the box of `tensor` that starts at `origin` and has the source's shape. */
-export function writeBox(tensor: Tensor, origin: readonly number[], source: Source): void {
-  const { dtype, shape } = tensor;
-  const fits = shape.every((length, axis) => origin[axis] >= 0 && origin[axis] + source.shape[axis] <= length);
-  if (!fits || source.dtype !== dtype || source.shape.length !== shape.length) {
-    const box = `${source.dtype}${formatShape(source.shape)} at ${formatShape(origin)}`;
-    fail('INVALID_ARGUMENT', `${box} does not fit in ${dtype}${formatShape(shape)}`);
-  }
-  const strides = cStrides(shape);
-  const target = new Target(bytesOf(tensor), dtypeInfo(dtype), shape);
-  writeNode(source, { target, strides, steps: [] }, offsetOf(origin, strides));
 }

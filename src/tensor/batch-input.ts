@@ -23,7 +23,10 @@ export function namedValues(input: unknown): NamedValues {
     }
     // The tag rules out arrays, promises and the like, which would pass for a batch with odd names or none.
     if (input.constructor === Object || Object.prototype.toString.call(input) === '[object Object]') {
-      return { names: Object.keys(input), values: Object.values(input) };
+      const names = Object.keys(input);
+      // A large record is a hash table, whose keys Object.values would sort once more.
+      const values = names.length < 100 ? Object.values(input) : names.map((name) => input[name as keyof object]);
+      return { names, values };
     }
   }
   return fail('INVALID_ARGUMENT', `a batch is a record or a Map from names to tensors; got ${describeValue(input)}`);
@@ -40,16 +43,6 @@ export function resolveNamed(input: unknown, name: string, index?: number): Sour
   } catch (error) {
     throw withContext(error, tensorLabel(name, index));
   }
-}
-
-/** Every entry of a batch, checked, in order. */
-export function resolveBatch(input: BatchInput): [string, Source | Source[]][] {
-  const { names, values } = namedValues(input);
-  return names.map((name, place) => {
-    const value = values[place];
-    if (!Array.isArray(value)) return [name, resolveNamed(value, name)];
-    return [name, Array.from(value, (member, index) => resolveNamed(member, name, index))];
-  });
 }
 
 /** Where several batches are expected, one batch counts as one. */

@@ -35,6 +35,7 @@ export interface DTypeInfo {
   /** Its number in the offset table and in the kernels. Permanent. */
   readonly code: number;
   readonly array: ArrayClass;
+  readonly arrayName: string;
   /** Bytes in one element. */
   readonly size: number;
   /** Array items in one element: 2 for complex, else 1. */
@@ -67,7 +68,15 @@ const ARRAYS: Record<DType, ArrayClass> = {
 export const DTYPES: readonly DTypeInfo[] = Object.entries(ARRAYS).map(([name, array], code) => {
   const lanes = name.startsWith('complex') ? 2 : 1;
   const itemBytes = array.BYTES_PER_ELEMENT;
-  return { name: name as DType, code, array, size: itemBytes * lanes, lanes, itemShift: Math.log2(itemBytes) | 0 };
+  return {
+    name: name as DType,
+    code,
+    array,
+    arrayName: array.name,
+    size: itemBytes * lanes,
+    lanes,
+    itemShift: Math.log2(itemBytes) | 0,
+  };
 });
 
 export function arrayOn({ array }: DTypeInfo, buffer: ArrayBufferLike, byteOffset: number, items: number): TypedArray {

@@ -85,12 +85,13 @@ export function resolveInput(input: unknown): Source {
 }
 
 /** The data of an input that is a plain Tensor of that dtype. Its shape is an array, but is not checked further. */
-export function plainData(input: unknown, info: DTypeInfo): TypedArray | undefined {
-  const loose = input as (LooseTensor & { stride?: unknown }) | undefined;
-  if (loose?.dtype !== info.name || !Array.isArray(loose.shape)) return undefined;
-  if ((loose.strides ?? loose.stride ?? loose.offset ?? loose.fortranOrder) !== undefined) return undefined;
-  const data = loose.data as TypedArray | undefined;
-  return data?.constructor === info.array ? data : undefined;
+export function plainData(input: unknown, dtype: DType, arrayName: string): TypedArray | undefined {
+  const loose = input as (LooseTensor & { stride?: unknown }) | null | undefined;
+  if (loose === null || loose === undefined || loose.dtype !== dtype || !Array.isArray(loose.shape)) return undefined;
+  if (loose.strides !== undefined || loose.stride !== undefined) return undefined;
+  if (loose.offset !== undefined || loose.fortranOrder !== undefined) return undefined;
+  const data = loose.data as TypedArray;
+  return ArrayBuffer.isView(data) && data[Symbol.toStringTag] === arrayName ? data : undefined;
 }
 
 /** A source's elements as a view on its own data, if they lie there in C order with no gaps. */

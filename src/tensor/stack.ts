@@ -38,7 +38,7 @@ function resolveMembers(list: readonly unknown[]): Source[] {
     members.push(resolveInput(list[0]));
     const info = dtypeInfo(members[0].dtype);
     for (let i = 1; i < list.length; i++) {
-      const data = plainData(list[i], info);
+      const data = plainData(list[i], info.name, info.arrayName);
       const like = data && byLength.get(data.length);
       if (like && sameShape(like.shape, (list[i] as Tensor).shape)) {
         members.push({ dtype: like.dtype, shape: like.shape, data, strides: like.strides, offset: 0 });

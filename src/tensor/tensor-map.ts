@@ -97,19 +97,6 @@ function missing(map: TensorMap, name: string): never {
   return fail('NOT_FOUND', `no tensor is named ${quote(String(name))}; the names are ${names || 'none'}${more}`);
 }
 
-export class FixedTensorMap extends TensorMapBase {
-  readonly #contents: Contents;
-
-  constructor(contents: Contents) {
-    super();
-    this.#contents = contents;
-  }
-
-  protected contents(): Contents {
-    return this.#contents;
-  }
-}
-
 export function placesOf(names: Iterable<string>): Map<string, number> {
   const places = new Map<string, number>();
   for (const name of names) {
@@ -117,11 +104,4 @@ export function placesOf(names: Iterable<string>): Map<string, number> {
     places.set(name, places.size);
   }
   return places;
-}
-
-/** A TensorMap of what a reader found. A name that occurs twice is bad data. */
-export function tensorMap(entries: Iterable<readonly [string, Tensor | Tensor[]]>, meta?: Json): TensorMap {
-  const pairs = [...entries];
-  const places = placesOf(pairs.map(([name]) => name));
-  return new FixedTensorMap({ places, values: pairs.map(([, value]) => value), meta });
 }

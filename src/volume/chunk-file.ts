@@ -7,7 +7,7 @@ import { decodeEnvelope, envelopeHeadLength, locateEnvelopeTensor } from '../for
 import { pickleParts } from '../formats/pickle/index.js';
 import type { PyValue } from '../formats/python-value.js';
 import type { StoredTensor } from '../formats/stored-tensor.js';
-import { Xxh3 } from '../kernel/checksum.js';
+import { Xxh3 } from '../kernel/running-checksum.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import type { Tensor } from '../tensor/types.js';
 import type { RangeReader } from './range-reader.js';

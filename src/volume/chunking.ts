@@ -1,9 +1,10 @@
 // Cuts a tensor, or rows that arrive in blocks, into chunks.
 import { fail, withContext } from '../errors.js';
 import type { Described } from '../formats/stored-tensor.js';
-import { writeBox } from '../kernel/write.js';
+import { writeBox } from '../kernel/write-box.js';
+import { tensorFromBytes } from '../tensor/from-bytes.js';
 import { resolveInput, type Source } from '../tensor/input.js';
-import { byteLengthOf, tensorFromBytes } from '../tensor/raw.js';
+import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, formatShape, sameShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
 import { slice } from '../tensor/views.js';

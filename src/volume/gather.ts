@@ -2,10 +2,11 @@
 // they do in the result, and otherwise through a scratch buffer and the strided kernels.
 import { newBytes } from '../bytes.js';
 import type { StoredTensor } from '../formats/stored-tensor.js';
-import { writeBox } from '../kernel/write.js';
+import { writeBox } from '../kernel/write-box.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
+import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
 import type { Source } from '../tensor/input.js';
-import { byteLengthOf, bytesOf, swapBytes, tensorFromBytes } from '../tensor/raw.js';
+import { byteLengthOf, bytesOf } from '../tensor/raw.js';
 import { cStrides } from '../tensor/shape.js';
 import type { Tensor } from '../tensor/types.js';
 import type { AxisRange } from '../tensor/views.js';

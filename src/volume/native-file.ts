@@ -2,7 +2,7 @@
 import { ByteReader } from '../byte-reader.js';
 import { IpcKind } from '../codec/ipc.js';
 import { type ColumnBuffers, type Columns, checkSchema, locateRows } from '../codec/message.js';
-import { describeTable, isOffsetTable } from '../codec/parts.js';
+import { describeTable, isOffsetTable } from '../codec/read-parts.js';
 import { fail } from '../errors.js';
 import { type ReadRange, walkIpc } from '../formats/ipc-walk.js';
 import type { StoredTensor } from '../formats/stored-tensor.js';

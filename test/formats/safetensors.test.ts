@@ -2,7 +2,7 @@ import { tensor } from 'tensorwire';
 import { decodeSafetensors, encodeSafetensors } from 'tensorwire/formats';
 import { expect, test } from 'vitest';
 import { parseSafetensorsHead, safetensorsHeadLength } from '../../src/formats/safetensors.js';
-import { tensorMap } from '../../src/tensor/tensor-map.js';
+import { tensorMap } from '../../src/tensor/fixed-map.js';
 import { refusal } from '../support/errors.js';
 
 function lengthField(length) {

@@ -1,9 +1,10 @@
 import { contiguous, permute, slice, tensor } from 'tensorwire';
 import { describe, expect, test } from 'vitest';
-import { asTensor } from '../../src/kernel/contiguous.js';
+import { asTensor } from '../../src/kernel/as-tensor.js';
 import { SCRATCH_END } from '../../src/kernel/machine.js';
 import { copyIntoMachine } from '../../src/kernel/move.js';
-import { writeBox, writeSource } from '../../src/kernel/write.js';
+import { writeSource } from '../../src/kernel/write.js';
+import { writeBox } from '../../src/kernel/write-box.js';
 import { resolveInput } from '../../src/tensor/input.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';

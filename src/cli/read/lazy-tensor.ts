@@ -1,6 +1,7 @@
 import { concatBytes } from '../../bytes.js';
 import { type DType, dtypeInfo } from '../../tensor/dtype.js';
-import { bytesOf, tensorFromBytes } from '../../tensor/raw.js';
+import { tensorFromBytes } from '../../tensor/from-bytes.js';
+import { bytesOf } from '../../tensor/raw.js';
 import { elementCount } from '../../tensor/shape.js';
 import type { Tensor } from '../../tensor/types.js';
 

@@ -1,7 +1,7 @@
 // Arrow tables whose rows are batches, in the native or the Ray dialect.
 import { findColumns, offsetsBetween, Slot } from '../../arrow/array.js';
 import { binaryAt, PACKED_COLUMNS } from '../../arrow/read-rows.js';
-import { describeTable, isOffsetTable } from '../../codec/parts.js';
+import { describeTable, isOffsetTable } from '../../codec/read-parts.js';
 import { verifySums } from '../../codec/seal.js';
 import { isJsonObject, joinRecord } from '../../dataset/fields.js';
 import { SHAPE_KEY } from '../../dataset/values.js';

@@ -2,8 +2,9 @@
 import { fail, quote } from '../../errors.js';
 import type { PyInput } from '../../formats/python-value.js';
 import { checkLimit } from '../../limits.js';
+import { tensorMap } from '../../tensor/fixed-map.js';
 import { byteLengthOf } from '../../tensor/raw.js';
-import { type TensorMap, tensorMap } from '../../tensor/tensor-map.js';
+import type { TensorMap } from '../../tensor/tensor-map.js';
 import type { LazyTensor } from '../read/lazy-tensor.js';
 import { type Item, loadField, loadFields, type TensorField, tensorsIn } from '../read/model.js';
 import { typeText } from '../value-text.js';

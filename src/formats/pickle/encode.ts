@@ -1,6 +1,6 @@
 import { concatBytes } from '../../bytes.js';
 import { quote, TensorwireError, withContext } from '../../errors.js';
-import { asTensor } from '../../kernel/contiguous.js';
+import { asTensor } from '../../kernel/as-tensor.js';
 import { checkLimit, LIMITS } from '../../limits.js';
 import { type DType, dtypeInfo } from '../../tensor/dtype.js';
 import type { Source } from '../../tensor/input.js';

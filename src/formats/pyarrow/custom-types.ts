@@ -2,7 +2,8 @@
 import { fail, quote } from '../../errors.js';
 import { checkLimit } from '../../limits.js';
 import { dtypeInfo } from '../../tensor/dtype.js';
-import { bytesOf, swapBytes, tensorFromBytes } from '../../tensor/raw.js';
+import { swapBytes, tensorFromBytes } from '../../tensor/from-bytes.js';
+import { bytesOf } from '../../tensor/raw.js';
 import type { Tensor } from '../../tensor/types.js';
 import { scalarType } from '../ipc/schema.js';
 import { numpyDTypeString, parseNumpyDType } from '../numpy-dtype.js';

@@ -1,7 +1,7 @@
 import { concatBytes } from '../../bytes.js';
 import { IpcKind } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
-import { asTensor } from '../../kernel/contiguous.js';
+import { asTensor } from '../../kernel/as-tensor.js';
 import { checkLimit } from '../../limits.js';
 import type { Tensor } from '../../tensor/types.js';
 import { BODY_ALIGNMENT, writeEndMarker, writeMessage } from '../ipc/flat-writer.js';
