@@ -10,13 +10,13 @@ import type { Space } from '../kernel/pool.js';
 import { Xxh3 } from '../kernel/running-checksum.js';
 import { namedValues } from '../tensor/batch-input.js';
 import type { TypedArray } from '../tensor/dtype.js';
-import { bytesOf } from '../tensor/raw.js';
 import type { BatchInput } from '../tensor/types.js';
 
 /** A part costs a stream about as much as copying this many bytes. */
 const PART_COST_BYTES = 32_768;
 
-const ZEROS = new Uint8Array(64);
+// Buffers, because a stream wraps any other view in a new one.
+const ZEROS = Buffer.alloc(64);
 
 function gather(draft: Draft, arrays: TypedArray[], checksum: boolean): Uint8Array[] {
   const head = Buffer.from(layHead(draft));
@@ -26,7 +26,8 @@ function gather(draft: Draft, arrays: TypedArray[], checksum: boolean): Uint8Arr
   let end = 0;
   for (const data of arrays) {
     const start = alignUp(end, TENSOR_ALIGNMENT);
-    payload.push(ZEROS.subarray(0, start - end), bytesOf({ data }));
+    if (start > end) payload.push(ZEROS.subarray(0, start - end));
+    if (data.length > 0) payload.push(Buffer.from(data.buffer, data.byteOffset, data.byteLength));
     end = start + data.byteLength;
   }
   if (checksum) {
@@ -34,8 +35,8 @@ function gather(draft: Draft, arrays: TypedArray[], checksum: boolean): Uint8Arr
     for (const part of payload) hash.update(part);
     sealTable(table, hash.digest());
   }
-  const parts = [head.subarray(SCHEMA_BYTES), ...payload, ZEROS.subarray(0, alignUp(end, 64) - end)];
-  return parts.filter((part) => part.length > 0);
+  if (end % 64 !== 0) payload.push(ZEROS.subarray(end % 64));
+  return [head.subarray(SCHEMA_BYTES), ...payload];
 }
 
 /** One batch of a stream as parts to write in order. They may be views on the input, or on what `lease` holds. */

@@ -6,6 +6,8 @@ import { poolOf, type WithCodec } from '../codec/codec.js';
 import { orAbort, Puller } from '../codec/puller.js';
 import { type Batches, eachBatch, streamEnd, streamStart } from '../codec/record.js';
 import { describeValue, fail, TensorwireError } from '../errors.js';
+import type { Space } from '../kernel/pool.js';
+import type { BatchInput } from '../tensor/types.js';
 import { writeAll, writeAtomically } from './atomic.js';
 import { recordOf } from './gather.js';
 import { pathOf } from './path.js';
@@ -23,20 +25,28 @@ export interface WriteBatchesOptions extends WithCodec {
 /** Resolves when the parts may be reused. */
 type Sink = (parts: Uint8Array[]) => Promise<void>;
 
-async function pump(sink: Sink, batches: Batches, checksum: boolean, options: WriteBatchesOptions): Promise<void> {
-  const pool = poolOf(options.codec);
-  const source = new Puller(eachBatch(batches), options.signal);
-  try {
-    await sink([streamStart()]);
-    for (let next = await source.next(); !next.done; next = await source.next()) {
-      const { parts, lease } = recordOf(pool, next.value, checksum);
-      // Released when the write ends, not at an abort, since the system may still be reading the bytes.
-      await orAbort(
-        sink(parts).finally(() => lease?.release()),
-        options.signal,
-      );
+async function pump(source: Puller<BatchInput>, sink: Sink, pool: Space, checksum: boolean): Promise<void> {
+  await sink([streamStart()]);
+  for (let next = await source.next(); !next.done; next = await source.next()) {
+    const { parts, lease } = recordOf(pool, next.value, checksum);
+    try {
+      await sink(parts);
+    } finally {
+      // When the write ends, not at an abort, since the system may still be reading the bytes.
+      lease?.release();
     }
-    await sink([streamEnd()]);
+  }
+  await sink([streamEnd()]);
+}
+
+async function writeToFile(path: string, batches: Batches, options: WriteBatchesOptions): Promise<void> {
+  const { checksum = true, overwrite, signal } = options;
+  const pool = poolOf(options.codec);
+  const source = new Puller(eachBatch(batches), signal);
+  try {
+    await writeAtomically(path, { overwrite }, (file) =>
+      pump(source, (parts) => writeAll(file, parts), pool, checksum),
+    );
   } finally {
     await source.stop();
   }
@@ -47,6 +57,8 @@ function streamError(cause: unknown): TensorwireError {
 }
 
 async function writeToStream(stream: Writable, batches: Batches, options: WriteBatchesOptions): Promise<void> {
+  const pool = poolOf(options.codec);
+  const source = new Puller(eachBatch(batches), undefined);
   // These two are done with a chunk at its callback. Any other may hold it, as a PassThrough does.
   const takesViews = stream instanceof Socket || stream instanceof WriteStream;
   const broken = new AbortController();
@@ -59,14 +71,17 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
   });
   const sink: Sink = (parts) =>
     new Promise((resolve, reject) => {
+      signal.throwIfAborted();
       const chunks = takesViews ? parts : [concatBytes(parts)];
+      const last = chunks.length - 1;
       stream.cork();
-      for (const chunk of chunks.slice(0, -1)) stream.write(chunk);
-      stream.write(chunks[chunks.length - 1], (error) => (error ? reject(streamError(error)) : resolve()));
+      for (let i = 0; i < last; i++) stream.write(chunks[i]);
+      stream.write(chunks[last], (error) => (error ? reject(streamError(error)) : resolve()));
       stream.uncork();
     });
   try {
-    await orAbort(pump(sink, batches, options.checksum ?? false, { ...options, signal }), signal);
+    // One listener for the whole stream: one for each batch costs as much as writing a small one.
+    await orAbort(pump(source, sink, pool, options.checksum ?? false), signal);
     if (options.end !== false) {
       stream.end();
       await orAbort(ended, signal);
@@ -75,6 +90,7 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
   } catch (error) {
     // The reader must see a cut stream, and the stream must let go of the caller's bytes.
     stream.destroy();
+    await source.stop();
     throw error;
   }
 }
@@ -89,13 +105,7 @@ export async function writeBatches(
   options: WriteBatchesOptions = {},
 ): Promise<void> {
   const path = pathOf(target);
-  if (path !== undefined) {
-    const checksum = options.checksum ?? true;
-    const { overwrite } = options;
-    return writeAtomically(path, { overwrite }, (file) =>
-      pump((parts) => writeAll(file, parts), batches, checksum, options),
-    );
-  }
+  if (path !== undefined) return writeToFile(path, batches, options);
   if (typeof (target as Writable | undefined)?.cork !== 'function') {
     fail('INVALID_ARGUMENT', `expected a path or a Node Writable; got ${describeValue(target)}`);
   }
