@@ -40,3 +40,5 @@ export const speedup = (against, theirs, ours, target) => ({ kind: 'speedup', ag
 
 /** How many times the time of `against` we take. The target, if any, is the most that will do. */
 export const cost = (against, theirs, ours, target) => ({ kind: 'cost', against, ratio: ours / theirs, target });
+
+export const figure = (value) => Number(value.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 3 });

@@ -1,4 +1,4 @@
-// npm run bench [-- suite... --only TEXT --json FILE]
+// npm run bench [-- suite... --only TEXT --runs N --json FILE --chart FILE]
 // A suite is a file in suites/ whose default export is an async generator of rows: { name, micros, ratios, note? }.
 // It is given `wanted(name)`, which says whether --only asks for a row. Each suite gets a process of its own.
 import { fork } from 'node:child_process';
@@ -8,16 +8,22 @@ import { cpus } from 'node:os';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { drawChart } from './chart.mjs';
+import { figure } from './measure.mjs';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { only: { type: 'string', default: '' }, json: { type: 'string', default: 'build/bench.json' } },
+  options: {
+    only: { type: 'string', default: '' },
+    runs: { type: 'string', default: '1' },
+    json: { type: 'string', default: 'build/bench.json' },
+    chart: { type: 'string', default: 'build/speed.svg' },
+  },
 });
 
-const figure = (value) => Number(value.toPrecision(3)).toLocaleString('en-US', { maximumFractionDigits: 3 });
-
-function describeRatio({ kind, against, ratio, target }) {
-  const text = `${figure(ratio)}× ${kind === 'speedup' ? 'as fast as' : 'the time of'} ${against}`;
+function describeRatio({ kind, against, ratio, range, target }) {
+  const spread = range ? ` [${range.map(figure).join(' to ')}]` : '';
+  const text = `${figure(ratio)}× ${kind === 'speedup' ? 'as fast as' : 'the time of'} ${against}${spread}`;
   if (target === undefined) return text;
   const met = kind === 'speedup' ? ratio >= target : ratio <= target;
   return `${text} (target ${kind === 'speedup' ? '≥' : '≤'} ${target}: ${met ? 'met' : 'MISSED'})`;
@@ -37,6 +43,46 @@ async function runSuite(suite) {
   process.disconnect();
 }
 
+async function rowsOf(suite, onRow) {
+  const rows = [];
+  const child = fork(fileURLToPath(import.meta.url), [suite, `--only=${values.only}`]);
+  child.on('message', (row) => {
+    rows.push(row);
+    onRow?.(row);
+  });
+  const [status] = await once(child, 'close');
+  if (status !== 0) throw new Error(`the suite ${suite} failed`);
+  return rows;
+}
+
+const middle = (items, key) => items.toSorted((a, b) => key(a) - key(b))[items.length >> 1];
+
+/** One row of several runs: the median of each time and of each ratio, with the ratio's range. */
+function medianRow(rows) {
+  const micros = Object.keys(rows[0].micros).map((who) => [who, middle(rows, (row) => row.micros[who]).micros[who]]);
+  const ratios = rows[0].ratios.map((_, i) => {
+    const all = rows.map((row) => row.ratios[i]);
+    const figures = all.map(({ ratio }) => ratio);
+    return { ...middle(all, ({ ratio }) => ratio), range: [Math.min(...figures), Math.max(...figures)] };
+  });
+  return { ...rows[0], micros: Object.fromEntries(micros), ratios };
+}
+
+async function measureSuite(suite) {
+  if (values.runs === '1') return rowsOf(suite, print);
+  const runs = [];
+  while (runs.length < Number(values.runs)) runs.push(await rowsOf(suite));
+  const rows = runs[0].map((_, i) => medianRow(runs.map((run) => run[i])));
+  for (const row of rows) print(row);
+  return rows;
+}
+
+function save(path, text) {
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text);
+  console.log(`Wrote ${path}`);
+}
+
 async function runAll() {
   const known = readdirSync(new URL('suites', import.meta.url)).map((file) => file.replace('.mjs', ''));
   const unknown = positionals.find((suite) => !known.includes(suite));
@@ -45,19 +91,12 @@ async function runAll() {
   console.log(`Node ${report.node}, ${report.cpu}, ${report.cores} cores`);
   for (const suite of positionals.length > 0 ? positionals : known) {
     console.log(`\n== ${suite}`);
-    const rows = [];
-    const child = fork(fileURLToPath(import.meta.url), [suite, `--only=${values.only}`]);
-    child.on('message', (row) => {
-      rows.push(row);
-      print(row);
-    });
-    const [status] = await once(child, 'close');
-    if (status !== 0) process.exitCode = 1;
-    report.suites[suite] = rows;
+    report.suites[suite] = await measureSuite(suite);
   }
-  mkdirSync(dirname(values.json), { recursive: true });
-  writeFileSync(values.json, `${JSON.stringify(report, null, 2)}\n`);
-  console.log(`\nThe figures are also in ${values.json}`);
+  console.log();
+  save(values.json, `${JSON.stringify(report, null, 2)}\n`);
+  const roundTrips = report.suites.codec?.filter(({ name }) => name.startsWith('round trip')) ?? [];
+  if (roundTrips.length > 0) save(values.chart, drawChart(roundTrips, `Node ${report.node}, ${report.cpu}`));
 }
 
 await (process.send ? runSuite(positionals[0]) : runAll());
