@@ -27,7 +27,12 @@ export default defineConfig({
     ],
   },
   test: {
-    coverage: { include: ['src/**/*.ts'], exclude: ['src/kernel/binaries.ts'] },
+    coverage: {
+      include: ['src/**/*.ts'],
+      exclude: ['src/kernel/binaries.ts'],
+      reporter: ['text-summary', 'html', 'json-summary'],
+      thresholds: { branches: 90 },
+    },
     projects: [
       project('unit', MINUTE, {
         include: ['test/**/*.test.ts'],

@@ -8,7 +8,7 @@ const VERSION: u16 = 1;
 const CHECKSUMMED: u16 = 3;
 const DTYPE_COUNT: u32 = 17;
 const MAX_RANK: u32 = 64;
-const MAX_ELEMENTS: u64 = (<u64>1 << 53) - 1;
+const MAX_ELEMENTS: u64 = 0x1fffffffffffff;
 const MAX_PAYLOAD_BYTES: u64 = 0x7fffffff;
 
 // Bytes in an element, and in an item of the typed array that holds it, by dtype code.

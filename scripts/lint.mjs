@@ -6,8 +6,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 
 const BIOME = resolve('node_modules/@biomejs/biome/bin/biome');
-const passes = (cwd) =>
-  spawnSync(process.execPath, [BIOME, 'check', '--error-on-warnings', '.'], { cwd, stdio: 'inherit' }).status === 0;
+const passes = (cwd, path) =>
+  spawnSync(process.execPath, [BIOME, 'check', '--error-on-warnings', path], { cwd, stdio: 'inherit' }).status === 0;
 
 function assemblyPasses() {
   const copy = mkdtempSync(join(tmpdir(), 'tensorwire-lint-'));
@@ -30,14 +30,11 @@ function assemblyPasses() {
       suspicious: { ...linter.rules.suspicious, noConstEnum: 'off', noDoubleEquals: 'off' },
       style: { useImportType: 'off', useNumberNamespace: 'off' },
     };
-    writeFileSync(
-      join(copy, 'biome.json'),
-      JSON.stringify({ formatter, javascript, linter: { rules }, files: { includes: ['assembly/**'] } }),
-    );
-    return passes(copy);
+    writeFileSync(join(copy, 'biome.json'), JSON.stringify({ formatter, javascript, linter: { rules } }));
+    return passes(copy, 'assembly');
   } finally {
     rmSync(copy, { recursive: true });
   }
 }
 
-process.exitCode = [passes('.'), assemblyPasses()].every(Boolean) ? 0 : 1;
+process.exitCode = [passes('.', '.'), assemblyPasses()].every(Boolean) ? 0 : 1;
