@@ -62,6 +62,11 @@ export class FlatTable {
     return tables;
   }
 
+  /** The length of a string, without reading it. */
+  byteLength(slot: number): number {
+    return this.#vector(slot, 1).length;
+  }
+
   string(slot: number): string {
     const { start, length } = this.#vector(slot, 1);
     const bytes = new Uint8Array(this.#view.buffer, this.#view.byteOffset + start, length);

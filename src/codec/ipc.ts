@@ -17,6 +17,8 @@ export interface IpcHeader {
   /** The Schema, RecordBatch or Tensor table that `kind` names. */
   readonly table: FlatTable;
   readonly bodyLength: number;
+  /** The Message table around it all. */
+  readonly message?: FlatTable;
 }
 
 export interface IpcMessage extends IpcHeader {
@@ -29,7 +31,7 @@ export function parseIpcHeader(flatbuffer: Uint8Array): IpcHeader {
   const table = message.table(2) ?? fail('BAD_DATA', 'an Arrow message has no header');
   const bodyLength = message.i64(3);
   if (bodyLength < 0) fail('BAD_DATA', `an Arrow message has a body of ${bodyLength} bytes`);
-  return { version: message.i16(0), kind: message.u8(1), table, bodyLength };
+  return { version: message.i16(0), kind: message.u8(1), table, bodyLength, message };
 }
 
 /** The next message, or undefined at the end marker. Streams from before Arrow 0.15 have no leading ff ff ff ff. */
@@ -39,6 +41,6 @@ export function readIpcMessage(reader: ByteReader): IpcMessage | undefined {
   if (headerLength === 0) return undefined;
   const flatbuffer = reader.take(headerLength);
   checkLimit('headerBytes', headerLength, 'the size of an Arrow header');
-  const { version, kind, table, bodyLength } = parseIpcHeader(flatbuffer);
-  return { version, kind, table, bodyLength, body: reader.take(bodyLength) };
+  const { version, kind, table, bodyLength, message } = parseIpcHeader(flatbuffer);
+  return { version, kind, table, bodyLength, message, body: reader.take(bodyLength) };
 }

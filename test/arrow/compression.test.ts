@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { fromColumns } from 'tensorwire/arrow';
 import { describe, expect, test } from 'vitest';
 import { compressionOf, Inflater } from '../../src/arrow/compression/inflater.js';
@@ -36,7 +37,7 @@ describe('LZ4', () => {
   const frame = (block) => hex(`04224d18 6040 82 ${block} 00000000`);
 
   test('frames may follow each other, and have sizes, checksums and stored blocks', () => {
-    const full = '04224d18 7c40 0200000000000000 00 02000080 6162 00000000 00000000 00000000';
+    const full = '04224d18 7c40 0200000000000000 95 02000080 6162 53fc9949 00000000 53fc9949';
     const linked = '04224d18 4040 c0 01000080 63 05000000 00 0100 10 64 00000000';
     expect(latin1(inflateLz4(hex(full + SKIPPABLE + linked), 8))).toBe('abcccccd');
   });
@@ -61,7 +62,7 @@ describe('Zstandard', () => {
   };
 
   test('frames may follow each other, and have a checksum, no size, and raw and repeated blocks', () => {
-    const first = '28b52ffd 04 00 100000 6162 1b0000 63 00000000';
+    const first = '28b52ffd 04 00 100000 6162 1b0000 63 91044781';
     expect(latin1(inflateZstd(hex(`${first} ${SKIPPABLE} 28b52ffd 20 01 090000 64`), 6))).toBe('abcccd');
   });
 
@@ -82,8 +83,45 @@ describe('Zstandard', () => {
     expect(() => inflateZstd(frame(block), 4)).toThrow(error);
   });
 
-  test('a dictionary is refused', () => {
+  test('a dictionary is refused, and so is the reserved flag', () => {
+    expect(() => inflateZstd(hex('28b52ffd 28 00 010000'), 0)).toThrow(refusal('UNSUPPORTED', /reserved/));
     expect(() => inflateZstd(hex('28b52ffd 21 07 00 010000'), 0)).toThrow(refusal('UNSUPPORTED', /dictionary/));
+  });
+});
+
+describe('the optional checksums, which pyarrow leaves out and other writers add,', () => {
+  const { frames: summed, text } = arrowFixture('summed-frames');
+
+  test.each(summed)('are verified: $command of $length bytes', ({ command, length, data }) => {
+    const inflate = command.startsWith('zstd') ? inflateZstd : inflateLz4;
+    const bytes = fromBase64(data);
+    const expected = text.slice(0, length);
+    expect(latin1(inflate(bytes, length))).toBe(expected);
+    // After another frame, it is inflated to an odd offset.
+    expect(latin1(inflate(Buffer.concat([bytes, bytes]), 2 * length))).toBe(expected.repeat(2));
+    for (let at = 0; at < bytes.length; at++) {
+      let found = expected;
+      try {
+        found = latin1(inflate(bytes.with(at, bytes[at] ^ 1), length));
+      } catch (error) {
+        expect(error.name).toBe('TensorwireError');
+      }
+      expect(found).toBe(expected);
+    }
+  });
+});
+
+describe('the Feather files of pyarrow 0.17, which name their codec in the metadata,', () => {
+  const feather = (codec) => readFileSync(new URL(`../fixtures/arrow/pyarrow-0.17-${codec}.feather`, import.meta.url));
+
+  test.each(['lz4', 'zstd'])('are inflated: %s', (codec) => {
+    expect(fromColumns(feather(codec)).tensor('x').data).toEqual(BigInt64Array.of(42n, 7n, -1n));
+  });
+
+  test('are refused for any other codec', () => {
+    const bytes = feather('zstd');
+    bytes.write('GZIP', bytes.indexOf('ZSTD'));
+    expect(() => fromColumns(bytes)).toThrow(refusal('UNSUPPORTED', /"GZIP"/));
   });
 });
 

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { tableToIPC } from 'apache-arrow';
 import { encode, tensor } from 'tensorwire';
 import { fromColumns, readArrow, toColumns, writeArrow } from 'tensorwire/arrow';
@@ -33,6 +34,11 @@ function stream(fields, { bigEndian = 0, nodes = undefined, spans = [], body = [
 
 const nested = (depth, siblings = []) =>
   depth === 1 ? int16('leaf') : { name: 's', type: 'struct', children: [...siblings, nested(depth - 1, siblings)] };
+
+test('under metadata V4, a run-end column has a validity buffer that pyarrow 23 leaves empty', () => {
+  const bytes = readFileSync(new URL('../fixtures/arrow/run-end-v4.arrows', import.meta.url));
+  expect(fromColumns(bytes, { columns: ['x'] }).tensor('x').data).toEqual(Int8Array.of(4, 5));
+});
 
 test.each(['stream', 'file'])('every proper prefix of a %s is refused', (format) => {
   const bytes = writeArrow(batches, { format });

@@ -3,7 +3,8 @@
 import { ByteReader } from '../../byte-reader.js';
 import { newBytes } from '../../bytes.js';
 import { fail } from '../../errors.js';
-import { forEachFrame } from './frames.js';
+import { checkSum, forEachFrame } from './frames.js';
+import { xxh32 } from './xxhash.js';
 
 const MAGIC = 0x184d2204;
 const Flag = { dictionary: 1, reserved: 2, contentChecksum: 4, contentSize: 8, blockChecksum: 16 } as const;
@@ -49,24 +50,27 @@ function inflateBlock(block: Uint8Array, out: Uint8Array, start: number, floor: 
 }
 
 function inflateFrame(reader: ByteReader, out: Uint8Array, start: number): number {
+  const descriptorAt = reader.position;
   const flags = reader.u8();
   if (flags >> 6 !== 1 || flags & (Flag.dictionary | Flag.reserved)) {
     fail('UNSUPPORTED', `expected an LZ4 frame of version 1 with no dictionary; its flags are ${flags}`);
   }
-  // The largest block size, the content size if any, and the descriptor's own checksum.
-  reader.skip(flags & Flag.contentSize ? 10 : 2);
+  // The largest block size, and the content size if any.
+  reader.skip(flags & Flag.contentSize ? 9 : 1);
+  const descriptor = reader.bytes.subarray(descriptorAt, reader.position);
+  checkSum("an LZ4 frame's descriptor", reader.u8(), (xxh32(descriptor) >>> 8) & 0xff);
   let end = start;
   for (let size = reader.u32(); size !== 0; size = reader.u32()) {
     const block = reader.take(size % STORED_BLOCK);
+    if (flags & Flag.blockChecksum) checkSum('an LZ4 block', reader.u32(), xxh32(block));
     if (size < STORED_BLOCK) end = inflateBlock(block, out, end, start);
     else if (block.length > out.length - end) fail('BAD_DATA', `LZ4 data runs past its stated ${out.length} bytes`);
     else {
       out.set(block, end);
       end += block.length;
     }
-    if (flags & Flag.blockChecksum) reader.skip(4);
   }
-  if (flags & Flag.contentChecksum) reader.skip(4);
+  if (flags & Flag.contentChecksum) checkSum('an LZ4 frame', reader.u32(), xxh32(out.subarray(start, end)));
   return end;
 }
 

@@ -1,10 +1,11 @@
-// Zstandard frames, inflated by fzstd. It trusts every length and distance, and does not say how much it wrote, so
-// each frame is measured here first. https://www.rfc-editor.org/rfc/rfc8878#section-3.1.1
+// Zstandard frames, inflated by fzstd. It trusts every length and distance, does not say how much it wrote, and
+// ignores checksums, so each frame is measured and checked here. https://www.rfc-editor.org/rfc/rfc8878#section-3.1.1
 import { decompress } from 'fzstd';
 import { ByteReader } from '../../byte-reader.js';
 import { newBytes } from '../../bytes.js';
 import { fail } from '../../errors.js';
-import { forEachFrame } from './frames.js';
+import { checkSum, forEachFrame } from './frames.js';
+import { xxh64Low } from './xxhash.js';
 import { SequenceChecker } from './zstd-sequences.js';
 
 const MAGIC = 0xfd2fb528;
@@ -20,6 +21,7 @@ function readUint(reader: ByteReader, width: number): number {
 
 /** Moves past a frame's header, and returns the most that one of its blocks may hold. */
 function readFrameHeader(reader: ByteReader, flags: number): number {
+  if (flags & Flag.reserved) fail('UNSUPPORTED', 'a Zstandard frame has its reserved flag set');
   const isSingleSegment = (flags & Flag.singleSegment) !== 0;
   const window = isSingleSegment ? 0 : reader.u8();
   if (readUint(reader, [0, 1, 2, 4][flags & 3]) !== 0) fail('UNSUPPORTED', 'the Zstandard data needs a dictionary');
@@ -73,6 +75,10 @@ function inflateFrame(frame: Uint8Array, target: Uint8Array): void {
     decompress(frame, Object.assign(target, { valueOf: () => 0 }));
   } catch (cause) {
     fail('BAD_DATA', 'a Zstandard frame is damaged', cause);
+  }
+  // The flags follow the magic, and the checksum ends the frame.
+  if (frame[4] & Flag.checksum) {
+    checkSum('a Zstandard frame', new ByteReader(frame, 'the frame', frame.length - 4).u32(), xxh64Low(target));
   }
 }
 

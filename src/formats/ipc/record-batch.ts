@@ -1,6 +1,7 @@
 // The RecordBatch message of Arrow IPC: a length and a null count for each field, depth first, and where each
 // buffer lies in the body. https://arrow.apache.org/docs/format/Columnar.html#recordbatch-message
-import { IpcKind, type IpcMessage } from '../../codec/ipc.js';
+import type { FlatTable } from '../../codec/flatbuffer.js';
+import { type IpcHeader, IpcKind, type IpcMessage } from '../../codec/ipc.js';
 import { fail, quote } from '../../errors.js';
 import { writeMessage } from './flat-writer.js';
 import { PartWriter } from './part-writer.js';
@@ -54,8 +55,26 @@ export function checkSpans(spans: readonly number[], bodyLength: number): void {
   if (total > bodyLength) fail('BAD_DATA', `Arrow buffers of ${total} bytes overlap in a body of ${bodyLength}`);
 }
 
+const OLD_COMPRESSION_KEY = 'ARROW:experimental_compression';
+/** By CompressionType. */
+const OLD_COMPRESSION_NAMES = ['lz4', 'zstd'];
+
+/** Arrow 0.17, whose Feather files are compressed by default, names the codec only in the message's own metadata. */
+function compressionType({ version, table, message }: IpcHeader): number | undefined {
+  const type = table.table(3)?.u8(0);
+  if (type !== undefined || version !== MetadataVersion.v4) return type;
+  // Pairs can share one long key, so a key is measured before it is read.
+  const isCodec = (pair: FlatTable): boolean =>
+    pair.byteLength(0) === OLD_COMPRESSION_KEY.length && pair.string(0) === OLD_COMPRESSION_KEY;
+  const name = message?.tables(4).find(isCodec)?.string(1);
+  if (name === undefined) return undefined;
+  const place = OLD_COMPRESSION_NAMES.indexOf(name.toLowerCase());
+  return place >= 0 ? place : fail('UNSUPPORTED', `expected LZ4 or Zstandard; got the compression ${quote(name)}`);
+}
+
 /** Matches a record batch to its schema. What the buffers hold is left for their reader to check. */
-export function parseRecordBatch(schema: ArrowSchema, { kind, table, body, bodyLength }: IpcMessage): RecordBatch {
+export function parseRecordBatch(schema: ArrowSchema, message: IpcMessage): RecordBatch {
+  const { kind, table, body, bodyLength } = message;
   if (kind !== IpcKind.recordBatch) fail('BAD_DATA', `expected an Arrow record batch; got message type ${kind}`);
   // Slots: length, nodes, buffers, compression, counts of variadic buffers.
   const rowCount = table.i64(0);
@@ -77,8 +96,8 @@ export function parseRecordBatch(schema: ArrowSchema, { kind, table, body, bodyL
     const firstBuffer = bufferCount;
     bufferCount += BUFFER_COUNTS.get(type) ?? 2;
     if (type === 'binary_view' || type === 'string_view') bufferCount += Math.max(variadicCounts.pop() ?? 0, 0);
-    // Unions had a validity buffer before V5.
-    else if (schema.version === MetadataVersion.v4 && type.endsWith('union')) bufferCount++;
+    // Before V5, only the null type went without a validity buffer.
+    else if (schema.version === MetadataVersion.v4 && /union|run_end/.test(type)) bufferCount++;
     return { field, length, nullCount, firstBuffer, children: field.children.map(place) };
   };
 
@@ -90,7 +109,7 @@ export function parseRecordBatch(schema: ArrowSchema, { kind, table, body, bodyL
   for (const { field, length } of columns) {
     if (length !== rowCount) fail('BAD_DATA', `column ${quote(field.name)} has ${length} rows of ${rowCount}`);
   }
-  return { rowCount, columns, body, spans, compression: table.table(3)?.u8(0) };
+  return { rowCount, columns, body, spans, compression: compressionType(message) };
 }
 
 /** Collects arrays depth first: a node, then each of its buffers, written to `body` and closed with `endBuffer`. */
