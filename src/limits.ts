@@ -41,6 +41,8 @@ export const LIMITS = {
   chunks: 2 ** 20,
   /** msgpack values in an object's `.meta`, keys included. A pickled entry counts as one. */
   metaValues: 2 ** 16,
+  /** Parts of one multipart upload. It is S3's own cap. */
+  uploadParts: 10_000,
   /** What is downloaded and thrown away to reach a range, where a server ignores Range. */
   ignoredRangeBytes: 2 ** 26,
 } as const;

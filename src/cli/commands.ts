@@ -55,7 +55,7 @@ function addConvert(program: Command, io: Io): void {
     )
     .option('-i, --index <n>', 'take only this batch or record', wholeNumber(program, '--index'))
     .addOption(choice('--cast <dtype>', 'store every float tensor in this dtype', FLOAT_DTYPES))
-    .option('--allow-overflow', 'let --cast turn values that are too large into infinities')
+    .option('--allow-overflow', 'let --cast turn values that are too large into infinities or NaNs')
     .option('--drop-meta', "leave out meta and a dataset's keys")
     .addOption(choice('--values <encoding>', 'how a dataset stores its records', ['pickle', 'native', 'pyarrow']))
     .option('--compress', 'deflate the members of an npz')
@@ -74,6 +74,8 @@ function addConvert(program: Command, io: Io): void {
     .action(async (paths: string[], flags) => {
       const [inputs, output] = [paths.slice(0, -1), paths[paths.length - 1]];
       if (inputs.length === 0) program.error('convert takes one or more inputs, and then the output');
+      // First, because a URL may hold a secret, and the next message would show it.
+      if (/^\w\w+:\/\//.test(output)) program.error('the output must be a path, not a URL');
       const to = flags.to ?? formatByExtension(output) ?? (flags.values && 'lmdb');
       const subject = output === '-' ? 'standard output' : JSON.stringify(output);
       if (!to) program.error(`name the format of ${subject} with --to: ${Object.keys(FORMATS).join(', ')}`);

@@ -41,7 +41,6 @@ function checkUsage(inputs: string[], output: string, flags: ConvertFlags, io: I
     '--allow-overflow applies only with --cast': flags.allowOverflow && !flags.cast,
     'a volume object is a folder, so it cannot go to standard output': output === '-' && format === 'volume',
     'standard output is a terminal; redirect it, or name a file': output === '-' && io.stdout.isTTY,
-    'the output must be a path, not a URL': /^\w\w+:\/\//.test(output),
   };
   for (const [message, isFault] of Object.entries(faults)) if (isFault) throw new UsageError(message);
 }

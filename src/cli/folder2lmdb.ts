@@ -1,5 +1,5 @@
 import { type FolderToLmdbOptions, folderToLmdb } from '../dataset/folder-to-lmdb.js';
-import { TensorwireError } from '../errors.js';
+import { hasCode } from '../volume/range-reader.js';
 import { type Io, UsageError, write } from './io.js';
 import { withProgress } from './progress.js';
 import { counted, printable } from './text.js';
@@ -10,7 +10,7 @@ export async function folder2lmdb({ force, ...flags }: Folder2lmdbFlags, io: Io)
   const { path, length, warnings } = await withProgress(io, 'records', (onProgress) =>
     folderToLmdb({ ...flags, overwrite: force, signal: io.signal, onProgress }),
   ).catch((error) => {
-    throw error instanceof TensorwireError && error.code === 'INVALID_ARGUMENT' ? new UsageError(error.message) : error;
+    throw hasCode(error, 'INVALID_ARGUMENT') ? new UsageError(error.message) : error;
   });
   for (const warning of warnings) await write(io.stderr, `warning: ${warning}\n`);
   await write(io.stdout, `Wrote ${counted(length, 'record')} to ${printable(path)}\n`);

@@ -1,3 +1,4 @@
+import { pacer } from '../dataset/pace.js';
 import { fail } from '../errors.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { elementCount } from '../tensor/shape.js';
@@ -85,6 +86,7 @@ async function measure(item: Item): Promise<Map<Field, Stats>> {
 async function listItems(opened: Opened, flags: InspectFlags, io: Io): Promise<{ listings: Listing[]; count: number }> {
   const wanted = flags.index ?? 0;
   const listings: Listing[] = [];
+  const pace = pacer(io.signal);
   // Where the count is unknown, the walk goes from the start to the end to find it.
   let index = opened.count === undefined ? 0 : wanted;
   for await (const { label, key, load } of opened.entries(index)) {
@@ -99,6 +101,7 @@ async function listItems(opened: Opened, flags: InspectFlags, io: Io): Promise<{
     }
     index++;
     if (opened.count !== undefined && !flags.all) break;
+    await pace();
   }
   const count = opened.count ?? index;
   if (flags.index !== undefined && flags.index >= count) {

@@ -1,18 +1,16 @@
+import type { Progress } from '../volume/volume.js';
 import type { Io } from './io.js';
 import { formatBytes, formatCount, formatDuration } from './text.js';
 
-export interface Progress {
-  done: number;
-  /** Unknown for a pipe. */
-  total?: number;
-}
+/** The total is unknown for a pipe. */
+export type OnProgress = (progress: Progress<number | undefined>) => void;
 
 const REDRAW_MS = 100;
 const BAR_CELLS = 20;
 const CLEAR_LINE = '\r\x1b[K';
 
 /** `unit` is "bytes", or the plural of what is counted. */
-export function progressLine({ done, total }: Progress, unit: string, seconds: number): string {
+export function progressLine({ done, total }: Progress<number | undefined>, unit: string, seconds: number): string {
   const amount = (count: number): string => (unit === 'bytes' ? formatBytes(count) : formatCount(Math.round(count)));
   const noun = unit === 'bytes' ? '' : ` ${unit}`;
   const rate = done / seconds;
@@ -24,11 +22,7 @@ export function progressLine({ done, total }: Progress, unit: string, seconds: n
 }
 
 /** Runs `work` under a bar on standard error, and clears it however that ends. A quick run or a pipe shows none. */
-export async function withProgress<T>(
-  io: Io,
-  unit: string,
-  work: (onProgress: (progress: Progress) => void) => Promise<T>,
-): Promise<T> {
+export async function withProgress<T>(io: Io, unit: string, work: (onProgress: OnProgress) => Promise<T>): Promise<T> {
   const { stderr } = io;
   if (!stderr.isTTY || io.env.TERM === 'dumb') return work(() => {});
   const started = performance.now();

@@ -15,7 +15,7 @@ import { describeUrl } from '../volume/remote.js';
 import type { Volume } from '../volume/volume.js';
 import { type Io, UsageError } from './io.js';
 import { pipeInput } from './pipe-input.js';
-import { type Progress, withProgress } from './progress.js';
+import { type OnProgress, withProgress } from './progress.js';
 import { type Input, rangedInput, rangesOf } from './read/input.js';
 import { at, type Opened } from './read/model.js';
 import { isPackedStream, openInput } from './read/open.js';
@@ -39,12 +39,12 @@ function parseUrl(text: string): URL | undefined {
 /** The inputs of one command. It counts the bytes that are read from them, and clears up after them. */
 export class Sources {
   readonly #io: Io;
-  readonly #onProgress: (progress: Progress) => void;
+  readonly #onProgress: OnProgress;
   readonly #closers: (() => unknown)[] = [];
   #done = 0;
   #total = 0;
 
-  constructor(io: Io, onProgress: (progress: Progress) => void) {
+  constructor(io: Io, onProgress: OnProgress) {
     this.#io = io;
     this.#onProgress = onProgress;
   }

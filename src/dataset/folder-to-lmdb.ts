@@ -5,10 +5,12 @@ import { basename, join } from 'node:path';
 import { describeValue, type ErrorCode, fail, oneOf, quote, TensorwireError, withContext } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { ioError } from '../node/io-error.js';
+import { checkPath } from '../node/path.js';
+import type { Progress } from '../volume/volume.js';
 import { readAnnotations } from './annotations.js';
 import { createDataset, type DatasetWriter } from './create.js';
 import { InputFolder } from './input-folder.js';
-import { checkPath, dataFileOf } from './location.js';
+import { dataFileOf } from './location.js';
 import { pacer } from './pace.js';
 import { readSample, type Sample } from './sample.js';
 import { SyncFile } from './sync-file.js';
@@ -29,7 +31,7 @@ export interface FolderToLmdbOptions {
   followLinks?: boolean;
   signal?: AbortSignal;
   /** Counts the records written. */
-  onProgress?: (progress: { done: number; total: number }) => void;
+  onProgress?: (progress: Progress) => void;
 }
 
 export interface FolderToLmdbResult {

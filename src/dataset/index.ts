@@ -1,7 +1,8 @@
+export type { Progress } from '../volume/volume.js';
 export type { Collation } from './collate.js';
 export { type CreateDatasetOptions, createDataset, type DatasetWriter } from './create.js';
 export { type FolderToLmdbOptions, type FolderToLmdbResult, folderToLmdb } from './folder-to-lmdb.js';
 export { type BatchLoader, type LoadBatchesOptions, loadBatches } from './loader.js';
 export { openDataset } from './open.js';
-export type { Dataset, DatasetRecord, ReadOptions } from './records.js';
+export type { Dataset, DatasetGetOptions, DatasetRecord } from './records.js';
 export type { ValueEncoding } from './values.js';

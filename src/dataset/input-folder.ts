@@ -1,17 +1,16 @@
 // A folder whose files are named by an annotation file, which is not trusted to stay inside it.
 import { constants, existsSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, relative, resolve, sep } from 'node:path';
-import { fail, quote, TensorwireError } from '../errors.js';
+import { fail, quote } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { ioError } from '../node/io-error.js';
+import { hasCode } from '../volume/range-reader.js';
 import { SyncFile } from './sync-file.js';
 
 function isInside(folder: string, path: string): boolean {
   const way = relative(folder, path);
   return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }
-
-const isMissing = (error: unknown): boolean => error instanceof TensorwireError && error.code === 'NOT_FOUND';
 
 export class InputFolder {
   readonly #given: string;
@@ -35,7 +34,7 @@ export class InputFolder {
     try {
       if (!this.#realPath && statSync(this.#path).isDirectory()) this.#realPath = realpathSync.native(this.#path);
     } catch (error) {
-      if (!isMissing(ioError(error, this.#given))) throw ioError(error, this.#given);
+      if (!hasCode(ioError(error, this.#given), 'NOT_FOUND')) throw ioError(error, this.#given);
     }
     return this.#realPath ?? fail('NOT_FOUND', `there is no ${this.#role} folder ${quote(this.#given)}`);
   }
@@ -63,7 +62,7 @@ export class InputFolder {
     try {
       file = this.#open(name);
     } catch (error) {
-      if (!isMissing(error)) throw error;
+      if (!hasCode(error, 'NOT_FOUND')) throw error;
       const hint = sep === '/' && name.includes('\\') ? '; write "/" between folders, not a backslash' : '';
       return fail('NOT_FOUND', `there is no ${quote(name)} in ${quote(this.#given)}${hint}`);
     }

@@ -5,6 +5,7 @@ import { fail, quote } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { writeAtomically } from '../node/atomic.js';
 import { ioError } from '../node/io-error.js';
+import { totalLength } from '../volume/volume.js';
 import { Appender, tryDirectWriting } from './appender.js';
 import { byteString, keyToText } from './key-text.js';
 import { buildTree, fitsInLeaf, MAX_KEY_BYTES, overflowHeader, type SortedEntries } from './lmdb/builder.js';
@@ -63,7 +64,7 @@ export class LmdbWriter {
     }
     const name = byteString(key);
     if (this.#places.has(name)) fail('ALREADY_EXISTS', `the dataset already has the key ${quote(keyToText(key))}`);
-    const size = parts.reduce((sum, part) => sum + part.length, 0);
+    const size = totalLength(parts);
     checkLimit('messageBytes', size, 'the size of a value');
     // Beside the records there may be __keys__ and __len__.
     checkLimit('datasetRecords', this.#places.size - 1, 'the number of records');

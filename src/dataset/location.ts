@@ -1,13 +1,6 @@
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { describeValue, fail } from '../errors.js';
-import { pathOf } from '../node/path.js';
-
-export function checkPath(option: string, value: unknown): string {
-  const path = pathOf(value);
-  if (path && !path.includes('\0')) return path;
-  return fail('INVALID_ARGUMENT', `${option} must be a path; got ${describeValue(value)}`);
-}
+import { checkPath } from '../node/path.js';
 
 /** LMDB's data file: the path itself, or `data.mdb` where the path is a folder. */
 export function dataFileOf(dataset: string | URL): string {

@@ -14,7 +14,7 @@ export const LENGTH_KEY = '__len__';
 /** A native value is a TensorMap; any other is a Python value. */
 export type DatasetRecord = PyValue | TensorMap;
 
-export interface ReadOptions {
+export interface DatasetGetOptions {
   /**
    * Memory to read into, in place of a new buffer, if it has 16 bytes more than the value.
    * The result may then be views on it, which change when it is used again.
@@ -30,9 +30,9 @@ export interface Dataset extends Disposable {
    * The decoded record at an index, or under a key. Its bytes and tensors are views on one new buffer.
    * `T` states the type that the caller expects; it is not checked.
    */
-  get<T extends DatasetRecord = DatasetRecord>(indexOrKey: number | string, options?: ReadOptions): T;
+  get<T extends DatasetRecord = DatasetRecord>(indexOrKey: number | string, options?: DatasetGetOptions): T;
   /** A copy of the bytes under a key, whatever their encoding. */
-  getRaw(key: string | Uint8Array, options?: ReadOptions): Uint8Array;
+  getRaw(key: string | Uint8Array, options?: DatasetGetOptions): Uint8Array;
   has(key: string | Uint8Array): boolean;
   /** The key of the record at an index. */
   keyOf(index: number): string;
@@ -91,12 +91,12 @@ export class SourceDataset implements Dataset {
     return this.#length;
   }
 
-  get<T extends DatasetRecord = DatasetRecord>(indexOrKey: number | string, options?: ReadOptions): T {
+  get<T extends DatasetRecord = DatasetRecord>(indexOrKey: number | string, options?: DatasetGetOptions): T {
     const key = typeof indexOrKey === 'number' ? this.keyOf(indexOrKey) : indexOrKey;
     return decodeUnder(key, this.getRaw(key, options)) as T;
   }
 
-  getRaw(key: string | Uint8Array, options?: ReadOptions): Uint8Array {
+  getRaw(key: string | Uint8Array, options?: DatasetGetOptions): Uint8Array {
     const into = options?.into;
     if (into !== undefined && !(into instanceof Uint8Array)) {
       fail('INVALID_ARGUMENT', `into must be a Uint8Array; got ${describeValue(into)}`);

@@ -4,6 +4,7 @@ import { encode } from '../codec/codec.js';
 import { partsOf } from '../codec/parts.js';
 import { readParts } from '../codec/read-parts.js';
 import { fail, quote } from '../errors.js';
+import { ARROW_STREAM_MAGIC } from '../formats/ipc-walk.js';
 import { decodePickle, pickleParts } from '../formats/pickle/index.js';
 import { looksLikePyarrow, pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
 import type { PyInput, PyValue } from '../formats/python-value.js';
@@ -18,7 +19,6 @@ export type ValueEncoding = (typeof ENCODINGS)[number];
 
 /** The member of a native value's `meta` that says how to rebuild the Python value. */
 export const SHAPE_KEY = '__python__';
-const ARROW_CONTINUATION = [0xff, 0xff, 0xff, 0xff];
 const PICKLE_PROTO = 0x80;
 
 interface ValueOptions {
@@ -31,7 +31,7 @@ export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
   if (looksLikePyarrow(bytes)) return 'pyarrow';
   if (bytes[0] === PICKLE_PROTO && bytes[1] >= 2 && bytes[1] <= 5) return 'pickle';
   // A schema's length is a multiple of 8 and is not negative, which tells it from raw data such as int32 -1s.
-  return startsWith(bytes, ARROW_CONTINUATION) && bytes[4] % 8 === 0 && bytes[7] === 0 ? 'native' : undefined;
+  return startsWith(bytes, ARROW_STREAM_MAGIC) && bytes[4] % 8 === 0 && bytes[7] === 0 ? 'native' : undefined;
 }
 
 function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {

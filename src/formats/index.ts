@@ -4,5 +4,5 @@ export { decodeNpy, encodeNpy } from './npy.js';
 export { type DecodeNpzOptions, decodeNpz, type EncodeNpzOptions, encodeNpz } from './npz.js';
 export { decodePyarrow, encodePyarrow } from './pyarrow/index.js';
 export { type PyFloat, type PyInput, type PyTuple, type PyValue, pyFloat, pyTuple } from './python-value.js';
-export { decodeSafetensors, encodeSafetensors, type SafetensorsOptions } from './safetensors.js';
+export { decodeSafetensors, type EncodeSafetensorsOptions, encodeSafetensors } from './safetensors.js';
 export type { CopyOptions } from './stored-tensor.js';

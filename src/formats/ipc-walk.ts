@@ -8,6 +8,9 @@ import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { MetadataVersion } from './ipc/schema.js';
 
+/** How a stream starts, since Arrow 0.15. */
+export const ARROW_STREAM_MAGIC = [0xff, 0xff, 0xff, 0xff];
+
 /** Up to `length` bytes at `offset`: fewer only where the file ends. */
 export type ReadRange = (offset: number, length: number) => Promise<Uint8Array>;
 

@@ -133,7 +133,9 @@ export function classifyPy(value: unknown): PyKind {
   }
 }
 
-/** The same for a dict key, a set member or any part of one, which Python must be able to hash: an array is a tuple. */
+export const isPyTensor = (value: unknown): value is Tensor => classifyPy(value).kind === 'tensor';
+
+/** As `classifyPy`, for a dict key, a set member or any part of one, which Python must be able to hash: an array is a tuple. */
 export function classifyPyKey(value: unknown): PyKind {
   const sorted = classifyPy(value);
   if (sorted.kind === 'list') return { kind: 'tuple', items: sorted.items };

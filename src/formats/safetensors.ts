@@ -192,13 +192,13 @@ export function planSafetensors<T extends Described>(
   return { head, inFileOrder: inFileOrder.map(([, item]) => item) };
 }
 
-export interface SafetensorsOptions {
+export interface EncodeSafetensorsOptions {
   /** Stored as `__metadata__`. The default is the `meta` of a TensorMap, which must then hold only strings. */
   meta?: Readonly<Record<string, string>>;
 }
 
 /** A safetensors file in a new buffer. Names keep their order, and every tensor is aligned. */
-export function encodeSafetensors(input: BatchInput, options: SafetensorsOptions = {}): Uint8Array<ArrayBuffer> {
+export function encodeSafetensors(input: BatchInput, options: EncodeSafetensorsOptions = {}): Uint8Array<ArrayBuffer> {
   const meta = options.meta ?? (input instanceof TensorMapBase ? input.meta : undefined);
   const { head, inFileOrder } = planSafetensors(loneSources(input, 'safetensors'), meta);
   const file = newBytes(inFileOrder.reduce((sum, source) => sum + byteLengthOf(source), head.length));

@@ -1,21 +1,14 @@
 import { type BigIntStats, constants } from 'node:fs';
 import { type FileHandle, open } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { newBytes } from '../bytes.js';
-import { describeValue, fail, quote } from '../errors.js';
+import { fail, quote } from '../errors.js';
 import { checkRange, type FileSource, type FileState } from '../volume/volume.js';
 import { ioError } from './io-error.js';
+import { checkPath } from './path.js';
 
 /** One system call reads less than 2 GiB. */
 const MAX_READ_BYTES = 2 ** 30;
-
-/** Absolute, so that a later change of the working folder does not move it. */
-export function absolutePath(path: string | URL): string {
-  if (path instanceof URL && path.protocol === 'file:') return fileURLToPath(path);
-  if (typeof path === 'string' && path !== '') return resolve(path);
-  return fail('INVALID_ARGUMENT', `expected a path or a file URL; got ${describeValue(path)}`);
-}
 
 const versionOf = ({ ino, size, mtimeNs }: BigIntStats): string => `${ino}-${size}-${mtimeNs}`;
 
@@ -57,7 +50,8 @@ async function withFile<T>(
 
 /** A file on disk, for `openFile`. It is opened for each read, so there is nothing to close. */
 export function fileSource(path: string | URL): Required<FileSource> {
-  const file = absolutePath(path);
+  // Absolute, so that a later change of the working folder does not move it.
+  const file = resolve(checkPath('the file', path));
   return {
     async read(options = {}) {
       const { offset, length } = checkRange(options);

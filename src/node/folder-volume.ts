@@ -1,12 +1,13 @@
 import { type FileHandle, mkdir, unlink } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { fail, quote } from '../errors.js';
 import { META_FILE } from '../volume/grid.js';
 import { hasCode } from '../volume/range-reader.js';
-import { checkName, checkPart, type Volume } from '../volume/volume.js';
+import { checkName, checkPart, eachPart, type Volume } from '../volume/volume.js';
 import { writeAll, writeAtomically } from './atomic.js';
-import { absolutePath, fileSource } from './file-source.js';
+import { fileSource } from './file-source.js';
 import { ioError, systemCode } from './io-error.js';
+import { checkPath } from './path.js';
 
 async function makeFolder(folder: string): Promise<void> {
   try {
@@ -17,14 +18,14 @@ async function makeFolder(folder: string): Promise<void> {
   }
 }
 
-export interface FolderOptions {
+export interface FolderVolumeOptions {
   /** Whether a write waits for the disk. Without that it survives a killed process, but not a power cut. */
   sync?: boolean;
 }
 
 /** A volume in a folder, which the first write creates. */
-export function folderVolume(folder: string | URL, { sync = true }: FolderOptions = {}): Volume {
-  const root = absolutePath(folder);
+export function folderVolume(folder: string | URL, { sync = true }: FolderVolumeOptions = {}): Volume {
+  const root = resolve(checkPath('the folder', folder));
   const pathOf = (name: string): string => join(root, checkName(name));
   return {
     read: async (name, options) => fileSource(pathOf(name)).read(options),
@@ -38,10 +39,9 @@ export function folderVolume(folder: string | URL, { sync = true }: FolderOption
       const fill = async (handle: FileHandle): Promise<void> => {
         isOpen = true;
         // An array goes in one system call.
-        for await (const turn of Array.isArray(parts) ? [parts] : parts) {
-          await writeAll(handle, [turn].flat().map(checkPart));
-          signal?.throwIfAborted();
-        }
+        if (Array.isArray(parts)) await writeAll(handle, parts.map(checkPart));
+        else for await (const part of eachPart(parts, signal)) await writeAll(handle, [part]);
+        signal?.throwIfAborted();
       };
       try {
         await writeAtomically(path, options, fill);

@@ -1,4 +1,4 @@
 export { fileSource } from './file-source.js';
-export { type FolderOptions, folderVolume } from './folder-volume.js';
+export { type FolderVolumeOptions, folderVolume } from './folder-volume.js';
 export { readBatches } from './read-batches.js';
 export { type WriteBatchesOptions, writeBatches } from './write-batches.js';

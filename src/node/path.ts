@@ -1,10 +1,25 @@
 import { fileURLToPath } from 'node:url';
-import { fail, quote } from '../errors.js';
+import { describeValue, fail, quote } from '../errors.js';
 
 /** The path that a string or a `file:` URL names; undefined for any other value. */
 export function pathOf(value: unknown): string | undefined {
   if (typeof value === 'string') return value;
   if (!(value instanceof URL)) return undefined;
-  if (value.protocol !== 'file:') fail('INVALID_ARGUMENT', `expected a file: URL; got ${quote(value.protocol)}`);
-  return fileURLToPath(value);
+  if (value.protocol !== 'file:') fail('INVALID_ARGUMENT', `expected a path or a file: URL; got ${quote(value.protocol)}`);
+  try {
+    try {
+      return fileURLToPath(value);
+    } catch (cause) {
+      return fail('INVALID_ARGUMENT', `${quote(value.href)} names no path on this system`, cause);
+    }
+  } catch (cause) {
+    return fail('INVALID_ARGUMENT', `the URL ${quote(value.href)} names no path on this system`, cause);
+  }
+}
+
+/** The same where nothing but a path will do. */
+export function checkPath(option: string, value: unknown): string {
+  const path = pathOf(value);
+  if (path && !path.includes('\0')) return path;
+  return fail('INVALID_ARGUMENT', `${option} must be a path; got ${describeValue(value)}`);
 }

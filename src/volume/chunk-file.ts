@@ -45,9 +45,14 @@ export function verifyChunk(parts: readonly Uint8Array[], expected: bigint): voi
     fail('CHECKSUM_MISMATCH', `expected checksum ${expected.toString(16)}, found ${actual.toString(16)}`);
 }
 
+export interface WholeChunk {
+  stored?: undefined;
+  envelope: Uint8Array;
+  value: PyValue;
+}
+
 /** An array that can be read by ranges, or else the value, which had to be read whole. */
-export type OpenedChunk =
-  { stored: StoredTensor; isPart: boolean; value?: undefined } | { stored?: undefined; value: PyValue };
+export type OpenedChunk = { stored: StoredTensor; isPart: boolean; value?: undefined } | WholeChunk;
 
 /** Opens an envelope of which `.meta` has told nothing that can be relied on. */
 export async function openChunk(reader: RangeReader, signal: AbortSignal | undefined): Promise<OpenedChunk> {
@@ -64,5 +69,5 @@ export async function openChunk(reader: RangeReader, signal: AbortSignal | undef
   checkSize(reader.size ?? 0);
   const bytes = head.length === reader.size ? head : await reader.upTo(0, LIMITS.messageBytes + 1, signal);
   checkSize(bytes.length);
-  return { value: decodeEnvelope(bytes) };
+  return { envelope: bytes, value: decodeEnvelope(bytes) };
 }

@@ -4,13 +4,13 @@ import { describeUrl, parseUrl, Remote, type RemoteOptions, urlInside } from './
 import { remoteFile } from './remote-file.js';
 import { checkName, type Volume } from './volume.js';
 
-export interface HttpOptions extends RemoteOptions {
+export interface HttpVolumeOptions extends RemoteOptions {
   /** Sent with every request, such as Authorization. */
   headers?: Record<string, string>;
 }
 
 /** Moves a user name and password out of `url`, since fetch refuses them there. */
-function fixedHeaders(url: URL, given: HttpOptions['headers']): Headers {
+function fixedHeaders(url: URL, given: HttpVolumeOptions['headers']): Headers {
   try {
     const headers = new Headers(given);
     if (url.username || url.password) {
@@ -27,13 +27,13 @@ function fixedHeaders(url: URL, given: HttpOptions['headers']): Headers {
 }
 
 /** A client for `url` and what lies beneath it. */
-export function httpRemote(url: URL, options: HttpOptions): Remote {
+export function httpRemote(url: URL, options: HttpVolumeOptions): Remote {
   const fixed = Object.fromEntries(fixedHeaders(url, options.headers));
   return new Remote({ prepare: async ({ headers }) => ({ headers: { ...fixed, ...headers } }) }, options);
 }
 
 /** A read-only volume on any server of static files. A query in `url` is sent with every request. */
-export function httpVolume(url: string | URL, options: HttpOptions = {}): Volume {
+export function httpVolume(url: string | URL, options: HttpVolumeOptions = {}): Volume {
   const folder = parseUrl(url, 'the http or https URL of a folder');
   const remote = httpRemote(folder, options);
   const file = (name: string) => remoteFile(remote, urlInside(folder, checkName(name)));

@@ -1,6 +1,6 @@
 import { concatBytes, copyOf } from '../bytes.js';
 import { fail, quote } from '../errors.js';
-import { checkName, checkPart, checkRange, type RangeOptions, scatter, totalLength, type Volume } from './volume.js';
+import { checkName, checkRange, eachPart, type RangeOptions, scatter, totalLength, type Volume } from './volume.js';
 
 /** A volume in this thread's memory. Bytes are copied on the way in and on the way out. */
 export function memoryVolume(): Volume {
@@ -27,10 +27,7 @@ export function memoryVolume(): Volume {
     async write(name, parts, { overwrite, signal } = {}) {
       checkName(name);
       const copies: Uint8Array[] = [];
-      for await (const part of parts) {
-        signal?.throwIfAborted();
-        copies.push(copyOf(checkPart(part)));
-      }
+      for await (const part of eachPart(parts, signal)) copies.push(copyOf(part));
       signal?.throwIfAborted();
       if (!overwrite && files.has(name)) fail('ALREADY_EXISTS', `the volume already has a file ${quote(name)}`);
       files.set(name, { bytes: concatBytes(copies), version: String(++writeCount) });

@@ -1,9 +1,10 @@
 import { startsWith } from '../bytes.js';
 import { ARROW_FILE_MAGIC } from '../codec/ipc.js';
 import { describeValue, fail, wholeNumber } from '../errors.js';
+import { ARROW_STREAM_MAGIC } from '../formats/ipc-walk.js';
 import { NPY_MAGIC, npyHeadLength, parseNpyHead } from '../formats/npy.js';
 import { parseSafetensorsHead, safetensorsHeadLength } from '../formats/safetensors.js';
-import { type HttpOptions, httpRemote } from './http-volume.js';
+import { type HttpVolumeOptions, httpRemote } from './http-volume.js';
 import { type Catalog, HEAD_BYTES, nativeCatalogs } from './native-file.js';
 import { RangeReader } from './range-reader.js';
 import { parseUrl } from './remote.js';
@@ -11,7 +12,7 @@ import { remoteFile, remoteSize } from './remote-file.js';
 import { type OpenedFile, type TensorFile, tensorFile } from './tensor-file.js';
 import { checkRange, type FileSource } from './volume.js';
 
-export interface OpenFileOptions extends HttpOptions {
+export interface OpenFileOptions extends HttpVolumeOptions {
   /** Which batch of a native file to open. The default is the first. */
   batch?: number;
   signal?: AbortSignal;
@@ -19,7 +20,6 @@ export interface OpenFileOptions extends HttpOptions {
 
 type Origin = { source: FileSource; askSize?: () => Promise<number | undefined> };
 
-const STREAM_MAGIC = [0xff, 0xff, 0xff, 0xff];
 /** safetensors has no magic: eight bytes of length, then JSON. */
 const SAFETENSORS_JSON_AT = 8;
 
@@ -39,7 +39,7 @@ function blobSource(blob: Blob): FileSource {
   };
 }
 
-export function originOf(input: string | URL | Blob | FileSource, options: OpenFileOptions): Origin {
+function originOf(input: string | URL | Blob | FileSource, options: OpenFileOptions): Origin {
   if (typeof input === 'string' || input instanceof URL) {
     const url = parseUrl(input, 'an http or https URL; for a path, pass fileSource(path) of tensorwire/node');
     const remote = httpRemote(url, options);
@@ -49,6 +49,19 @@ export function originOf(input: string | URL | Blob | FileSource, options: OpenF
   if (typeof (input as FileSource)?.read === 'function') return { source: input as FileSource };
   return fail('INVALID_ARGUMENT', `openFile takes a URL, a Blob or a FileSource; got ${describeValue(input)}`);
 }
+
+/** A reader that knows the file's size, and the first `ahead` bytes. */
+export async function openRanges(input: string | URL | Blob | FileSource, ahead: number, options: OpenFileOptions) {
+  const { source, askSize } = originOf(input, options);
+  const reader = new RangeReader(source);
+  const start = await reader.readAhead(0, ahead, options.signal);
+  reader.size ??= start.length < ahead ? start.length : await askSize?.();
+  return { reader, start, size: reader.size ?? fail('UNSUPPORTED', "the source does not tell the file's size") };
+}
+
+/** How a file of an unknown format starts, for a message. */
+export const startText = (start: Uint8Array): string =>
+  Array.from(start.subarray(0, 8), (byte) => byte.toString(16).padStart(2, '0')).join(' ');
 
 export function looksLikeSafetensors(start: Uint8Array): boolean {
   const first = start.subarray(SAFETENSORS_JSON_AT).find((byte) => !' \t\r\n'.includes(String.fromCharCode(byte)));
@@ -63,7 +76,7 @@ async function identify(
 ): Promise<OpenedFile> {
   const common = { reader, byteLength: size };
   const isFileForm = startsWith(start, ARROW_FILE_MAGIC);
-  if (isFileForm || startsWith(start, STREAM_MAGIC)) {
+  if (isFileForm || startsWith(start, ARROW_STREAM_MAGIC)) {
     const catalogs: OpenedFile['catalogs'] = (skip, stop) =>
       nativeCatalogs(reader, { size, form: isFileForm ? 'file' : 'stream', skip, signal: stop });
     return { ...common, format: 'native', catalogs };
@@ -79,8 +92,7 @@ async function identify(
     return { ...common, format: 'safetensors', catalogs: only({ tensors, meta: head.meta }) };
   }
   if (size <= SAFETENSORS_JSON_AT) fail('TRUNCATED', `a file of ${size} bytes is too short to hold tensors`);
-  const found = Array.from(start.subarray(0, 8), (byte) => byte.toString(16).padStart(2, '0')).join(' ');
-  return fail('UNSUPPORTED', `expected a native, safetensors or npy file; this one starts with ${found}`);
+  return fail('UNSUPPORTED', `expected a native, safetensors or npy file; this one starts with ${startText(start)}`);
 }
 
 /** Reads the header of a native, safetensors or npy file. Tensors are fetched later, by the ranges that they need. */
@@ -90,12 +102,8 @@ export async function openFile(
 ): Promise<TensorFile> {
   const { signal, batch } = options;
   const skip = wholeNumber('batch', batch ?? 0);
-  const { source, askSize } = originOf(input, options);
-  const reader = new RangeReader(source);
-  const start = await reader.readAhead(0, HEAD_BYTES, signal);
-  reader.size ??= start.length < HEAD_BYTES ? start.length : await askSize?.();
-  if (reader.size === undefined) fail('UNSUPPORTED', "the source does not tell the file's size");
-  const file = await identify(reader, start, reader.size, signal);
+  const { reader, start, size } = await openRanges(input, HEAD_BYTES, options);
+  const file = await identify(reader, start, size, signal);
   for await (const catalog of file.catalogs(skip, signal)) return tensorFile(file, catalog);
   if (batch !== undefined) fail('NOT_FOUND', `the file has no batch ${batch}`);
   return tensorFile(file, { tensors: new Map(), meta: undefined });

@@ -1,17 +1,19 @@
 import { CHECKSUM_MODES, type ChecksumMode } from '../codec/seal.js';
 import { fail, oneOf, TensorwireError } from '../errors.js';
-import type { PyValue } from '../formats/python-value.js';
+import { readEnvelope } from '../formats/envelope.js';
+import type { PyInput, PyValue } from '../formats/python-value.js';
 import type { DType } from '../tensor/dtype.js';
 import { resolveInput } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import type { Tensor } from '../tensor/types.js';
 import { type AxisRange, resolveSlices, type Slice, slice } from '../tensor/views.js';
-import { verifyChunk } from './chunk-file.js';
+import { verifyChunk, type WholeChunk } from './chunk-file.js';
 import { Gather } from './gather.js';
 import { chunksInFlight, crossings, gridIndices, META_FILE } from './grid.js';
 import type { ObjectMeta } from './meta-entries.js';
 import type { Layout } from './meta-file.js';
 import {
+  type Chunk,
   foreignObject,
   inFile,
   metaStillIs,
@@ -98,46 +100,58 @@ async function readTensor(object: StoredObject, { dtype, shape, nsplits }: Layou
   return { value: gather.result, verified };
 }
 
-async function readValue(
-  object: StoredObject,
-  options: ReadObjectOptions,
-): Promise<{ value: PyValue; verified: boolean }> {
+/** With `exact`, floats and tuples are marked. */
+type ValueOptions = ReadObjectOptions & { exact?: boolean };
+
+async function readValue(object: StoredObject, options: ValueOptions): Promise<{ value: PyInput; verified: boolean }> {
   if (object.layout) return readTensor(object, object.layout, options);
   if (options.slices !== undefined) fail('INVALID_ARGUMENT', 'the object is not a tensor, so it has no slices');
-  const chunk = await object.chunk([], options.signal);
-  const { size = 0 } = chunk.reader;
-  options.onProgress?.({ done: size, total: size });
-  return { value: chunk.value as PyValue, verified: chunk.checksum !== undefined };
+  const { envelope, value, checksum } = (await object.chunk([], options.signal)) as Chunk & WholeChunk;
+  options.onProgress?.({ done: envelope.length, total: envelope.length });
+  return { value: options.exact ? readEnvelope(envelope, { exact: true }) : value, verified: checksum !== undefined };
 }
 
-/** The object on a volume, or a slice of it, as a copy in ordinary memory. */
-export function readObject(volume: Volume, options: ReadObjectOptions & { slices: readonly Slice[] }): Promise<Tensor>;
-export function readObject(volume: Volume, options?: ReadObjectOptions): Promise<PyValue>;
-export async function readObject(volume: Volume, options: ReadObjectOptions = {}): Promise<PyValue> {
+/** One version of an object, for several reads that must agree. Once it is replaced, they fail with CHANGED. */
+export interface OpenedObject {
+  info(): ObjectInfo;
+  read(options: Pick<ReadObjectOptions, 'slices' | 'onProgress'> & { exact?: boolean }): Promise<PyInput>;
+}
+
+export async function openObject(volume: Volume, options: ReadObjectOptions): Promise<OpenedObject> {
   checkVolume(volume);
   const { signal } = options;
   const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
   const { bytes, file } = await readMeta(volume, signal);
   const isReplaced = async (): Promise<boolean> => bytes !== undefined && !(await metaStillIs(volume, bytes, signal));
   const changed = (cause?: unknown): never => fail('CHANGED', 'the object was replaced while it was being read', cause);
-  let result: { value: PyValue; verified: boolean };
-  try {
-    const isSealed = file.state === 'sealed';
-    const object = isSealed
-      ? sealedObject(volume, file, checksum !== 'skip')
-      : await foreignObject(volume, file, signal);
-    if (!isSealed && checksum === 'require')
-      fail('CHECKSUM_MISMATCH', 'a checksum is required, but the object has none');
-    result = await readValue(object, options);
-  } catch (error) {
+  const explain = async (error: unknown): Promise<never> => {
     // A chunk that seems missing or damaged may just belong to a newer write.
     const isDamage = error instanceof TensorwireError && error.code !== 'IO' && error.code !== 'INVALID_ARGUMENT';
     if (isDamage && (await isReplaced().catch(() => false))) changed(error);
     signal?.throwIfAborted();
     throw error;
-  }
-  // Another writer's single file describes itself, and its reader has already held it to one version.
-  const isSelfContained = file.state === 'foreign' && file.grid.length === 0;
-  if (!result.verified && !isSelfContained && (await isReplaced())) changed();
-  return result.value;
+  };
+  const isSealed = file.state === 'sealed';
+  const object = isSealed
+    ? sealedObject(volume, file, checksum !== 'skip')
+    : await foreignObject(volume, file, signal).catch(explain);
+  if (!isSealed && checksum === 'require') fail('CHECKSUM_MISMATCH', 'a checksum is required, but the object has none');
+  // Another writer's single file describes itself, and its reader holds it to one version.
+  const isSelfContained = !isSealed && file.grid.length === 0;
+  return {
+    info: () => objectInfo(object.layout, file.entries.meta(), isSealed),
+    async read(wanted) {
+      const { value, verified } = await readValue(object, { ...wanted, checksum, signal }).catch(explain);
+      if (!verified && !isSelfContained && (await isReplaced())) changed();
+      return value;
+    },
+  };
+}
+
+/** The object on a volume, or a slice of it, as a copy in ordinary memory. */
+export function readObject(volume: Volume, options: ReadObjectOptions & { slices: readonly Slice[] }): Promise<Tensor>;
+export function readObject(volume: Volume, options?: ReadObjectOptions): Promise<PyValue>;
+export async function readObject(volume: Volume, options: ReadObjectOptions = {}): Promise<PyValue> {
+  const { slices, onProgress } = options;
+  return (await openObject(volume, options)).read({ slices, onProgress }) as Promise<PyValue>;
 }

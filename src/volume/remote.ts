@@ -1,6 +1,7 @@
 // What the HTTP and S3 stores share: retries, timeouts, a bound on requests in flight, and errors without secrets.
+import { orAbort } from '../codec/puller.js';
 import { fail, quote, TensorwireError, wholeNumber } from '../errors.js';
-import { onAbort, pause, Slots, unlessAborted } from './tasks.js';
+import { onAbort, pause, Slots } from './tasks.js';
 
 export interface RemoteOptions {
   /** Further tries after a 408, 429, 5xx, timeout or dropped connection. The default is 4. */
@@ -139,7 +140,7 @@ export class Remote {
     const inTime = async <R>(step: () => Promise<R>, allowedMs: number): Promise<R> => {
       const timer = setTimeout(() => controller.abort(), Math.min(allowedMs, LONGEST_TIMER_MS));
       try {
-        return await unlessAborted(step(), controller.signal);
+        return await orAbort(step(), controller.signal);
       } catch (error) {
         throw controller.signal.aborted ? new Setback(`no answer in ${allowedMs} ms`) : connectionSetback(error);
       } finally {
@@ -170,7 +171,8 @@ export class Remote {
     if (status === 408 || status === 429 || (status >= 500 && status !== 501) || PASSING_ERRORS.includes(name ?? '')) {
       throw new Setback(message, retryAfterMs(reply.headers));
     }
-    if (status === 404 || status === 410) fail('NOT_FOUND', message);
+    // S3 also answers 404 for a multipart upload that it has dropped.
+    if ((status === 404 && name !== 'NoSuchUpload') || status === 410) fail('NOT_FOUND', message);
     return fail(status === 412 ? 'ALREADY_EXISTS' : 'IO', message);
   }
 }

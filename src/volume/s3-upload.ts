@@ -1,10 +1,11 @@
 // Writes one S3 object: a single PUT where it fits in one part, else a multipart upload.
 import { concatBytes, copyOf, encodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
+import { checkLimit } from '../limits.js';
 import { type Remote, type RemoteRequest, type Reply, Setback } from './remote.js';
 import { errorCode, readAnswer, xmlText } from './s3-protocol.js';
-import { runEach, unlessAborted } from './tasks.js';
-import { type ByteParts, checkPart } from './volume.js';
+import { runEach } from './tasks.js';
+import { type ByteParts, eachPart } from './volume.js';
 
 export interface Upload {
   remote: Remote;
@@ -24,15 +25,16 @@ const PARTS_IN_FLIGHT = 3;
 const CLEAN_UP_MS = 5000;
 
 /** Parts of equal size, as some stores demand. Each is a copy: the caller's bytes may be shared, or be reused. */
-async function* equalParts(source: ByteParts, partBytes: number): AsyncGenerator<Part, void> {
+async function* equalParts(source: ByteParts, partBytes: number, signal?: AbortSignal): AsyncGenerator<Part, void> {
   let number = 1;
   let held: Uint8Array[] = [];
   let room = partBytes;
   // The members of an array exist side by side, so they last until they are joined.
   const keep = Array.isArray(source) ? (bytes: Uint8Array) => bytes : copyOf;
-  for await (const given of source) {
-    for (let rest = checkPart(given); rest.length > 0; ) {
+  for await (const given of eachPart(source, signal)) {
+    for (let rest = given; rest.length > 0; ) {
       if (room === 0) {
+        checkLimit('uploadParts', number + 1, `the number of parts of ${partBytes} bytes (partBytes)`);
         yield { number: number++, body: concatBytes(held), last: false };
         held = [];
         room = partBytes;
@@ -104,9 +106,9 @@ async function uploadInParts(upload: Upload, parts: AsyncIterable<Part>): Promis
 
 export async function uploadObject(upload: Upload, source: ByteParts, partBytes: number): Promise<void> {
   const { url, signal } = upload;
-  const parts = equalParts(source, partBytes);
+  const parts = equalParts(source, partBytes, signal);
   try {
-    const first = (await unlessAborted(parts.next(), signal)).value as Part;
+    const first = (await parts.next()).value as Part;
     if (first.last) return await publish(upload, { method: 'PUT', url, body: first.body, signal }, readAnswer);
     const all = async function* () {
       yield first;

@@ -6,7 +6,7 @@ import { uploadObject } from './s3-upload.js';
 import { Slots } from './tasks.js';
 import { checkName, checkPart, totalLength, type Volume } from './volume.js';
 
-export interface S3Options extends S3Credentials, RemoteOptions {
+export interface S3VolumeOptions extends S3Credentials, RemoteOptions {
   bucket: string;
   /** The object's folder in the bucket, such as `runs/7/weights`. */
   prefix?: string;
@@ -14,11 +14,12 @@ export interface S3Options extends S3Credentials, RemoteOptions {
   region?: string;
   /** The URL of an S3-compatible service, without the bucket. The default is Amazon's for the region. */
   endpoint?: string | URL;
-  /** A larger file goes up in parts of this size. The default is 16 MiB, and S3's least is 5 MiB. */
+  /** A larger file goes up in parts of this size. The default is 16 MiB, and S3 takes 5 MiB to 5 GiB. */
   partBytes?: number;
 }
 
 const MIB = 2 ** 20;
+const LARGEST_PART = 5 * 2 ** 30;
 /** Signing and fetch each copy a body, so large files go up a few at a time whatever the concurrency. */
 const LARGE_UPLOADS = 4;
 
@@ -27,7 +28,7 @@ function checkWord(option: string, value: unknown, pattern: RegExp): string {
   return fail('INVALID_ARGUMENT', `${option} must be a valid S3 ${option} name; got ${describeValue(value)}`);
 }
 
-function bucketUrl({ endpoint, bucket }: S3Options, region: string): URL {
+function bucketUrl({ endpoint, bucket }: S3VolumeOptions, region: string): URL {
   checkWord('bucket', bucket, /^\w[\w.-]*$/);
   if (endpoint === undefined) {
     const host = `s3.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`;
@@ -48,13 +49,14 @@ function prefixFolders(prefix: unknown): string[] {
 }
 
 /** A volume in an S3-compatible bucket. It uses the credentials that it is given, and looks for no others. */
-export function s3Volume(options: S3Options): Volume {
+export function s3Volume(options: S3VolumeOptions): Volume {
   if (typeof options !== 'object' || options === null) {
     fail('INVALID_ARGUMENT', 's3Volume takes { bucket, accessKeyId, secretAccessKey } and further options');
   }
   const region = checkWord('region', options.region ?? 'us-east-1', /^[\w-]+$/);
   const folder = prefixFolders(options.prefix ?? '').reduce(urlInside, bucketUrl(options, region));
   const partBytes = wholeNumber('partBytes', options.partBytes ?? 16 * MIB, 5 * MIB);
+  if (partBytes > LARGEST_PART) fail('INVALID_ARGUMENT', `partBytes must be at most ${LARGEST_PART}; got ${partBytes}`);
   const remote = new Remote(s3Protocol(options, region), options);
   const largeUploads = new Slots(LARGE_UPLOADS);
   const urlOf = (name: string) => urlInside(folder, checkName(name));

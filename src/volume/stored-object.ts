@@ -2,12 +2,11 @@
 import { startsWith } from '../bytes.js';
 import { fail, quote, withContext } from '../errors.js';
 import { decodeEnvelope } from '../formats/envelope.js';
-import { classifyPy, type PyValue } from '../formats/python-value.js';
+import { isPyTensor } from '../formats/python-value.js';
 import type { Described } from '../formats/stored-tensor.js';
 import { LIMITS } from '../limits.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, cStrides, formatShape, sameShape } from '../tensor/shape.js';
-import type { Tensor } from '../tensor/types.js';
 import { type OpenedChunk, openChunk, verifyChunk } from './chunk-file.js';
 import { chunkName, countsOf, gridPlace, LONE_FILE, META_FILE } from './grid.js';
 import { type Layout, type MetaFile, parseMetaFile, shapeOfSplits, sumAt } from './meta-file.js';
@@ -85,7 +84,7 @@ export function sealedObject(volume: Volume, file: MetaOf<'sealed'>, verify: boo
       return inFile(name, signal, async () => {
         const bytes = await reader.peek(0, headBytes, 0, signal);
         if (checksum !== undefined) verifyChunk([bytes], checksum);
-        return { name, reader, checksum, value: decodeEnvelope(bytes) };
+        return { name, reader, checksum, envelope: bytes, value: decodeEnvelope(bytes) };
       });
     }
     const described = { dtype: layout.dtype, shape: shapeAt(layout, index) };
@@ -103,12 +102,8 @@ export function sealedObject(volume: Volume, file: MetaOf<'sealed'>, verify: boo
   return { layout, chunk };
 }
 
-function isTensor(value: PyValue): value is Tensor {
-  return classifyPy(value).kind === 'tensor';
-}
-
 const describedBy = (chunk: Chunk): Described | undefined =>
-  chunk.stored ?? (isTensor(chunk.value) ? chunk.value : undefined);
+  chunk.stored ?? (isPyTensor(chunk.value) ? chunk.value : undefined);
 
 function foreignChunk(volume: Volume, name: string, signal: AbortSignal | undefined): Promise<Chunk> {
   const reader = new RangeReader(fileOf(volume, name));

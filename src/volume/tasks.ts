@@ -1,4 +1,5 @@
 // Running asynchronous work a few pieces at a time, and stopping it.
+import { orAbort } from '../codec/puller.js';
 
 /** Calls `stop` when the signal aborts. The result undoes that, so that a long-lived signal gathers no listeners. */
 export function onAbort(signal: AbortSignal | undefined, stop: () => void): () => void {
@@ -7,18 +8,10 @@ export function onAbort(signal: AbortSignal | undefined, stop: () => void): () =
   return () => signal?.removeEventListener('abort', stop);
 }
 
-/** Settles as `promise` does, or rejects as soon as the signal aborts. */
-export function unlessAborted<T>(promise: T | PromiseLike<T>, signal: AbortSignal | undefined): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const forget = onAbort(signal, () => reject(signal?.reason));
-    Promise.resolve(promise).then(resolve, reject).finally(forget);
-  });
-}
-
 export async function pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
   let timer: ReturnType<typeof setTimeout> | undefined;
   try {
-    await unlessAborted(new Promise((resolve) => (timer = setTimeout(resolve, milliseconds))), signal);
+    await orAbort(new Promise((resolve) => (timer = setTimeout(resolve, milliseconds))), signal);
   } finally {
     clearTimeout(timer);
   }
@@ -84,7 +77,7 @@ export async function runEach<T>(
   const forget = onAbort(signal, () => stop(signal?.reason));
   try {
     while (!failure) {
-      const next = await unlessAborted(iterator.next(), all.signal);
+      const next = await orAbort(Promise.resolve(iterator.next()), all.signal);
       if (next.done || failure) break;
       const own = new AbortController();
       const finish = () => {

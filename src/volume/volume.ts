@@ -1,3 +1,4 @@
+import { Puller } from '../codec/puller.js';
 import { describeValue, fail, wholeNumber } from '../errors.js';
 
 export interface RangeOptions {
@@ -50,15 +51,15 @@ export interface Volume {
   delete(name: string, options?: { signal?: AbortSignal }): Promise<void>;
 }
 
-export interface Progress {
-  /** Bytes so far. */
+/** What every `onProgress` is given. */
+export interface Progress<Total extends number | undefined = number> {
   done: number;
-  /** Undefined while rows are still arriving from an iterable. */
-  total: number | undefined;
+  total: Total;
 }
 
 export interface TransferOptions {
   signal?: AbortSignal;
+  /** Counts bytes of the result. */
   onProgress?: (progress: Progress) => void;
 }
 
@@ -81,6 +82,16 @@ export function checkRange({ offset = 0, length }: RangeOptions): { offset: numb
 export function checkPart(part: unknown): Uint8Array {
   if (ArrayBuffer.isView(part)) return new Uint8Array(part.buffer, part.byteOffset, part.byteLength);
   return fail('INVALID_ARGUMENT', `a file is written from an iterable of Uint8Array; got ${describeValue(part)} in it`);
+}
+
+/** The parts of a write, checked. A producer that is stuck does not hold up an abort. */
+export async function* eachPart(parts: ByteParts, signal: AbortSignal | undefined): AsyncGenerator<Uint8Array, void> {
+  const puller = new Puller(parts, signal);
+  try {
+    for (let next = await puller.next(); !next.done; next = await puller.next()) yield checkPart(next.value);
+  } finally {
+    await puller.stop();
+  }
 }
 
 export function checkVolume(volume: Volume): void {

@@ -1,5 +1,6 @@
+import { orAbort } from '../codec/puller.js';
 import { encodeEnvelope } from '../formats/envelope.js';
-import { classifyPy, type PyInput } from '../formats/python-value.js';
+import { isPyTensor, type PyInput } from '../formats/python-value.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';
@@ -14,16 +15,19 @@ import { checkRoomFor, packSums } from './meta-file.js';
 import { ObjectWriter } from './object-writer.js';
 import { type ObjectInfo, objectInfo } from './read-object.js';
 import { Scratch } from './scratch.js';
-import { runEach, unlessAborted } from './tasks.js';
-import { checkVolume, type TransferOptions, totalLength, type Volume } from './volume.js';
+import { runEach } from './tasks.js';
+import { checkVolume, type Progress, totalLength, type Volume } from './volume.js';
 
-export interface WriteObjectOptions extends TransferOptions {
+export interface WriteObjectOptions {
   /** A chunk's length along each axis, where null takes the whole axis. The default is whole rows, about 8 MiB. */
   chunks?: Chunks;
   /** Entries of your own for `.meta`. */
   meta?: { readonly [name: string]: Json | undefined };
   /** Replace the object that the volume holds. It is gone from the moment that the write starts. */
   overwrite?: boolean;
+  signal?: AbortSignal;
+  /** Counts bytes. `total` is undefined while rows are still arriving from an iterable. */
+  onProgress?: (progress: Progress<number | undefined>) => void;
 }
 
 type Settings = WriteObjectOptions & { meta: ObjectMeta; overwrite: boolean };
@@ -32,7 +36,7 @@ async function writeChunks(volume: Volume, chunking: Chunking, settings: Setting
   const { dtype, shape, chunkShape, grid, totalBytes } = chunking;
   const { signal, meta, onProgress } = settings;
   const writer = new ObjectWriter(volume, signal);
-  await writer.begin(grid, settings.overwrite);
+  let begun: Promise<void> | undefined;
   const scratch = new Scratch();
   const sums: bigint[] = [];
   let headBytes: number | undefined;
@@ -45,6 +49,9 @@ async function writeChunks(volume: Volume, chunking: Chunking, settings: Setting
     const head = chunkHead(tensorFromBytes(bytes, dtype, source.shape), grid.length > 0, headBytes);
     headBytes = head.length;
     sums.push(checksumOf([head, bytes]));
+    // Only now, so that a value which is refused outright costs no old object.
+    begun ??= writer.begin(grid, settings.overwrite);
+    await begun;
     await writer.put(index, [head, bytes], stop);
     if (!data) scratch.give(bytes);
     release?.();
@@ -60,7 +67,7 @@ async function writeChunks(volume: Volume, chunking: Chunking, settings: Setting
 async function writeRows(volume: Volume, blocks: RowBlocks, settings: Settings): Promise<ObjectInfo> {
   const chunker = new RowChunker(blocks, settings.chunks);
   try {
-    return await writeChunks(volume, await unlessAborted(chunker.start(), settings.signal), settings);
+    return await writeChunks(volume, await orAbort(chunker.start(), settings.signal), settings);
   } finally {
     chunker.stop();
   }
@@ -80,6 +87,18 @@ async function writeValue(volume: Volume, value: PyInput, settings: Settings): P
   return objectInfo(undefined, meta, true);
 }
 
+const TENSOR_KEYS = new Set(['data', 'shape', 'dtype', 'strides', 'stride', 'offset']);
+
+/** Python's formats take `{ data, shape }` for a dict. Here it is the tensor that it is everywhere else. */
+function isPlainTensor(value: unknown): boolean {
+  const { data, shape } = Object(value);
+  return (
+    ArrayBuffer.isView(data) &&
+    Array.isArray(shape) &&
+    Object.keys(value as object).every((key) => TENSOR_KEYS.has(key))
+  );
+}
+
 /**
  * Stores a tensor in chunks, or any other Python value as one envelope. A tensor may also come as an async iterable
  * or a generator of blocks of its rows. `value` is read in place: leave it unchanged until the write settles.
@@ -95,7 +114,7 @@ export async function writeObject(
   const settings = { ...options, meta: checkMeta(options.meta), overwrite: options.overwrite === true };
   checkRoomFor(settings.meta);
   if (isRowBlocks(value)) return writeRows(volume, value, settings);
-  const sorted = chunks === undefined ? classifyPy(value) : { kind: 'tensor' as const, source: resolveInput(value) };
-  if (sorted.kind === 'tensor') return writeChunks(volume, chunkTensor(sorted.source, chunks), settings);
-  return writeValue(volume, value, settings);
+  const isTensor = chunks !== undefined || isPlainTensor(value) || isPyTensor(value);
+  if (isTensor) return writeChunks(volume, chunkTensor(resolveInput(value), chunks), settings);
+  return writeValue(volume, value as PyInput, settings);
 }

@@ -1,9 +1,10 @@
 import { Writable } from 'node:stream';
 import { zipSync } from 'fflate';
 import { encodeNpy, encodeSafetensors } from 'tensorwire/formats';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { progressLine, withProgress } from '../../src/cli/progress.js';
 import { formatBytes, formatDuration, formatNumber } from '../../src/cli/text.js';
+import { SourceDataset } from '../../src/dataset/records.js';
 import { cli, startCli } from '../support/cli.js';
 import { refuse, succeed, workspace } from '../support/cli-files.js';
 
@@ -145,4 +146,21 @@ test('sizes, times and numbers are short', () => {
   expect([999, 1000, 999_600, 4.2e9].map(formatBytes)).toEqual(['999 B', '1.00 kB', '1.00 MB', '4.20 GB']);
   expect([0.2, 61, 3725].map(formatDuration)).toEqual(['1s', '1m01s', '1h02m']);
   expect([1234567, 1 / 3, 123456.5, 1e-7].map(formatNumber)).toEqual(['1234567', '0.33333', '1.2346e+5', '1e-7']);
+});
+
+test('a listing of every record, which waits for nothing, can be interrupted', async () => {
+  const file = await workspace().dataset('a.lmdb', ['one', 'two']);
+  const { result, interrupt } = startCli(['inspect', file, '--all']);
+  const { getRaw } = SourceDataset.prototype;
+  const spy = vi.spyOn(SourceDataset.prototype, 'getRaw').mockImplementation(function (key) {
+    if (key === '0') interrupt();
+    return getRaw.call(this, key);
+  });
+  onTestFinished(() => spy.mockRestore());
+  expect(await result).toMatchObject({ status: 130, stdout: '' });
+});
+
+test('an output that is a URL is refused without showing it', async () => {
+  const url = 'https://me:secret@127.0.0.1/out?token=secret';
+  await refuse(['convert', 'in.npy', url], /^error: the output must be a path, not a URL\n$/, { status: 2 });
 });

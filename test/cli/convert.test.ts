@@ -175,6 +175,13 @@ test.each(['float32', 'float16', 'bfloat16', 'float8_e4m3fn', 'float8_e5m2'])(
   },
 );
 
+test('--cast keeps an infinity where the dtype has one, and refuses to make it a NaN', async () => {
+  const mask = workspace().put('in', encodeNpz({ w: Float32Array.of(0, Number.NaN, Number.NEGATIVE_INFINITY) }));
+  const args = ['convert', mask, '-', '--to', 'native', '--cast'];
+  expect(readArrow((await succeed([...args, 'float8_e5m2'])).bytes)[0].tensor('w').data[2]).toBe(0xfc);
+  await refuse([...args, 'float8_e4m3fn'], /-Infinity is too large for float8_e4m3fn; --allow-overflow/);
+});
+
 test('carries a tensor of several blocks through the formats that stream', async () => {
   const { put, path } = workspace();
   const large = seeded(1).tensor('int32', [2300, 1000]);

@@ -7,8 +7,9 @@ import { pyFloat, pyTuple } from 'tensorwire/formats';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { decodeValue } from '../../src/dataset/values.js';
 import { refusal } from '../support/errors.js';
+import { lowerLimit } from '../support/limits.js';
 import { tempFolder } from '../support/temp.js';
-import { datasetFile, lowerLimit, opened, utf8 } from './support.js';
+import { datasetFile, opened, utf8 } from './support.js';
 
 const dict = (fields) => new Map(Object.entries(fields));
 const boxes = { dtype: 'float32', shape: [1, 2], data: Float32Array.of(0.5, 2) };

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { createDataset, openDataset } from 'tensorwire/dataset';
 import { onTestFinished } from 'vitest';
 import { writeLmdb } from '../../src/dataset/lmdb-writer.js';
-import { LIMITS } from '../../src/limits.js';
 import { tempFolder } from '../support/temp.js';
 
 export const utf8 = (text) => new TextEncoder().encode(text);
@@ -33,15 +32,6 @@ export async function datasetFile(records, values = undefined) {
   for (const record of records) await writer.add(record);
   await writer.finish();
   return path;
-}
-
-/** Lowers a limit that would take gigabytes to reach, until the test ends. */
-export function lowerLimit(name, value) {
-  const before = LIMITS[name];
-  LIMITS[name] = value;
-  onTestFinished(() => {
-    LIMITS[name] = before;
-  });
 }
 
 export const annotation = (fields = {}) => ({

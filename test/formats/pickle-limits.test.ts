@@ -2,7 +2,8 @@ import { expect, test } from 'vitest';
 import { decodePickle, encodePickle } from '../../src/formats/pickle/index.js';
 import { LIMITS } from '../../src/limits.js';
 import { refusal } from '../support/errors.js';
-import { bytes, call, ints, list, lowerLimit, pickled, str, u32 } from '../support/pickles.js';
+import { lowerLimit } from '../support/limits.js';
+import { bytes, call, ints, list, pickled, str, u32 } from '../support/pickles.js';
 
 const past = (limit) => refusal('LIMIT_EXCEEDED', new RegExp(`the ${limit} limit`));
 const nested = (depth) => (depth === 0 ? null : [nested(depth - 1)]);

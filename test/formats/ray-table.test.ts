@@ -3,7 +3,8 @@ import { describe, expect, test } from 'vitest';
 import { readRayRow, writeRayRow } from '../../src/formats/ray-table.js';
 import { LIMITS } from '../../src/limits.js';
 import { refusal } from '../support/errors.js';
-import { assemble, call, dict, int, ints, list, lowerLimit, named, pickled, str, tuple } from '../support/pickles.js';
+import { lowerLimit } from '../support/limits.js';
+import { assemble, call, dict, int, ints, list, named, pickled, str, tuple } from '../support/pickles.js';
 import { seeded } from '../support/random.js';
 import { tagged } from '../support/tagged.js';
 

@@ -17,7 +17,8 @@ import { PartWriter } from '../../src/formats/ipc/part-writer.js';
 import { schemaSlots } from '../../src/formats/ipc/schema.js';
 import { encodePickle } from '../../src/formats/pickle/index.js';
 import { pastLimit } from '../support/errors.js';
-import { assemble, bytes, list, lowerLimit, pickled } from '../support/pickles.js';
+import { lowerLimit } from '../support/limits.js';
+import { assemble, bytes, list, pickled } from '../support/pickles.js';
 import { volumeOf } from '../volume/support.js';
 
 const one = tensor(Uint8Array.of(1));

@@ -9,7 +9,7 @@ import { decodePickle, encodePickle } from '../../src/formats/pickle/index.js';
 import { opened } from '../dataset/support.js';
 import { COSTLY_INPUTS } from '../support/costly-inputs.js';
 import { pastLimit } from '../support/errors.js';
-import { lowerLimit } from '../support/pickles.js';
+import { lowerLimit } from '../support/limits.js';
 import { tempFolder } from '../support/temp.js';
 
 const one = Uint8Array.of(1);

@@ -1,15 +1,4 @@
 // Assembles pickles by hand, apart from the writer under test.
-import { onTestFinished } from 'vitest';
-import { LIMITS } from '../../src/limits.js';
-
-/** For the current test. The heavy suite meets these limits at their real size. */
-export function lowerLimit(name, value) {
-  const real = LIMITS[name];
-  LIMITS[name] = value;
-  onTestFinished(() => {
-    LIMITS[name] = real;
-  });
-}
 
 /** Bytes from pieces: a string has a byte for each character, and a number is one byte. */
 export const assemble = (...pieces) =>

@@ -173,8 +173,21 @@ function writingContract(make) {
     await expect(volume.write('a', broken, { overwrite: true })).rejects.toThrow(SyntaxError);
     const aborted = parts(() => controller.abort('enough'));
     await expect(volume.write('a', aborted, { overwrite: true, signal: controller.signal })).rejects.toBe('enough');
-    await expect(volume.write('a', TEN, { overwrite: true })).rejects.toThrow(refusal('INVALID_ARGUMENT'));
+    for (const wrong of [TEN, TEN.buffer, undefined]) {
+      await expect(volume.write('a', wrong, { overwrite: true })).rejects.toThrow(refusal('INVALID_ARGUMENT'));
+    }
     expect((await volume.read('a')).bytes).toEqual(TEN);
+  });
+
+  test('heeds an abort while the producer is stuck', { timeout: 5000 }, async () => {
+    const { volume } = await make();
+    const controller = new AbortController();
+    async function* stuck() {
+      yield TEN;
+      await new Promise(() => controller.abort('enough'));
+    }
+    await expect(volume.write('a', stuck(), { signal: controller.signal })).rejects.toBe('enough');
+    await expect(volume.read('a')).rejects.toThrow(refusal('NOT_FOUND'));
   });
 }
 

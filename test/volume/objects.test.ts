@@ -140,6 +140,28 @@ describe('values', () => {
     await expect(stored('text', { chunks: [2] })).rejects.toThrow(refusal('INVALID_ARGUMENT'));
   });
 
+  test('take { data, shape } for a tensor, unless it has other entries or is a Map', async () => {
+    const parts = { data: bytes(1, 2, 3, 4), shape: [2, 2] };
+    expect(await readObject(await stored(parts))).toEqual({ dtype: 'uint8', ...parts });
+    expect((await readObject(await stored({ ...parts, strides: [1, 2] }))).data).toEqual(bytes(1, 3, 2, 4));
+    for (const dict of [
+      { ...parts, label: 'cat' },
+      { ...parts, shape: 'round' },
+      { data: [1], shape: [1] },
+    ]) {
+      expect(await readObject(await stored(dict))).toEqual(new Map(Object.entries(dict)));
+    }
+    const map = new Map(Object.entries(parts));
+    expect(await readObject(await stored(map))).toEqual(map);
+  });
+
+  test('leave the old object alone when the first chunk is refused', async () => {
+    const volume = await stored('old');
+    const tooLarge = cast(Float32Array.of(300), 'int8');
+    await expect(writeObject(volume, tooLarge, { overwrite: true })).rejects.toThrow(refusal('CAST_OVERFLOW'));
+    expect(await readObject(volume)).toBe('old');
+  });
+
   test('keep 64-bit integers exact', async () => {
     const data = BigInt64Array.of(2n ** 53n + 1n, -(2n ** 63n));
     expect((await readObject(await stored(data, { chunks: [1] }))).data).toEqual(data);

@@ -8,11 +8,12 @@ import { fileSource } from 'tensorwire/node';
 import { openFile } from 'tensorwire/volume';
 import { describe, expect, test } from 'vitest';
 import { partsOf } from '../../src/codec/parts.js';
+import { collect } from '../support/batches.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
 import { tagged } from '../support/tagged.js';
 import { tempFolder } from '../support/temp.js';
-import { bytes, collect, counting, randomSlices, referenceSlice, serve } from './support.js';
+import { bytes, counting, randomSlices, referenceSlice, serve } from './support.js';
 
 const open = (file, options = {}) => openFile(new Blob([file]), options);
 const native = (input, meta = undefined) => encode(input, { meta }).copyBytes();

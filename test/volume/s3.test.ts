@@ -2,7 +2,8 @@ import { createHash } from 'node:crypto';
 import { inspect } from 'node:util';
 import { readObject, s3Volume, writeObject } from 'tensorwire/volume';
 import { expect, test } from 'vitest';
-import { refusal } from '../support/errors.js';
+import { pastLimit, refusal } from '../support/errors.js';
+import { lowerLimit } from '../support/limits.js';
 import { CREDENTIALS, fakeS3, s3Error } from './fake-s3.js';
 import { bytes, counting } from './support.js';
 
@@ -41,6 +42,7 @@ test.each([
   [{ prefix: 7 }, /prefix/],
   [{ endpoint: 'http://me:pass@127.0.0.1:1' }, /login/],
   [{ partBytes: PART - 1 }, /partBytes/],
+  [{ partBytes: 5 * 2 ** 30 + 1 }, /partBytes/],
 ])('%o is refused', (options, message) => {
   expect(() => fakeS3(undefined, options)).toThrow(refusal('INVALID_ARGUMENT', message));
 });
@@ -135,4 +137,17 @@ test("an error gives S3's code, and none of the credentials that its body repeat
   const error = await readObject(volume).catch((reason) => reason);
   expect(error).toEqual(refusal('IO', /403 SignatureDoesNotMatch/));
   for (const secret of Object.values(CREDENTIALS)) expect(inspect([error, volume], { depth: 9 })).not.toContain(secret);
+});
+
+test('an upload takes as many parts as S3 does, and one with more is refused and cleared away', async () => {
+  lowerLimit('uploadParts', 2);
+  const { volume, uploads, files } = fakeS3();
+  await volume.write('a', [new Uint8Array(2 * PART)]);
+  await expect(volume.write('b', [new Uint8Array(2 * PART + 1)])).rejects.toThrow(pastLimit('uploadParts'));
+  expect([files.size, uploads.size]).toEqual([1, 0]);
+});
+
+test('an upload that the server has dropped is a failure to write, not a missing file', async () => {
+  const { volume } = fakeS3(failing(isCompletion, () => s3Error(404, 'NoSuchUpload')));
+  await expect(volume.write('a', LARGE)).rejects.toThrow(refusal('IO', /NoSuchUpload/));
 });

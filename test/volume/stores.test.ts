@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { openDataset } from 'tensorwire/dataset';
 import { fileSource, folderVolume } from 'tensorwire/node';
 import { httpVolume, memoryVolume, readObject, writeObject } from 'tensorwire/volume';
 import { describe, expect, test } from 'vitest';
@@ -78,3 +79,9 @@ describe('httpVolume', () => {
 });
 
 describe('s3Volume on a stand-in server', () => volumeContract(() => both(fakeS3().volume)));
+
+test.each([new URL('file:///a%2Fb'), 'a\0b', ''])('%j is refused as a path', (path) => {
+  for (const open of [folderVolume, fileSource, openDataset]) {
+    expect(() => open(path)).toThrow(refusal('INVALID_ARGUMENT'));
+  }
+});

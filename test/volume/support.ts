@@ -113,9 +113,3 @@ export async function corsFetch(url, init) {
   const shown = [...response.headers].filter(([name]) => /^(content-length|content-type|last-modified)$/.test(name));
   return new Response(response.body, { status: response.status, headers: shown });
 }
-
-export async function collect(iterable) {
-  const items = [];
-  for await (const item of iterable) items.push(item);
-  return items;
-}

@@ -1,13 +1,11 @@
 import { ByteReader } from '../../byte-reader.js';
 import type { SyncSource } from '../../dataset/lmdb/source.js';
-import { fail } from '../../errors.js';
 import type { ReadRange } from '../../formats/ipc-walk.js';
 import { readStored, type StoredTensor } from '../../formats/stored-tensor.js';
 import { dtypeInfo } from '../../tensor/dtype.js';
 import { cStrides } from '../../tensor/shape.js';
 import type { Tensor } from '../../tensor/types.js';
-import { originOf } from '../../volume/open-file.js';
-import { RangeReader } from '../../volume/range-reader.js';
+import { openRanges } from '../../volume/open-file.js';
 import type { FileSource } from '../../volume/volume.js';
 import { BLOCK_BYTES, type LazyTensor, latestOnly, runOf } from './lazy-tensor.js';
 
@@ -32,11 +30,7 @@ export function memoryInput(bytes: Uint8Array): Input {
 
 /** A file or a URL. Small reads take more than they need, since the next is likely to be near. */
 export async function rangedInput(location: URL | Blob | FileSource, signal?: AbortSignal): Promise<Input> {
-  const { source, askSize } = originOf(location, { signal });
-  const reader = new RangeReader(source);
-  const { length } = await reader.readAhead(0, READ_AHEAD_BYTES, signal);
-  const known = reader.size ?? (length < READ_AHEAD_BYTES ? length : await askSize?.());
-  const size = known ?? fail('UNSUPPORTED', "the server does not tell the file's size");
+  const { reader, size } = await openRanges(location, READ_AHEAD_BYTES, { signal });
   const read: ReadRange = async (offset, wanted) => {
     const count = Math.min(wanted, size - offset);
     return count > 0 ? reader.peek(offset, count, READ_AHEAD_BYTES, signal) : new Uint8Array(0);

@@ -6,10 +6,11 @@ import { startsWith } from '../../bytes.js';
 import { ARROW_FILE_MAGIC, IpcKind, parseIpcHeader } from '../../codec/ipc.js';
 import { looksLikeLmdb } from '../../dataset/lmdb/header.js';
 import { fail } from '../../errors.js';
+import { ARROW_STREAM_MAGIC } from '../../formats/ipc-walk.js';
 import { NPY_MAGIC } from '../../formats/npy.js';
 import { looksLikePyarrow } from '../../formats/pyarrow/index.js';
 import { looksLikeZip } from '../../formats/zip.js';
-import { looksLikeSafetensors } from '../../volume/open-file.js';
+import { looksLikeSafetensors, startText } from '../../volume/open-file.js';
 import { openColumns } from './columns.js';
 import { openLmdb } from './dataset.js';
 import { type Input, readAll } from './input.js';
@@ -20,7 +21,6 @@ import { openEnvelope, openPickle, openPyarrow } from './python.js';
 import { type ArrowForm, readArrowSchema } from './record-batch.js';
 
 const HEAD_BYTES = 2 ** 16;
-export const ARROW_STREAM_MAGIC = [0xff, 0xff, 0xff, 0xff];
 const GIT_LFS_POINTER = 'version https://git-lfs';
 
 /** PROTO, a version, and then an opcode, all of which are printable or above. */
@@ -59,8 +59,7 @@ function refuseUnknown(head: Uint8Array): never {
     fail('UNSUPPORTED', 'it is a Git LFS pointer, not the file itself; run "git lfs pull"');
   }
   if (startsWith(head, [0x1f, 0x8b])) fail('UNSUPPORTED', 'it is compressed with gzip; pipe it through gunzip');
-  const found = Array.from(head.subarray(0, 8), (byte) => byte.toString(16).padStart(2, '0')).join(' ');
-  return fail('UNSUPPORTED', `it is not in a known tensor format; it starts with ${found}`);
+  return fail('UNSUPPORTED', `it is not in a known tensor format; it starts with ${startText(head)}`);
 }
 
 /** `stem` names what the file leaves unnamed. */

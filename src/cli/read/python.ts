@@ -3,7 +3,7 @@ import { envelopeHeadLength, locateEnvelopeTensor, readEnvelope } from '../../fo
 import { decodeFrames } from '../../formats/frames.js';
 import { decodePickle } from '../../formats/pickle/index.js';
 import { readPyarrow } from '../../formats/pyarrow/index.js';
-import { classifyPy, type PyInput, type PyKind } from '../../formats/python-value.js';
+import { classifyPy, isPyTensor, type PyInput, type PyKind } from '../../formats/python-value.js';
 import { checkLimit } from '../../limits.js';
 import type { Tensor } from '../../tensor/types.js';
 import { valueText } from '../value-text.js';
@@ -44,15 +44,13 @@ function memberFields(prefix: string, sorted: PyKind, names: Names): Field[] {
 function fieldsOf(name: string, value: unknown, names: Names): Field[] {
   const sorted = classifyPy(value);
   if (sorted.kind === 'tensor') return [tensorField(name, held(value as Tensor))];
-  if ((sorted.kind === 'list' || sorted.kind === 'tuple') && sorted.items.every(isTensor)) {
+  if ((sorted.kind === 'list' || sorted.kind === 'tuple') && sorted.items.every(isPyTensor)) {
     return [tensorField(name, sorted.items.map(held))];
   }
   return holdsTensor(value)
     ? memberFields(`${name}.`, sorted, names)
     : [{ kind: 'value', name, value: value as PyInput }];
 }
-
-const isTensor = (value: unknown): value is Tensor => classifyPy(value).kind === 'tensor';
 
 /** The entries of a dict are the fields. Any other value goes by `stem`. */
 export function pythonItem(python: PyInput, stem: string): Item {

@@ -27,7 +27,8 @@ function checkOverflow(before: Tensor, after: Tensor<FloatDType>): void {
   for (let i = 0; i < length; i++) {
     if ((bits[i] & mask) !== mask) continue;
     values ??= numbersOf(before);
-    if (!Number.isFinite(values[i])) continue;
+    // float8_e4m3fn has no infinity, and would make a NaN of one.
+    if (after.dtype === 'float8_e4m3fn' ? Number.isNaN(values[i]) : !Number.isFinite(values[i])) continue;
     fail('CAST_OVERFLOW', `${values[i]} is too large for ${after.dtype}; --allow-overflow casts it all the same`);
   }
 }
