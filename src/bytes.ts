@@ -5,9 +5,14 @@ export type Bytes = ArrayBufferView | ArrayBufferLike;
 
 /** A byte view on the same memory. */
 export function asBytes(value: Bytes, subject = 'the input'): Uint8Array {
-  if (value instanceof Uint8Array) return value;
-  if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
-  if (/^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value))) return new Uint8Array(value);
+  // An empty one may be detached, which only a new view shows.
+  if (value instanceof Uint8Array && value.length > 0) return value;
+  try {
+    if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+    if (/^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value))) return new Uint8Array(value);
+  } catch (cause) {
+    fail('INVALID_ARGUMENT', `${subject} is detached: it was transferred, or its memory has grown`, cause);
+  }
   return fail('INVALID_ARGUMENT', `${subject} must be a Uint8Array or an ArrayBuffer; got ${describeValue(value)}`);
 }
 

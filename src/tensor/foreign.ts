@@ -13,6 +13,10 @@ export interface LooseTensor {
 
 type Fields = Record<string, unknown>;
 
+/** The usual polyfill of Float16Array is a Proxy, which the engine does not count as a view. */
+export const isTypedArray = (value: unknown): boolean =>
+  ArrayBuffer.isView(value) || (value as Record<symbol, unknown> | undefined)?.[Symbol.toStringTag] === 'Float16Array';
+
 /** Other libraries' dtype names. Those that name no dtype leave the choice to the array's type. */
 const ALIASES = new Map<string, string | undefined>(
   Object.entries({
@@ -56,10 +60,9 @@ function imageParts({ data, height, width, channels }: Fields): LooseTensor {
 
 function plainParts(fields: Fields): LooseTensor {
   let { data, dtype } = fields;
-  const wrapper = data as { buffer?: ArrayBuffer; byteOffset?: number; length?: number } | null | undefined;
-  if (!ArrayBuffer.isView(data) && wrapper?.buffer?.byteLength !== undefined) {
-    // zarrita wraps bools, and also strings, which take several bytes each.
-    if ('chars' in wrapper) fail('INVALID_ARGUMENT', 'an array of strings is not a tensor');
+  const wrapper = data as (Partial<Uint8Array> & { chars?: number }) | null | undefined;
+  // zarrita wraps bools, and also strings, which have `chars`.
+  if (!ArrayBuffer.isView(data) && wrapper?.BYTES_PER_ELEMENT === 1 && wrapper.buffer && !wrapper.chars) {
     data = new Uint8Array(wrapper.buffer, wrapper.byteOffset, wrapper.length);
     dtype ??= 'bool';
   }
@@ -68,7 +71,7 @@ function plainParts(fields: Fields): LooseTensor {
 }
 
 export function looseParts(input: unknown): LooseTensor {
-  if (ArrayBuffer.isView(input)) return { data: input, shape: undefined };
+  if (isTypedArray(input)) return { data: input, shape: undefined };
   if (typeof input === 'object' && input !== null && !Array.isArray(input)) {
     const fields = input as Fields;
     if (typeof fields.dataSync === 'function') return tfjsParts(fields);

@@ -1,6 +1,7 @@
+import { asBytes } from '../bytes.js';
 import { describeValue, fail } from '../errors.js';
 import { type DataOf, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
-import { type LooseTensor, looseParts } from './foreign.js';
+import { isTypedArray, type LooseTensor, looseParts } from './foreign.js';
 import { FusedRecipe } from './recipe.js';
 import { checkShape, cStrides, elementCount, formatShape, fortranStrides } from './shape.js';
 import type { Tensor, TensorView } from './types.js';
@@ -26,8 +27,10 @@ const DTYPE_OF_ARRAY = new Map<unknown, DType>([
 
 function typedData(data: unknown, dtype: unknown): { info: DTypeInfo; data: TypedArray } {
   const array = data as TypedArray;
-  const natural = ArrayBuffer.isView(data) ? DTYPE_OF_ARRAY.get(array[Symbol.toStringTag]) : undefined;
+  const natural = isTypedArray(data) ? DTYPE_OF_ARRAY.get(array[Symbol.toStringTag]) : undefined;
   if (!natural) fail('INVALID_ARGUMENT', `data must be a typed array; got ${describeValue(data)}`);
+  // A detached array would pass for an empty one.
+  if (array.length === 0) asBytes(array.buffer, 'data');
   const info = dtypeInfo(dtype ?? natural);
   if (info.array !== dtypeInfo(natural).array || (natural === 'float16' && info.name !== natural)) {
     const got = describeValue(data);

@@ -1,9 +1,10 @@
 import { runInNewContext } from 'node:vm';
+import { Float16Array as Float16Polyfill } from '@petamoriken/float16';
 import '@tensorflow/tfjs-backend-cpu';
 import * as tf from '@tensorflow/tfjs-core';
 import ndarray from 'ndarray';
 import { Tensor as OrtTensor } from 'onnxruntime-common';
-import { encode, tensor } from 'tensorwire';
+import { decode, encode, tensor } from 'tensorwire';
 import { expect, test } from 'vitest';
 import { refusal } from '../support/errors.js';
 
@@ -64,9 +65,10 @@ test('objects of other libraries, by structure', () => {
   expect(read({ data: six(), shape: [], strides: [0], offset: 2, dtype: 'float32' })[2]).toEqual([2]);
 
   expect(read({ data: six(), shape: [3, 2], stride: [1, 3] })[2]).toEqual([0, 3, 1, 4, 2, 5]);
-  const wrapper = { buffer: Uint8Array.of(9, 1, 0).buffer, byteOffset: 1, length: 2 };
+  const wrapper = { buffer: Uint8Array.of(9, 1, 0).buffer, byteOffset: 1, length: 2, BYTES_PER_ELEMENT: 1 };
   expect(read({ data: wrapper, shape: [2], stride: [1] })).toEqual(['bool', [2], [1, 0]]);
-  refuses({ data: { ...wrapper, chars: 1 }, shape: [2], stride: [1] }, /strings/);
+  refuses({ data: { ...wrapper, chars: 1 }, shape: [2], stride: [1] }, /typed array/);
+  refuses({ data: { ...wrapper, BYTES_PER_ELEMENT: 8 }, shape: [2] }, /typed array/);
 
   const npy = { data: six(), shape: [2, 3], dtype: 'f2', fortranOrder: true };
   expect(read(npy)).toEqual(['float32', [2, 3], [0, 2, 4, 1, 3, 5]]);
@@ -81,6 +83,26 @@ test('half floats are bits, from either array', () => {
   expect(read(half)).toEqual(['float16', [1], [0x3c00]]);
   expect(read(tensor(Uint16Array.of(0x3c00), [1], 'float16'))).toEqual(read(half));
   expect(() => tensor(half, [1], 'bfloat16')).toThrow(refusal('INVALID_ARGUMENT', /Float16Array/));
+});
+
+test('the Float16Array polyfill, which is a Proxy, is float16 too', () => {
+  const half = Float16Polyfill.of(9, 1, 2).subarray(1);
+  const forms = [half, tensor(half), { data: half, shape: [2] }, { data: half, dims: [2], type: 'float16' }];
+  for (const form of forms) expect(read(form)).toEqual(['float16', [2], [0x3c00, 0x4000]]);
+});
+
+test('an array that has lost its memory is refused, not taken as empty', () => {
+  const memory = new WebAssembly.Memory({ initial: 1 });
+  const { buffer } = memory;
+  const [floats, bytes, pixels] = [Float32Array, Uint8Array, Uint8ClampedArray].map((Kind) => new Kind(buffer, 0, 4));
+  const fields = new DataView(buffer);
+  memory.grow(1);
+  for (const input of [floats, { data: floats, shape: [4] }, { data: pixels, width: 1, height: 1 }]) {
+    refuses(input, /"input": data is detached/);
+  }
+  for (const input of [bytes, floats, fields, buffer]) {
+    expect(() => decode(input)).toThrow(refusal('INVALID_ARGUMENT', /detached/));
+  }
 });
 
 test('arrays and records of another realm', () => {
