@@ -4,11 +4,13 @@ export type Pullable<T> = ReadableStream<T> | AsyncIterable<T> | Iterable<T>;
 
 function iteratorOf<T>(source: Pullable<T>): AsyncIterator<T> {
   if (typeof (source as ReadableStream<T> | undefined)?.getReader === 'function') {
+    if ((source as ReadableStream<T>).locked) fail('INVALID_ARGUMENT', 'the stream is locked to another reader');
     // A reader, because not every runtime can iterate a stream, and because its cancel ends a pending read.
     const reader = (source as ReadableStream<T>).getReader();
     return {
       next: () => reader.read() as Promise<IteratorResult<T>>,
-      return: async (reason) => ({ done: true, value: await reader.cancel(reason) }),
+      // Not awaited: on a branch of a tee, such as a cloned Response's body, it waits for the other branch.
+      return: async (reason) => ({ done: true, value: void reader.cancel(reason).catch(() => {}) }),
     };
   }
   if (typeof source === 'object' && source !== null) {

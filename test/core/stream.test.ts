@@ -165,7 +165,18 @@ describe('decodeStream', () => {
   test('reads no further than asked, and cancels its source when left', async () => {
     const { state, batches } = endless();
     for await (const batch of decodeStream(encodeStream(batches))) if (stampOf(batch) === 2) break;
-    expect(state).toEqual({ made: 3, closed: true });
+    await vi.waitFor(() => expect(state).toEqual({ made: 3, closed: true }));
+  });
+
+  test('bad bytes end it at once on one branch of a tee, whose cancel waits for the other', async () => {
+    const [branch] = new ReadableStream({ pull: (controller) => controller.enqueue(Buffer.from('Not found')) }).tee();
+    await expect(collect(decodeStream(branch))).rejects.toThrow(refusal('BAD_DATA'));
+  });
+
+  test('refuses a stream that has a reader already', () => {
+    const stream = new ReadableStream();
+    stream.getReader();
+    expect(() => decodeStream(stream)).toThrow(refusal('INVALID_ARGUMENT', /locked/));
   });
 
   test('an abort ends a wait for bytes, cancels the source and frees the batch under way', async () => {
