@@ -55,10 +55,10 @@ function isRunning(pid: number): boolean {
 
 /** Removes what writers left in the folder when they were killed. */
 async function removeLeftovers(folder: string, prefix: string): Promise<void> {
-  // A folder may let us write and not list.
+  // A folder may let us write and not list, or not remove what another user left.
   for (const name of await readdir(folder).catch(() => [])) {
     const pid = name.startsWith(prefix) ? Number.parseInt(name.slice(prefix.length), 10) : 0;
-    if (pid > 0 && !isRunning(pid)) await rm(join(folder, name), { force: true });
+    if (pid > 0 && !isRunning(pid)) await rm(join(folder, name)).catch(() => {});
   }
 }
 

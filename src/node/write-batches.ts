@@ -10,6 +10,7 @@ import type { Space } from '../kernel/pool.js';
 import type { BatchInput } from '../tensor/types.js';
 import { writeAll, writeAtomically } from './atomic.js';
 import { recordOf } from './gather.js';
+import { ioError } from './io-error.js';
 import { pathOf } from './path.js';
 
 export interface WriteBatchesOptions extends WithCodec {
@@ -43,10 +44,20 @@ async function writeToFile(path: string, batches: Batches, options: WriteBatches
   const { checksum = true, overwrite, signal } = options;
   const pool = poolOf(options.codec);
   const source = new Puller(eachBatch(batches), signal);
+  const refuse = (error: unknown): never => {
+    throw ioError(error, path);
+  };
+  // A system error of the source, or one that is the reason for an abort, must not be put down to the file.
+  let failure: unknown;
   try {
     await writeAtomically(path, { overwrite }, (file) =>
-      pump(source, (parts) => writeAll(file, parts), pool, checksum),
+      pump(source, (parts) => writeAll(file, parts).catch(refuse), pool, checksum).catch((error) => {
+        failure = error;
+        throw error;
+      }),
     );
+  } catch (error) {
+    throw failure ?? error;
   } finally {
     await source.stop();
   }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { chmodSync, createReadStream, createWriteStream, readdirSync, readFileSync, statSync } from 'node:fs';
-import { symlink, truncate, writeFile } from 'node:fs/promises';
+import { mkdir, symlink, truncate, writeFile } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { PassThrough, Readable, Writable } from 'node:stream';
@@ -84,6 +84,29 @@ describe('a file', () => {
     await expect(writeBatches(3, [])).rejects.toThrow(refusal('INVALID_ARGUMENT'));
     expect(() => readBatches(3)).toThrow(refusal('INVALID_ARGUMENT'));
     expect(() => readBatches(new URL('https://example.com/'))).toThrow(refusal('INVALID_ARGUMENT', /file:/));
+    expect(() => readBatches(new URL('file:///a%2Fb'))).toThrow(refusal('INVALID_ARGUMENT', /names no path/));
+  });
+
+  test('is written beside a leftover that cannot be removed', async () => {
+    const folder = tempFolder();
+    async function* planting() {
+      const [temporary] = readdirSync(folder);
+      await mkdir(join(folder, temporary.replace(`-${process.pid}-`, `-${2 ** 30}-`)));
+      yield stamped(1, 8);
+    }
+    await writeBatches(join(folder, 'a'), planting());
+    await writeBatches(join(folder, 'b'), stamped(2, 8));
+    expect(await stamps(readBatches(join(folder, 'b')))).toEqual([2]);
+  });
+
+  test("is not blamed for its source's error, or for the reason of an abort", async () => {
+    const folder = tempFolder();
+    const path = join(folder, 'a.arrows');
+    const reset = Object.assign(new Error('reset'), { code: 'ECONNRESET', syscall: 'read' });
+    const failing = new ReadableStream({ pull: (controller) => controller.error(reset) });
+    await expect(writeBatches(path, failing)).rejects.toBe(reset);
+    await expect(writeBatches(path, [], { signal: AbortSignal.abort(reset) })).rejects.toBe(reset);
+    expect(readdirSync(folder)).toEqual([]);
   });
 
   test('is written whole by short writes', async () => {
