@@ -13,7 +13,7 @@ export interface ChannelOptions {
   sharedBytes?: number;
   /** How many untaken batches make `send` wait. By default 256, or fewer where they come to 4 MiB. */
   highWaterMark?: number;
-  /** Closes the channel, with the signal's reason as the error at this end. */
+  /** Fails the channel: with the signal's reason at this end, and with CLOSED at the other. */
   signal?: AbortSignal;
 }
 
@@ -124,7 +124,7 @@ class PortChannel implements Channel {
       if (this.#end.drain) this.#end = { error: this.#end.error, clean, drain: false };
       return;
     }
-    this.#link.close(this.#outbox.sent);
+    this.#link.close({ sent: this.#outbox.sent, clean });
     this.#finish(error, { clean, drain: false });
   }
 
@@ -143,16 +143,28 @@ class PortChannel implements Channel {
     else if (note.kind === 'taken') this.#outbox.noteTaken(note.count);
     else if (note.kind === 'close') {
       this.#link.stop();
-      this.#peerSent = note.sent;
-      this.#finish(new TensorwireError('CLOSED', 'the other end closed the channel'), { clean: true, drain: true });
+      const { sent, clean } = note.goodbye;
+      const error = new TensorwireError('CLOSED', `the other end ${clean ? 'closed' : 'aborted'} the channel`);
+      this.#peerSent = sent;
+      this.#finish(error, { clean, drain: true });
     }
     this.#serve();
+  }
+
+  #take(): Batch | undefined {
+    try {
+      return this.#inbox.take();
+    } catch (error) {
+      // A loop that its iterator fails does not call `return`, so the sender would be left waiting.
+      this.#closeHere(error, false);
+      throw error;
+    }
   }
 
   /** Undefined while there is nothing to say yet. */
   #poll(): IteratorResult<Batch> | undefined {
     const end = this.#end;
-    const value = !end || end.drain ? this.#inbox.take() : undefined;
+    const value = !end || end.drain ? this.#take() : undefined;
     if (value) return { done: false, value };
     if (end && !end.clean) throw end.error;
     if (end?.drain && this.#peerSent !== this.#inbox.taken) {

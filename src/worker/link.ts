@@ -1,6 +1,12 @@
 import { holdLock, lockOrigin, watchLock } from './life-lock.js';
 import { type Attachment, attach, type ChannelPort } from './port.js';
 
+/** How an end left: after how many batches, and whether it had meant to. */
+export interface Goodbye {
+  sent: number;
+  clean: boolean;
+}
+
 /** What the two ends tell each other once they have met. */
 export type Note =
   | { kind: 'memory'; buffer: ArrayBufferLike }
@@ -8,7 +14,7 @@ export type Note =
   | { kind: 'copy'; sequence: number; buffer: ArrayBuffer }
   | { kind: 'published' }
   | { kind: 'taken'; count: number }
-  | { kind: 'close'; sent: number; offerOpen: boolean };
+  | { kind: 'close'; goodbye: Goodbye; offerOpen: boolean };
 
 type Greeting = { kind: 'hello' } | { kind: 'seen'; to: string; missed: boolean } | { kind: 'lock'; origin: string };
 
@@ -37,8 +43,8 @@ export class Link {
   /** Our shared memory is posted, and the peer has not said whether it arrived. */
   #offerOpen = false;
   #hasPeerMemory = false;
-  /** How many batches were sent, once this end is closing. */
-  #closedAfter: number | undefined;
+  /** Set once this end is closing. */
+  #goodbye: Goodbye | undefined;
 
   constructor(port: ChannelPort, events: LinkEvents) {
     this.#port = port;
@@ -61,9 +67,9 @@ export class Link {
   }
 
   /** Says goodbye, and stops listening once that and every batch are sure to arrive. */
-  close(sent: number): void {
-    this.#closedAfter = sent;
-    this.post({ kind: 'close', sent, offerOpen: this.#offerOpen });
+  close(goodbye: Goodbye): void {
+    this.#goodbye = goodbye;
+    this.post({ kind: 'close', goodbye, offerOpen: this.#offerOpen });
     if (this.#unconfirmed || this.#offerOpen) this.#attachment.linger();
     else this.stop();
   }
@@ -108,13 +114,15 @@ export class Link {
     }
     // The peer has yet to hear that its memory was lost. It then sends copies, and says goodbye again.
     if (note.kind === 'close' && note.offerOpen && !this.#hasPeerMemory) return;
+    // A throw says goodbye as it leaves its loop. Taking that for the end would swallow the error.
+    if (note.kind === 'close' && this.#attachment.hasThrown?.()) return;
     const isAnswer = note.kind === 'gotMemory' || note.kind === 'noMemory';
     // Any message on the port that fails to arrive looks like lost memory.
     if (isAnswer && !this.#offerOpen) return;
     this.#events.note(note);
     if (!isAnswer) return;
     this.#offerOpen = false;
-    if (this.#closedAfter !== undefined) this.close(this.#closedAfter);
+    if (this.#goodbye) this.close(this.#goodbye);
   }
 
   #greeted(from: string): void {
@@ -134,6 +142,6 @@ export class Link {
     const earlier = this.#unconfirmed ?? [];
     this.#unconfirmed = undefined;
     if (missed) for (const note of earlier) this.post(note);
-    if (this.#closedAfter !== undefined && !this.#offerOpen) this.stop();
+    if (this.#goodbye && !this.#offerOpen) this.stop();
   }
 }

@@ -26,9 +26,11 @@ export interface Attachment {
   detach(): void;
   /** Goes on listening without keeping the thread alive. */
   linger(): void;
+  /** The worker has thrown, and `gone` will say so after its last messages. */
+  hasThrown?(): boolean;
 }
 
-export const isEmitter = (port: ChannelPort): port is ChannelPort & Emitter =>
+const isEmitter = (port: ChannelPort): port is ChannelPort & Emitter =>
   typeof (port as Partial<Emitter>).on === 'function';
 
 function attachToEmitter(port: Emitter, events: PortEvents): Attachment {
@@ -60,6 +62,7 @@ function attachToEmitter(port: Emitter, events: PortEvents): Attachment {
       port.off('error', listeners.error);
       if (port.threadId === undefined && port.listenerCount?.('message') === 1) port.unref?.();
     },
+    hasThrown: () => thrown !== undefined,
   };
 }
 

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { MessageChannel, Worker } from 'node:worker_threads';
 import { createCodec, encode } from 'tensorwire';
 import { openChannel } from 'tensorwire/worker';
@@ -177,13 +178,38 @@ describe('the end of a channel', () => {
     expect([stampOf(kept), await collect(a), await collect(b)]).toEqual([1, [], []]);
   });
 
-  test('an abort fails this end and ends the other', async () => {
+  test('an abort fails both ends, so that what was sent does not pass for all', async () => {
     const [first, second] = ports();
     const abort = new AbortController();
-    const reading = [collect(openChannel(first, { signal: abort.signal })), collect(openChannel(second))];
+    const [a, b] = [openChannel(first, { signal: abort.signal }), openChannel(second)];
+    const reading = collect(a);
+    await a.send(stamped(1, 8));
     abort.abort('enough');
-    await expect(reading[0]).rejects.toBe('enough');
-    expect(await reading[1]).toEqual([]);
+    await expect(reading).rejects.toBe('enough');
+    expect(stampOf(await take(b))).toBe(1);
+    await expect(take(b)).rejects.toThrow(refusal('CLOSED', /aborted/));
+  });
+
+  test('a batch that fails its check ends the channel, so that the sender does not wait on', async () => {
+    const [a, b] = open(ports(), { highWaterMark: 1 });
+    const damaged = encode(stamped(1, 8), { checksum: true });
+    damaged.tensor('id').data[0] = 2;
+    const reading = collect(b).catch((error) => error);
+    await expect(Promise.all([damaged, {}, {}].map((batch) => a.send(batch)))).rejects.toThrow(refusal('CLOSED'));
+    expect(await reading).toEqual(refusal('CHECKSUM_MISMATCH'));
+  });
+
+  test("a worker's error is not lost when it overtakes the goodbye of the loop that it left", async () => {
+    const [outside, inside] = [new EventEmitter(), new EventEmitter()];
+    outside.postMessage = (message) => setImmediate(() => inside.emit('message', message));
+    inside.postMessage = (message) => setImmediate(() => outside.emit('message', message));
+    const [a, b] = open([outside, inside]);
+    const reading = collect(a).catch((error) => error);
+    b.close();
+    outside.emit('error', new Error('boom'));
+    await pause();
+    outside.emit('exit', 1);
+    expect(await reading).toEqual(refusal('CLOSED', /boom/));
   });
 
   test('a port that closes, or was closed already, is an error', async () => {
