@@ -3,6 +3,7 @@ import { encodeUtf8, newBytes } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
 import { fail, quote, withContext } from '../errors.js';
 import { EXTENSION_DETAILS, EXTENSION_NAME, FLOATS, scalarType } from '../formats/ipc/schema.js';
+import { checkNoMeta } from '../formats/stored-tensor.js';
 import { asTensor } from '../kernel/as-tensor.js';
 import { contiguous } from '../kernel/contiguous.js';
 import { writeSource } from '../kernel/write.js';
@@ -12,7 +13,6 @@ import { tensorFromBytes } from '../tensor/from-bytes.js';
 import type { Source } from '../tensor/input.js';
 import { resolveBatch } from '../tensor/resolve-batch.js';
 import { elementCount, formatShape } from '../tensor/shape.js';
-import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, TensorInput } from '../tensor/types.js';
 import { FIXED_SHAPE_TENSOR, VARIABLE_SHAPE_TENSOR } from './column-type.js';
 import { type Column, tableOf } from './to-table.js';
@@ -97,9 +97,7 @@ function listColumn(sources: readonly Source[]): Storage {
  * A contiguous tensor's column is a view on its data. Lists, bools and the tensors of a Batch are copied.
  */
 export function toColumns(input: BatchInput): Table {
-  if (input instanceof TensorMapBase && input.meta !== undefined) {
-    fail('UNSUPPORTED', 'columns have no place for meta; pass new Map(batch) to leave it out');
-  }
+  checkNoMeta(input, 'a table of columns');
   const entries = resolveBatch(input);
   const rowCounts = entries.map(([, value]) => (Array.isArray(value) ? value.length : value.shape[0]));
   const columns = entries.map(([name, value], place) => {

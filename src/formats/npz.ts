@@ -11,7 +11,7 @@ import { placesOf, type TensorMap } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 import { crc32 } from './crc32.js';
 import { decodeNpy, NPY_ALIGNMENT, npyHead } from './npy.js';
-import { type CopyOptions, copyMode, loneSources } from './stored-tensor.js';
+import { type CopyOptions, checkNoMeta, copyMode, loneSources } from './stored-tensor.js';
 import {
   DEFLATED,
   findZipDirectory,
@@ -37,10 +37,12 @@ export interface DecodeNpzOptions extends CopyOptions {
   maxBytes?: number;
 }
 
+const stemOf = (name: string): string => (name.endsWith(SUFFIX) ? name.slice(0, -SUFFIX.length) : name);
+
 /** The members by the names that numpy gives them. Folders hold nothing, and are left out. */
 export function npzMembers(members: readonly ZipMember[]): Map<string, ZipMember> {
   const files = members.filter(({ name, byteLength }) => byteLength > 0 || !name.endsWith('/'));
-  const places = placesOf(files.map(({ name }) => (name.endsWith(SUFFIX) ? name.slice(0, -SUFFIX.length) : name)));
+  const places = placesOf(files.map(({ name }) => stemOf(name)));
   return new Map([...places].map(([name, place]) => [name, files[place]]));
 }
 
@@ -100,6 +102,7 @@ export function checkNpzName(name: string): void {
 /** Writes an npz a member at a time. Each call returns the next parts of the file, which may be views on the tensor. */
 export class NpzWriter {
   readonly #compress: boolean;
+  readonly #names = new Set<string>();
   #parts: Uint8Array[] = [];
   #byteOffset = 0;
   readonly #zip = new Zip((error, part) => {
@@ -114,8 +117,12 @@ export class NpzWriter {
 
   add(name: string, tensor: Tensor): Uint8Array[] {
     checkNpzName(name);
-    const [head, data] = [npyHead(tensor), bytesOf(tensor)];
     const filename = name + SUFFIX;
+    // numpy also finds a member by its file's name, and so would give "a" when asked for "a.npy".
+    const twin = [filename, stemOf(name)].find((other) => this.#names.has(other));
+    if (twin !== undefined) fail('UNSUPPORTED', `numpy cannot tell its name from ${quote(twin)}`);
+    this.#names.add(name);
+    const [head, data] = [npyHead(tensor), bytesOf(tensor)];
     const file: ZipInputFile = {
       filename,
       size: head.length + data.length,
@@ -152,8 +159,9 @@ export interface EncodeNpzOptions {
   compress?: boolean;
 }
 
-/** An npz file in a new buffer, with names in order. The format has no place for `meta`. */
+/** An npz file in a new buffer, with names in order. A batch that has `meta` is refused. */
 export function encodeNpz(input: BatchInput, options: EncodeNpzOptions = {}): Uint8Array<ArrayBuffer> {
+  checkNoMeta(input, 'npz');
   const sources = loneSources(input, 'npz');
   checkLimit('tensors', sources.length, 'the number of tensors');
   const writer = new NpzWriter(Boolean(options.compress));

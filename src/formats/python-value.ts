@@ -3,8 +3,8 @@ import { asBytes } from '../bytes.js';
 import { describeValue, fail } from '../errors.js';
 import { resolveInput, type Source } from '../tensor/input.js';
 import { FusedRecipe } from '../tensor/recipe.js';
-import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
+import { checkNoMeta } from './stored-tensor.js';
 
 /** A decoded value. An int is a bigint only beyond ±(2^53 − 1); lists and tuples are arrays; every dict is a Map. */
 export type PyValue =
@@ -95,9 +95,7 @@ function classifyObject(value: object): PyKind {
   if (isTensor) return { kind: 'tensor', source: resolveInput(value) };
   if (isPlain(value)) return { kind: 'dict', keys: Object.keys(value), values: Object.values(value) };
   if (typeof get === 'function' && typeof entries === 'function') {
-    if (value instanceof TensorMapBase && value.meta !== undefined) {
-      fail('UNSUPPORTED', 'a dict has no place for meta; pass new Map(batch) to leave it out');
-    }
+    checkNoMeta(value, 'a dict');
     const map = value as ReadonlyMap<unknown, unknown>;
     return { kind: 'dict', keys: [...map.keys()], values: [...map.values()] };
   }

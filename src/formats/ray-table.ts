@@ -15,7 +15,7 @@ import { denseData, type Source } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { resolveBatch } from '../tensor/resolve-batch.js';
 import { formatShape } from '../tensor/shape.js';
-import { type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
+import type { TensorMap } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 import { shapeOf } from './pickle/arrays.js';
 import { Budget, VALUE_BYTES } from './pickle/budget.js';
@@ -24,7 +24,7 @@ import { Call, countOf, entriesOf, lookUp, mismatch, type Pickled, sequenceOf } 
 import { Op } from './pickle/opcodes.js';
 import { torchDTypeOf } from './pickle/torch.js';
 import { PickleWriter } from './pickle/writer.js';
-import { type CopyOptions, copyMode } from './stored-tensor.js';
+import { type CopyOptions, checkNoMeta, copyMode } from './stored-tensor.js';
 
 const COPY_ALIGNMENT = 16;
 
@@ -215,9 +215,7 @@ function concatSources(sources: readonly Source[], totalBytes: number): Uint8Arr
  * a view, which lasts until that Batch is released.
  */
 export function writeRayRow(input: BatchInput): { metadata: Uint8Array; buffer: Uint8Array } {
-  if (input instanceof TensorMapBase && input.meta !== undefined) {
-    fail('UNSUPPORTED', 'the Ray dialect has no place for meta; pass new Map(batch) to leave it out');
-  }
+  checkNoMeta(input, 'the Ray dialect');
   const lists = resolveBatch(input).map(([name, value]) => [name, Array.isArray(value) ? value : [value]] as const);
   const sources = lists.flatMap(([, list]) => list);
   checkLimit('tensors', Math.max(lists.length, sources.length), 'the number of tensors or names');

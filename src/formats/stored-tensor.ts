@@ -1,5 +1,6 @@
 import { ByteReader } from '../byte-reader.js';
 import { copyOf } from '../bytes.js';
+import { COPY_MODES, type CopyMode } from '../codec/parts.js';
 import { fail, oneOf } from '../errors.js';
 import { contiguous } from '../kernel/contiguous.js';
 import { tensorLabel } from '../tensor/batch-input.js';
@@ -8,6 +9,7 @@ import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
 import { denseData, type Source } from '../tensor/input.js';
 import { resolveBatch } from '../tensor/resolve-batch.js';
 import { formatShape } from '../tensor/shape.js';
+import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 
 /** Where a tensor lies in a file, and how. */
@@ -34,11 +36,10 @@ export interface CopyOptions {
   copy?: 'auto' | 'always' | 'never';
 }
 
-export const copyMode = (copy: unknown): NonNullable<CopyOptions['copy']> =>
-  oneOf('copy', copy, ['auto', 'always', 'never']);
+export const copyMode = (copy: unknown): CopyMode => oneOf('copy', copy, COPY_MODES);
 
 /** The tensor in C order: a view on `bytes` where it is aligned, little-endian and in that order, else a copy. */
-export function readStored(bytes: Uint8Array, stored: StoredTensor, copy: CopyOptions['copy'] = 'auto'): Tensor {
+export function readStored(bytes: Uint8Array, stored: StoredTensor, copy: CopyMode = 'auto'): Tensor {
   const { dtype, shape, strides, bigEndian } = stored;
   const { size, array } = dtypeInfo(dtype);
   const label = stored.name === undefined ? `${dtype}${formatShape(shape)}` : tensorLabel(stored.name);
@@ -57,6 +58,13 @@ export function readStored(bytes: Uint8Array, stored: StoredTensor, copy: CopyOp
   }
   if (copy === 'always' && dense.buffer === bytes.buffer) return tensorFromBytes(copyOf(raw), dtype, shape);
   return { dtype, shape: [...shape], data: dense } as Tensor;
+}
+
+/** For a format that cannot hold `meta`, so that none is lost unnoticed. */
+export function checkNoMeta(input: unknown, format: string): void {
+  if (input instanceof TensorMapBase && input.meta !== undefined) {
+    fail('UNSUPPORTED', `${format} has no place for meta; pass new Map(batch) to leave it out`);
+  }
 }
 
 /** The entries of a batch, for a format that has one tensor to a name. A list of exactly one counts as its member. */

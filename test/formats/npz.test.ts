@@ -1,5 +1,5 @@
 import { deflateRawSync, crc32 as zlibCrc } from 'node:zlib';
-import { decodeNpz, encodeNpy, encodeNpz } from 'tensorwire/formats';
+import { decodeNpz, decodeSafetensors, encodeNpy, encodeNpz, encodeSafetensors } from 'tensorwire/formats';
 import { expect, test } from 'vitest';
 import { crc32 } from '../../src/formats/crc32.js';
 import { refusal } from '../support/errors.js';
@@ -127,6 +127,18 @@ test('caps what it inflates, over all members and before it starts', () => {
 test('caps the number of members', () => {
   expect(() => decodeNpz(zip([], { wide: true, count: 2 ** 20 }))).toThrow(refusal('TRUNCATED'));
   expect(() => decodeNpz(zip([], { wide: true, count: 2 ** 20 + 1 }))).toThrow(refusal('LIMIT_EXCEEDED', /tensors/));
+});
+
+test('will not write two names that numpy takes for one', () => {
+  const x = new Uint8Array(1);
+  expect(() => encodeNpz({ a: x, 'a.npy': x })).toThrow(refusal('UNSUPPORTED', /"a.npy".*from "a"/));
+  expect(() => encodeNpz({ 'a.npy': x, a: x })).toThrow(refusal('UNSUPPORTED', /"a".*from "a.npy"/));
+});
+
+test('will not drop meta unasked', () => {
+  const batch = decodeSafetensors(encodeSafetensors({ x: new Uint8Array(1) }, { meta: { format: 'pt' } }));
+  expect(() => encodeNpz(batch)).toThrow(refusal('UNSUPPORTED', /no place for meta/));
+  expect(decodeNpz(encodeNpz(new Map(batch))).size).toBe(1);
 });
 
 test('will not write a name that numpy would not find again', () => {

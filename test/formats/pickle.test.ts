@@ -83,6 +83,32 @@ describe('reading', () => {
   const onStorage = (options) => torchTensor(storage(options), int(0), ints(2), ints(1));
   const fromBuffer = (...args) => call('numpy.core.numeric._frombuffer', bytes('ab'), ...args);
 
+  const withAttributes = (type) => {
+    const args = tuple(storage({}), int(0), ints(2), ints(1));
+    const state = dict(str('_is_buffer'), '\x88');
+    return call(
+      'torch._tensor._rebuild_from_type_v2',
+      named('torch._utils._rebuild_tensor_v2'),
+      named(type),
+      args,
+      state,
+    );
+  };
+
+  test('attributes on a tensor or a Parameter are left behind, but a subclass is refused by name', () => {
+    const parameter = call('torch._utils._rebuild_parameter_with_state', onStorage({}), '\x88', 'N', dict());
+    for (const body of [withAttributes('torch.Tensor'), parameter]) {
+      expect(decodePickle(pickled(body))).toEqual(tensor(Uint8Array.of(1, 2)));
+    }
+    expect(() => decodePickle(pickled(withAttributes('app.Packed')))).toThrow(refusal('UNSUPPORTED', /"app.Packed"/));
+  });
+
+  test('a deque is a list, as it is in a pyarrow blob', () => {
+    const deque = (...args) => call('collections.deque', ...args);
+    const body = tuple(deque(), [deque(tuple(), int(5)), int(1), 'a'], deque(list(int(2))));
+    expect(decodePickle(pickled(body))).toEqual([[], [1], [2]]);
+  });
+
   test('a torch tensor with no flags set', () => {
     const body = torchTensor(storage({}), int(1), ints(2), ints(0), '\x89', 'N', dict());
     expect(decodePickle(pickled(body))).toEqual(tensor(Uint8Array.of(2, 2)));

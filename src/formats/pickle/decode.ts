@@ -58,6 +58,9 @@ function containerOf(call: Call): Container | undefined {
       return new Container('tuple', [...sequenceOf(call, 'a torch.Size')]);
     case 'collections.Counter':
       return new Container('dict', [...entriesOf(args[0], "a Counter's counts")]);
+    case 'collections.deque':
+      // Python 2 passes the items as an argument.
+      return contents ?? new Container('list', args.length > 0 ? [...sequenceOf(args[0], "a deque's items")] : []);
     case 'collections.defaultdict':
       return contents ?? new Container('dict', []);
     case 'collections.OrderedDict': {

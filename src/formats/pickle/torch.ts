@@ -109,9 +109,27 @@ function rebuildTensor(args: readonly Pickled[], hasDType: boolean, budget: Budg
   return { storage: storage.bytes, stored: placed(layout, offset * size, span * size) };
 }
 
-/** The tensor that a call makes, if it makes one. A Parameter counts as its tensor. */
+/** What a Parameter or a tensor with attributes wraps. A subclass may give its data any meaning. */
+function unwrap(call: Call): Pickled | undefined {
+  const [inner, type, args] = call.args;
+  switch (globalName(call.callee)) {
+    case 'torch._utils._rebuild_parameter':
+    case 'torch._utils._rebuild_parameter_with_state':
+      return inner;
+    case 'torch._tensor._rebuild_from_type_v2':
+      if (globalName(type) === 'torch.Tensor') return new Call(inner, sequenceOf(args, "a tensor's arguments"));
+      return fail(
+        'UNSUPPORTED',
+        `the pickle holds a tensor of the class ${describeNode(type)}, which is not plain data`,
+      );
+    default:
+      return call;
+  }
+}
+
+/** The tensor that a call makes, if it makes one. Any attributes are left behind. */
 export function torchTensorOf(outer: Call, budget: Budget): TorchTensor | undefined {
-  const call = globalName(outer.callee) === 'torch._utils._rebuild_parameter' ? outer.args[0] : outer;
+  const call = unwrap(outer);
   if (!(call instanceof Call)) return undefined;
   const name = globalName(call.callee);
   if (name === 'torch._utils._rebuild_tensor_v2') return rebuildTensor(call.args, false, budget);

@@ -117,7 +117,6 @@ def refused_samples():
         "Point": Point(),
         "Keyed": Keyed(),
         "datetime.date": datetime.date(2020, 1, 2),
-        "collections.deque": collections.deque([1]),
         "complex": 1j,
         "builtins.len": len,
         "list that contains itself": looped_list,
