@@ -13,12 +13,14 @@ import json
 import math
 import os
 import re
+import shutil
 import struct
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -93,9 +95,14 @@ def _from_json(text: bytes) -> Any:
 
 
 def _dtype_of(name: str, tensor: Any) -> str:
-    is_numpy = isinstance(tensor, (np.ndarray, np.generic))
-    dtype = tensor.dtype.name if is_numpy else str(getattr(tensor, "dtype", type(tensor))).replace("torch.", "")
-    _require(dtype in _SIZES, f"{name!r} must be a numpy array or a torch tensor of a known dtype; got {dtype}")
+    if isinstance(tensor, (np.ndarray, np.generic)):
+        _require(not np.ma.is_masked(tensor), f"{name!r} has masked values, for which the format has no place")
+        dtype = tensor.dtype.name
+    else:
+        is_dense = str(getattr(tensor, "layout", None)) == "torch.strided" and not tensor.is_nested
+        _require(is_dense, f"{name!r} must be a numpy array or a dense torch tensor; got {type(tensor).__name__}")
+        dtype = str(tensor.dtype).replace("torch.", "")
+    _require(dtype in _SIZES, f"{name!r} must be of a dtype that tensorwire has; got {dtype}")
     return dtype
 
 
@@ -227,10 +234,26 @@ def from_table(table: Any, row: int | None = None, *, checksum: Checksum = "auto
     return _unpack(values[1].to_pybytes(), payload, checksum, as_torch)
 
 
+@contextmanager
+def _replacing(path: str) -> Iterator[BinaryIO]:
+    """A new file that takes the path's place once it is whole. Views that `read` gave on the old one stay sound."""
+    partial = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(partial, "xb") as file:
+            yield file
+        if os.path.exists(path):
+            shutil.copymode(path, partial)
+        os.replace(partial, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(partial)
+
+
 def write(sink: Any, batches: Iterable[Mapping[str, Any]] | Mapping[str, Any], *, checksum: bool = False) -> None:
-    """Writes a stream of batches to a path or a binary file. After an error it has no end marker."""
+    """Writes a stream of batches to a binary file, or to a path, whose file is replaced only on success."""
     if isinstance(sink, (str, os.PathLike)):
-        with open(sink, "wb") as file:
+        is_device = os.path.exists(sink) and not os.path.isfile(sink)
+        with open(sink, "wb") if is_device else _replacing(os.path.realpath(sink)) as file:
             return write(file, batches, checksum=checksum)
     sink.write(SCHEMA.serialize())
     for batch in [batches] if isinstance(batches, Mapping) else batches:

@@ -122,11 +122,19 @@ describe('tensorwire.py', () => {
     expect(results.map(({ refused }) => Boolean(refused))).toEqual([false, ...damaged.map(() => true)]);
   });
 
+  test('writes over a file that it is reading, and leaves a file alone when it fails', () => {
+    expect(arrowPeer(['native_overwrite'])).toEqual({
+      values: [[9998, 9999]],
+      mapped: 9999,
+      files: ['batches.arrows'],
+    });
+  });
+
   test('takes any layout, and refuses meta that JavaScript would change', () => {
     const { metas, tensors, rows, data } = arrowPeer(['native_inputs']);
     const matching = (patterns) => patterns.map((pattern) => expect.stringMatching(pattern));
     expect(metas).toEqual(matching([/nan/, /inf/, /2\*\*53/, /key/, /bytes/, /set/, /100 deep/, /surrogate/]));
-    expect(tensors).toEqual(matching([/'x' must be/, /'x' must be/]));
+    expect(tensors).toEqual(matching([/got int/, /got str/, /got Series/, /dense/, /masked/]));
     expect(rows).toEqual([expect.stringMatching(/2 rows/), 5]);
     const expected = {
       big: tensor(Int16Array.of(0, 3, 1, 4, 2, 5), [3, 2]),

@@ -8,8 +8,10 @@ Each prints JSON, with bytes as base64 and values in the tagged form.
 
 import base64
 import collections
+import contextlib
 import json
 import sys
+import tempfile
 import warnings
 from pathlib import Path
 
@@ -115,6 +117,7 @@ def native(kind):
 
 
 def native_inputs():
+    import pandas
     import torch
 
     def refusal(action):
@@ -132,12 +135,27 @@ def native_inputs():
     waves = torch.tensor([[1 + 2j, 3j]], requires_grad=True)
     batch = {"big": ramp.T, "scalar": np.float32(2), "conjugate": waves.conj().t(), "tuple": (ramp[::-1, ::2],)}
     two_rows = pa.concat_tables([tensorwire.to_table({"x": np.uint8(row)}) for row in (4, 5)]).combine_chunks()
+    masked = np.ma.masked_less(np.arange(3), 1)
+    others = ([1], np.array(["a"]), pandas.Series([1.0]), torch.eye(2).to_sparse(), masked)
     return {
         "metas": [refusal(lambda meta=meta: tensorwire.encode({}, meta=meta)) for meta in metas],
-        "tensors": [refusal(lambda x=x: tensorwire.encode({"x": x})) for x in ([1], np.array(["a"]))],
+        "tensors": [refusal(lambda x=x: tensorwire.encode({"x": x})) for x in others],
         "rows": [refusal(lambda: tensorwire.from_table(two_rows)), int(tensorwire.from_table(two_rows[1:])["x"])],
         "data": text(tensorwire.encode(batch, meta={"b": 1.0, "10": (1e21, 1e-7), "2": 2**53 - 1})),
     }
+
+
+def native_overwrite():
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "batches.arrows")
+        tensorwire.write(path, {"x": np.arange(10_000)})
+        [mapped] = tensorwire.read(path)
+        tensorwire.write(path, ({"x": batch["x"][-2:]} for batch in tensorwire.read(path)))
+        with contextlib.suppress(ValueError):
+            tensorwire.write(path, [mapped, {"x": "text"}])
+        values = [batch["x"].tolist() for batch in tensorwire.read(path)]
+        files = [file.name for file in path.parent.iterdir()]
+        return {"values": values, "mapped": int(mapped["x"][-1]), "files": files}
 
 
 def flat(array):
@@ -228,5 +246,6 @@ def samples(count="0"):
 
 
 if __name__ == "__main__":
-    commands = (blobs, blob_samples, ray_tables, from_torch, rewrites, native, native_inputs, columns, samples)
+    commands = (blobs, blob_samples, ray_tables, from_torch, rewrites, columns, samples)
+    commands += (native, native_inputs, native_overwrite)
     json.dump({run.__name__: run for run in commands}[sys.argv[1]](*sys.argv[2:]), sys.stdout)
