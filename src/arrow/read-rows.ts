@@ -69,7 +69,7 @@ function rowReader(source: ArrowSource, options: RowOptions): (batch: number, in
 }
 
 /** Each row in turn, read only when it is asked for. */
-export function* eachRow(source: ArrowSource, options: RowOptions = {}): Generator<TensorMap, void, undefined> {
+function* eachRow(source: ArrowSource, options: RowOptions): Generator<TensorMap, void, undefined> {
   const read = rowReader(source, options);
   let row = 0;
   for (const [batch, { rowCount }] of source.batches.entries()) {

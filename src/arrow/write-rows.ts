@@ -102,8 +102,9 @@ function fileParts(records: Uint8Array[][]): Uint8Array[] {
 /** Arrow IPC bytes in a new buffer, with a record batch of one row for each batch. */
 export function writeArrow(
   batches: BatchInput | Iterable<BatchInput>,
-  { dialect, format, checksum }: WriteArrowOptions = {},
+  options: WriteArrowOptions = {},
 ): Uint8Array<ArrayBuffer> {
+  const { dialect, format, checksum } = options;
   const isFile = oneOf('format', format, ['stream', 'file']) === 'file';
   const records = packRecords(batches, { dialect: checkDialect({ dialect, checksum }), checksum });
   return concatBytes(isFile ? fileParts(records) : [streamStart(), ...records.flat(), streamEnd()]);
