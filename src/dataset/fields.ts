@@ -1,5 +1,6 @@
 // Splits a record into tensors and JSON, for native values and for batches, and joins the two again.
 import { describeValue, fail, quote, withContext } from '../errors.js';
+import { classifyPreferringTensor } from '../formats/plain-tensor.js';
 import { classifyPy, type PyInput, type PyKind, pyFloat, pyTuple } from '../formats/python-value.js';
 import { checkLimit } from '../limits.js';
 import { type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
@@ -85,8 +86,8 @@ function toTensors(value: unknown, sorted: PyKind): [TensorInput | TensorInput[]
   if (sorted.kind === 'tensor') return [value as TensorInput];
   if (sorted.kind === 'bytes') return [sorted.value, 'bytes'];
   if ((sorted.kind !== 'list' && sorted.kind !== 'tuple') || sorted.items.length === 0) return undefined;
-  if (!isBinary(classifyPy(sorted.items[0]))) return undefined;
-  const items = Array.from(sorted.items, classifyPy);
+  if (!isBinary(classifyPreferringTensor(sorted.items[0]))) return undefined;
+  const items = Array.from(sorted.items, classifyPreferringTensor);
   if (!items.every(isBinary)) return undefined;
   const tensors = items.map((item, place) => (item.kind === 'bytes' ? item.value : sorted.items[place]) as TensorInput);
   const notes = items.map(({ kind }) => (kind === 'bytes' ? kind : undefined));
@@ -107,7 +108,7 @@ export function splitRecord(record: unknown): Fields & { shape: Shape } {
   const meta: [string, Json][] = [];
   const notes = names.map((name, place) => {
     try {
-      const sorted = classifyPy(values[place]);
+      const sorted = classifyPreferringTensor(values[place]);
       const binary = toTensors(values[place], sorted);
       if (binary) {
         tensors.set(name, binary[0]);

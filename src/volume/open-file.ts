@@ -46,7 +46,9 @@ function originOf(input: string | URL | Blob | FileSource, options: OpenFileOpti
     return { source: remoteFile(remote, url), askSize: () => remoteSize(remote, url, options.signal) };
   }
   if (typeof (input as Blob)?.arrayBuffer === 'function' && 'slice' in input) return { source: blobSource(input) };
-  if (typeof (input as FileSource)?.read === 'function') return { source: input as FileSource };
+  // Node's streams and file handles have a `read` of another kind.
+  if (typeof (input as FileSource)?.read === 'function' && !('pipe' in input || 'readFile' in input))
+    return { source: input as FileSource };
   return fail('INVALID_ARGUMENT', `openFile takes a URL, a Blob or a FileSource; got ${describeValue(input)}`);
 }
 

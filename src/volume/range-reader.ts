@@ -1,4 +1,4 @@
-import { fail, TensorwireError } from '../errors.js';
+import { describeValue, fail, TensorwireError } from '../errors.js';
 import { type FileSource, type FileState, scatter, totalLength } from './volume.js';
 
 export const hasCode = (error: unknown, code: TensorwireError['code']): error is TensorwireError =>
@@ -23,6 +23,8 @@ export class RangeReader {
   /** Up to `length` bytes: fewer only where the file ends. They are the caller's to keep. */
   async upTo(offset: number, length: number, signal?: AbortSignal): Promise<Uint8Array> {
     const { bytes } = await this.#ask(() => this.#source.read({ offset, length, signal }), signal);
+    if (!ArrayBuffer.isView(bytes))
+      fail('INVALID_ARGUMENT', `read() must give { bytes }; its bytes are ${describeValue(bytes)}`);
     if (bytes.length > length) fail('IO', `asked for ${length} bytes at offset ${offset}, but got ${bytes.length}`);
     return bytes;
   }
@@ -76,7 +78,7 @@ export class RangeReader {
     signal?.throwIfAborted();
     let answer: T;
     try {
-      answer = await request();
+      answer = Object(await request());
     } catch (error) {
       if (this.#answered && hasCode(error, 'NOT_FOUND')) fail('CHANGED', 'the file went away between two reads');
       throw error;

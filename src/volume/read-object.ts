@@ -9,7 +9,7 @@ import type { Tensor } from '../tensor/types.js';
 import { type AxisRange, resolveSlices, type Slice, slice } from '../tensor/views.js';
 import { verifyChunk, type WholeChunk } from './chunk-file.js';
 import { Gather } from './gather.js';
-import { chunksInFlight, crossings, gridIndices, META_FILE } from './grid.js';
+import { chunksInFlight, countsOf, crossings, gridIndices, META_FILE } from './grid.js';
 import type { ObjectMeta } from './meta-entries.js';
 import type { Layout } from './meta-file.js';
 import {
@@ -100,10 +100,20 @@ async function readTensor(object: StoredObject, { dtype, shape, nsplits }: Layou
   return { value: gather.result, verified };
 }
 
+/** No element leads to the chunks of an empty tensor, yet Python needs them. */
+async function verifyEmpty(object: StoredObject, { nsplits }: Layout, signal: AbortSignal | undefined): Promise<void> {
+  for (const index of gridIndices(countsOf(nsplits))) {
+    const { name, reader, stored, checksum } = await object.chunk(index, signal);
+    if (!stored || checksum === undefined) return;
+    await inFile(name, signal, async () => verifyChunk([await reader.peek(0, stored.byteOffset, 0, signal)], checksum));
+  }
+}
+
 /** With `exact`, floats and tuples are marked. */
 type ValueOptions = ReadObjectOptions & { exact?: boolean };
 
 async function readValue(object: StoredObject, options: ValueOptions): Promise<{ value: PyInput; verified: boolean }> {
+  if (object.layout?.shape.includes(0) && !options.slices) await verifyEmpty(object, object.layout, options.signal);
   if (object.layout) return readTensor(object, object.layout, options);
   if (options.slices !== undefined) fail('INVALID_ARGUMENT', 'the object is not a tensor, so it has no slices');
   const { envelope, value, checksum } = (await object.chunk([], options.signal)) as Chunk & WholeChunk;

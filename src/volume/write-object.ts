@@ -1,6 +1,7 @@
 import { orAbort } from '../codec/puller.js';
 import { encodeEnvelope } from '../formats/envelope.js';
-import { isPyTensor, type PyInput } from '../formats/python-value.js';
+import { classifyPreferringTensor } from '../formats/plain-tensor.js';
+import type { PyInput } from '../formats/python-value.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';
@@ -87,18 +88,6 @@ async function writeValue(volume: Volume, value: PyInput, settings: Settings): P
   return objectInfo(undefined, meta, true);
 }
 
-const TENSOR_KEYS = new Set(['data', 'shape', 'dtype', 'strides', 'stride', 'offset']);
-
-/** Python's formats take `{ data, shape }` for a dict. Here it is the tensor that it is everywhere else. */
-function isPlainTensor(value: unknown): boolean {
-  const { data, shape } = Object(value);
-  return (
-    ArrayBuffer.isView(data) &&
-    Array.isArray(shape) &&
-    Object.keys(value as object).every((key) => TENSOR_KEYS.has(key))
-  );
-}
-
 /**
  * Stores a tensor in chunks, or any other Python value as one envelope. A tensor may also come as an async iterable
  * or a generator of blocks of its rows. `value` is read in place: leave it unchanged until the write settles.
@@ -114,7 +103,7 @@ export async function writeObject(
   const settings = { ...options, meta: checkMeta(options.meta), overwrite: options.overwrite === true };
   checkRoomFor(settings.meta);
   if (isRowBlocks(value)) return writeRows(volume, value, settings);
-  const isTensor = chunks !== undefined || isPlainTensor(value) || isPyTensor(value);
+  const isTensor = chunks !== undefined || classifyPreferringTensor(value).kind === 'tensor';
   if (isTensor) return writeChunks(volume, chunkTensor(resolveInput(value), chunks), settings);
-  return writeValue(volume, value as PyInput, settings);
+  return writeValue(volume, value, settings);
 }

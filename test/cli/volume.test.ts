@@ -1,13 +1,13 @@
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, realpathSync, statSync, symlinkSync } from 'node:fs';
 import { encode as encodeMsgpack } from '@msgpack/msgpack';
 import { tensor } from 'tensorwire';
-import { decodeNpy, encodeEnvelope, pyFloat, pyTuple } from 'tensorwire/formats';
+import { decodeNpy, encodeEnvelope, encodeNpy, pyFloat, pyTuple } from 'tensorwire/formats';
 import { folderVolume } from 'tensorwire/node';
 import { writeObject } from 'tensorwire/volume';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { decodePickle, encodeDTypePickle, encodePickle } from '../../src/formats/pickle/index.js';
 import { refuse, succeed, workspace } from '../support/cli-files.js';
-import { counting, serve } from '../volume/support.js';
+import { counting, flipping, rewrite, serve } from '../volume/support.js';
 
 const GRID = { chunks: [1, null], overwrite: true };
 
@@ -52,4 +52,33 @@ test("another writer's lone file is read as what it is, whatever a stale .meta s
   await volume.write('0,0.dat', encodeEnvelope(value));
   const { bytes } = await succeed(['convert', path('object'), '-', '--to', 'npy']);
   expect(decodeNpy(bytes)).toEqual(value);
+});
+
+test('verify looks at the chunks of an empty tensor too', async () => {
+  const { path } = workspace();
+  const volume = folderVolume(path('object'));
+  await writeObject(volume, counting([0, 4]), { chunks: [null, 2] });
+  await succeed(['verify', path('object')]);
+  await rewrite(volume, '0,1.dat', flipping(30));
+  await refuse(['verify', path('object')], /chunk "0,1.dat": expected checksum/);
+  await volume.delete('0,1.dat');
+  await refuse(['verify', path('object')], /chunk "0,1.dat": .*no such file/);
+});
+
+test('an output folder keeps its permissions, and a link to it stays a link', async () => {
+  const { path, put } = workspace();
+  mkdirSync(path('private'), { mode: 0o700 });
+  symlinkSync(path('private'), path('link'), 'junction');
+  const { mode } = statSync(path('private'));
+  await succeed(['convert', put('in', encodeNpy(counting([2]))), path('link'), '--to', 'volume']);
+  expect(readdirSync(path('private')).sort()).toEqual(['.meta', '0,0.dat']);
+  expect(statSync(path('private')).mode).toBe(mode);
+});
+
+test('the working folder is not replaced under the shell', async () => {
+  const { path, put } = workspace();
+  mkdirSync(path('here'));
+  const cwd = vi.spyOn(process, 'cwd').mockReturnValue(realpathSync(path('here')));
+  onTestFinished(() => cwd.mockRestore());
+  await refuse(['convert', put('in', encodeNpy(counting([2]))), path('here'), '--to', 'volume'], /working folder/);
 });

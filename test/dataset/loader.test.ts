@@ -183,3 +183,11 @@ test.each([
 test('a path is not a dataset', () => {
   expect(() => loadBatches('train.lmdb')).toThrow(refusal('INVALID_ARGUMENT', /open dataset/));
 });
+
+test('a field may be { data, shape }, as any other input of a batch may', async () => {
+  const square = { data: Int8Array.of(1, 2, 3, 4), shape: [2, 2] };
+  const dataset = { length: 1, get: () => ({ one: square, many: [square, square] }) };
+  const { value: batch } = await loadBatches(dataset)[Symbol.asyncIterator]().next();
+  const expected = { dtype: 'int8', ...square };
+  expect(batch.toObject()).toEqual({ one: [expected], many: [expected, expected] });
+});

@@ -1,12 +1,14 @@
 import { openAsBlob, writeFileSync } from 'node:fs';
+import { open as openHandle } from 'node:fs/promises';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { Binary, LargeBinary, Table, tableToIPC, vectorFromArray } from 'apache-arrow';
 import { encode } from 'tensorwire';
 import { writeArrow } from 'tensorwire/arrow';
 import { encodeNpy, encodeSafetensors } from 'tensorwire/formats';
 import { fileSource } from 'tensorwire/node';
 import { openFile } from 'tensorwire/volume';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { partsOf } from '../../src/codec/parts.js';
 import { collect } from '../support/batches.js';
 import { refusal } from '../support/errors.js';
@@ -232,5 +234,13 @@ test('reads report progress, and stop at an abort', async () => {
     open(bytes(), { signal }),
   ].map((promise) => promise.catch((reason) => reason))) {
     expect(await work).toBe('enough');
+  }
+});
+
+test('what merely has a read method is refused with a typed error', async () => {
+  const handle = await openHandle(new URL(import.meta.url));
+  onTestFinished(() => handle.close());
+  for (const input of [handle, Readable.from([]), { read: async () => bytes(1) }, { read: async () => null }]) {
+    await expect(openFile(input)).rejects.toThrow(refusal('INVALID_ARGUMENT'));
   }
 });

@@ -80,7 +80,7 @@ describe('httpVolume', () => {
 
 describe('s3Volume on a stand-in server', () => volumeContract(() => both(fakeS3().volume)));
 
-test.each([new URL('file:///a%2Fb'), 'a\0b', ''])('%j is refused as a path', (path) => {
+test.each([new URL('file:///a%2Fb'), 'a\0b', '', 's3://bucket/key', 'file:///a'])('%j is refused as a path', (path) => {
   for (const open of [folderVolume, fileSource, openDataset]) {
     expect(() => open(path)).toThrow(refusal('INVALID_ARGUMENT'));
   }

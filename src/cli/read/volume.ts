@@ -29,5 +29,11 @@ export async function openVolume(volume: Volume, stem: string, signal?: AbortSig
   });
   const grid = nsplits.map(({ length }) => length);
   const description = `volume object${grid.some((count) => count > 1) ? ` in ${grid.join(' × ')} chunks` : ''}`;
-  return oneItem('volume', description, async () => ({ ...loneItem(joined(dtype, shape, parts), stem), ...facts }));
+  // No run of an empty tensor is ever asked for.
+  const check = shape.includes(0) ? async () => void (await object.read({})) : undefined;
+  return oneItem('volume', description, async () => ({
+    ...loneItem(joined(dtype, shape, parts), stem),
+    ...facts,
+    check,
+  }));
 }

@@ -1,4 +1,4 @@
-import { mkdtemp, readdir, rename, rm } from 'node:fs/promises';
+import { chmod, mkdtemp, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { fail, quote } from '../../errors.js';
 import type { PyInput } from '../../formats/python-value.js';
@@ -48,16 +48,21 @@ export async function objectFilesIn(folder: string): Promise<string[]> {
 
 /** Builds the object beside its place and then moves it there, so that an old one lasts until the new one is whole. */
 export async function writeVolume(path: string, item: Item, signal: AbortSignal): Promise<void> {
-  const folder = resolve(path);
+  const folder = await realpath(path).catch(() => resolve(path));
+  // The shell would be left in the folder that is gone.
+  if (folder === process.cwd()) fail('INVALID_ARGUMENT', 'the working folder cannot be replaced; name one inside it');
   let workspace: string | undefined;
   try {
     workspace = await mkdtemp(join(dirname(folder), '.tensorwire-'));
     const [built, old] = [join(workspace, 'new'), join(workspace, 'old')];
     await writeObject(folderVolume(built), await objectOf(item), { meta: item.meta as ObjectMeta, signal });
-    const isTaken = (await objectFilesIn(folder)).length > 0;
-    if (isTaken) await rename(folder, old);
+    // Refuses a folder that has meanwhile been given other files.
+    await objectFilesIn(folder);
+    const taken = await stat(folder).catch(() => undefined);
+    if (taken) await chmod(built, taken.mode).catch(() => {});
+    if (taken) await rename(folder, old);
     await rename(built, folder).catch(async (error) => {
-      if (isTaken) await rename(old, folder);
+      if (taken) await rename(old, folder);
       throw error;
     });
     await syncFolder(dirname(folder));
