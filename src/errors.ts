@@ -80,3 +80,9 @@ export function wholeNumber(option: string, value: unknown, least = 0): number {
   if (Number.isSafeInteger(value) && (value as number) >= least) return value as number;
   return fail('INVALID_ARGUMENT', `${option} must be a whole number of ${least} or more; got ${describeValue(value)}`);
 }
+
+/** Checks the `signal` option, which is easily given the AbortController itself. */
+export function checkSignal(signal: AbortSignal | undefined): AbortSignal | undefined {
+  if (signal == null || typeof signal.throwIfAborted === 'function') return signal;
+  return fail('INVALID_ARGUMENT', `signal must be an AbortSignal; got ${describeValue(signal)}`);
+}

@@ -1,4 +1,4 @@
-import { describeValue, fail } from '../errors.js';
+import { checkSignal, describeValue, fail } from '../errors.js';
 
 export type Pullable<T> = ReadableStream<T> | AsyncIterable<T> | Iterable<T>;
 
@@ -32,8 +32,8 @@ export class Puller<T> {
   #ended = false;
 
   constructor(source: Pullable<T>, signal: AbortSignal | undefined) {
+    this.#signal = checkSignal(signal);
     this.#iterator = iteratorOf(source);
-    this.#signal = signal;
   }
 
   async next(): Promise<IteratorResult<T>> {

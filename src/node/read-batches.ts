@@ -4,7 +4,7 @@ import { asBytes } from '../bytes.js';
 import type { Batch } from '../codec/batch.js';
 import { orAbort } from '../codec/puller.js';
 import { type DecodeStreamOptions, StreamDecoder } from '../codec/stream-decoder.js';
-import { describeValue, fail, TensorwireError } from '../errors.js';
+import { checkSignal, describeValue, fail, TensorwireError } from '../errors.js';
 import { ioError } from './io-error.js';
 import { pathOf } from './path.js';
 
@@ -95,10 +95,11 @@ export function readBatches(
   options: DecodeStreamOptions = {},
 ): AsyncIterableIterator<Batch> {
   const decoder = new StreamDecoder(options);
+  const signal = checkSignal(options.signal);
   const path = pathOf(source);
-  if (path !== undefined) return readFile(path, decoder, options.signal);
+  if (path !== undefined) return readFile(path, decoder, signal);
   if (typeof (source as Readable | undefined)?.pause !== 'function') {
     fail('INVALID_ARGUMENT', `expected a path or a Node Readable; got ${describeValue(source)}`);
   }
-  return readStream(source as Readable, decoder, options.signal);
+  return readStream(source as Readable, decoder, signal);
 }

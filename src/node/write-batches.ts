@@ -5,7 +5,7 @@ import { concatBytes } from '../bytes.js';
 import { poolOf, type WithCodec } from '../codec/codec.js';
 import { orAbort, Puller } from '../codec/puller.js';
 import { type Batches, eachBatch, streamEnd, streamStart } from '../codec/record.js';
-import { describeValue, fail, TensorwireError } from '../errors.js';
+import { checkSignal, describeValue, fail, TensorwireError } from '../errors.js';
 import type { Space } from '../kernel/pool.js';
 import type { BatchInput } from '../tensor/types.js';
 import { writeAll, writeAtomically } from './atomic.js';
@@ -115,6 +115,7 @@ export async function writeBatches(
   batches: Batches,
   options: WriteBatchesOptions = {},
 ): Promise<void> {
+  checkSignal(options.signal);
   const path = pathOf(target);
   if (path !== undefined) return writeToFile(path, batches, options);
   if (typeof (target as Writable | undefined)?.cork !== 'function') {

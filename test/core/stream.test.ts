@@ -173,6 +173,12 @@ describe('decodeStream', () => {
     await expect(collect(decodeStream(branch))).rejects.toThrow(refusal('BAD_DATA'));
   });
 
+  test('refuses a controller as its signal, as encodeStream does', () => {
+    for (const open of [decodeStream, encodeStream]) {
+      expect(() => open([], { signal: new AbortController() })).toThrow(refusal('INVALID_ARGUMENT', /AbortSignal/));
+    }
+  });
+
   test('refuses a stream that has a reader already', () => {
     const stream = new ReadableStream();
     stream.getReader();

@@ -172,6 +172,13 @@ describe('a stream', () => {
     expect(await reading).toEqual(refusal('TRUNCATED'));
   });
 
+  test('is not touched when the signal is a controller', async () => {
+    const [stream, signal] = [new PassThrough(), new AbortController()];
+    expect(() => readBatches(stream, { signal })).toThrow(refusal('INVALID_ARGUMENT', /AbortSignal/));
+    await expect(writeBatches(stream, [], { signal })).rejects.toThrow(refusal('INVALID_ARGUMENT', /AbortSignal/));
+    expect(stream.destroyed).toBe(false);
+  });
+
   test('ends at an abort or an error, on either side', async () => {
     const abort = new AbortController();
     const [idle, stuck] = [new PassThrough(), new Writable({ write: vi.fn() })];
