@@ -1,8 +1,9 @@
 import { alignUp } from '../bytes.js';
 import type { Batch } from '../codec/batch.js';
 import type { AllocateOptions, BatchSpec, EncodeOptions } from '../codec/encode.js';
-import { fail, TensorwireError, wholeNumber } from '../errors.js';
+import { checkSignal, fail, TensorwireError, wholeNumber } from '../errors.js';
 import type { BatchInput } from '../tensor/types.js';
+import { addBallast } from './ballast.js';
 import { Inbox } from './inbox.js';
 import { Link, type Note } from './link.js';
 import { Outbox } from './outbox.js';
@@ -74,7 +75,7 @@ class PortChannel implements Channel {
       highWaterMark === undefined
         ? DEFAULT_WINDOW
         : { batches: wholeNumber('highWaterMark', highWaterMark, 1), bytes: Number.POSITIVE_INFINITY };
-    signal?.throwIfAborted();
+    checkSignal(signal)?.throwIfAborted();
     this.#link = new Link(port, {
       note: (note) => this.#receive(note),
       gone: (why, cause) => {
@@ -133,6 +134,7 @@ class PortChannel implements Channel {
     this.#end = { error, ...how };
     this.#signal?.removeEventListener('abort', this.#abort);
     this.#outbox.settle(error);
+    for (const words of [this.#outbox.sharedWords, this.#inbox.sharedWords]) if (words) addBallast(words);
     this.#serve();
   }
 
@@ -175,7 +177,7 @@ class PortChannel implements Channel {
 
   #next(): Promise<IteratorResult<Batch>> {
     if (this.#readers.length === 0) {
-      if (Date.now() - this.#turnStart > MAX_TURN_MS && this.#inbox.isShared) nextTask(() => this.#serve());
+      if (Date.now() - this.#turnStart > MAX_TURN_MS && this.#inbox.sharedWords) nextTask(() => this.#serve());
       else {
         try {
           const result = this.#poll();

@@ -38,8 +38,8 @@ export class Inbox {
     return this.#taken;
   }
 
-  get isShared(): boolean {
-    return this.#shared !== undefined;
+  get sharedWords(): Int32Array | undefined {
+    return this.#shared?.words;
   }
 
   addMemory(buffer: ArrayBufferLike): void {

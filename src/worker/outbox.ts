@@ -51,6 +51,10 @@ export class Outbox implements Space {
     return this.#sent;
   }
 
+  get sharedWords(): Int32Array | undefined {
+    return this.#room?.words;
+  }
+
   take(byteLength: number): Block | undefined {
     if (!this.#room && this.#sharedBytes > 0) this.#openRoom();
     return this.#room?.take(byteLength);

@@ -8,6 +8,8 @@ export const RING_SLOTS = 16384;
 // Positions in 32-bit words. What the two ends write lies on different cache lines.
 const BASE = SCRATCH_END / 4;
 export const PUBLISHED = BASE;
+/** The end of the last block ever used, which is about how much of the memory is resident. */
+export const REACHED = PUBLISHED + 1;
 export const TAKEN = BASE + 32;
 export const RELEASED = TAKEN + 1;
 export const RECEIVER_WAITS = BASE + 64;

@@ -1,7 +1,7 @@
 import { copyOf } from '../bytes.js';
 import { Arena, type Block } from '../kernel/arena.js';
 import { Machine, SCRATCH_END } from '../kernel/machine.js';
-import { entryAt, PUBLISHED, RELEASED, RING_SLOTS, RINGS_BYTES, releaseAt } from './rings.js';
+import { entryAt, PUBLISHED, REACHED, RELEASED, RING_SLOTS, RINGS_BYTES, releaseAt } from './rings.js';
 
 /** The sender's side of its shared memory. Only the sender allocates; the receiver tells it what it has released. */
 export class SharedRoom {
@@ -32,7 +32,9 @@ export class SharedRoom {
       this.#lent[slot].release();
       this.#freeSlots.push(slot);
     }
-    return this.hasFreeSlot ? this.#arena.take(byteLength) : undefined;
+    const block = this.hasFreeSlot ? this.#arena.take(byteLength) : undefined;
+    if (block && block.start + block.size > words[REACHED]) words[REACHED] = block.start + block.size;
+    return block;
   }
 
   /** Needs a free slot. */

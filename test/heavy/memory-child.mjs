@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { createCodec, decode, decodeStream, encodeStream } from 'tensorwire';
 import { readBatches, writeBatches } from 'tensorwire/node';
+import { openChannel } from 'tensorwire/worker';
 
 const [scenario, option] = process.argv.slice(2);
 const words = (count) => ({ words: new Uint32Array(count) });
@@ -79,5 +80,22 @@ async function stream() {
   return { bytes };
 }
 
-const result = await { released, forgotten, stream }[scenario]();
+async function channels() {
+  const input = words(500_000);
+  let bytes = 0;
+  for (let id = 0; id < 1200; id++) {
+    const { port1, port2 } = new MessageChannel();
+    const [sender, receiver] = [openChannel(port1), openChannel(port2)];
+    await sender.send(stamp(input, id));
+    sender.close();
+    for await (const batch of receiver) {
+      check(batch, id);
+      if (batch.bytes.buffer instanceof SharedArrayBuffer) bytes += batch.bytes.length;
+    }
+    port1.close();
+  }
+  return { bytes };
+}
+
+const result = await { released, forgotten, stream, channels }[scenario]();
 console.log(JSON.stringify({ ...result, peak: process.resourceUsage().maxRSS * 1024 }));

@@ -27,3 +27,9 @@ test.each(['web', 'socket'])('a 5 GB %s stream passes through in under 200 MB', 
   expect(bytes).toBeGreaterThan(5e9);
   expect(peak).toBeLessThan(200e6);
 });
+
+test('a channel for each job leaves its shared memory to be collected', async () => {
+  const { bytes, peak } = await run('channels');
+  expect(bytes).toBeGreaterThan(2.4e9);
+  expect(peak).toBeLessThan(1e9);
+});

@@ -268,6 +268,7 @@ describe('the end of a channel', () => {
   test('a wrong call is refused, and a bad batch leaves the channel usable', async () => {
     expect(() => openChannel({})).toThrow(refusal('INVALID_ARGUMENT', /MessagePort/));
     expect(() => openChannel(ports()[0], { highWaterMark: 0 })).toThrow(refusal('INVALID_ARGUMENT'));
+    expect(() => openChannel(ports()[0], { signal: new AbortController() })).toThrow(refusal('INVALID_ARGUMENT'));
     expect(() => openChannel(ports()[0], { sharedBytes: 2 ** 31 })).toThrow(refusal('INVALID_ARGUMENT'));
     const [a, b] = open(ports());
     await expect(a.send({ x: 1 })).rejects.toThrow(refusal('INVALID_ARGUMENT'));
