@@ -1,12 +1,8 @@
 import { decodeUtf8 } from '../bytes.js';
 import { describeValue, fail, quote } from '../errors.js';
 import { checkLimit, LIMITS } from '../limits.js';
+import { isPlainObject } from '../tensor/batch-input.js';
 import type { Json } from '../tensor/types.js';
-
-function isPlainObject(value: object): value is Record<string, unknown> {
-  const prototype = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-}
 
 function write(value: unknown, path: (string | number)[]): string {
   if (value === null || typeof value === 'boolean' || typeof value === 'string') return JSON.stringify(value);

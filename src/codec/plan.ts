@@ -4,7 +4,7 @@ import { newBytes, startsWith } from '../bytes.js';
 import { SCRATCH_END, workbench } from '../kernel/machine.js';
 import type { Space } from '../kernel/pool.js';
 import { Surface } from '../kernel/surface.js';
-import { arrayOn, type DTypeInfo, type TypedArray } from '../tensor/dtype.js';
+import { arrayOn, type TypedArray } from '../tensor/dtype.js';
 import { plainData } from '../tensor/input.js';
 import type { Contents } from '../tensor/tensor-map.js';
 import type { Tensor } from '../tensor/types.js';
@@ -12,20 +12,21 @@ import { MessageBatch } from './batch.js';
 import { IPC_CONTINUATION } from './ipc.js';
 import { payloadAt, TENSOR_ALIGNMENT } from './layout.js';
 import { hasEndMarker, loadHead, ownParts, ownTableBytes } from './parts.js';
-import { BENCH_MESSAGE, checkBenchTable, isChecksummed, PLAN_HEADS_BYTES, putOnBench, readEntries } from './table.js';
+import {
+  BENCH_MESSAGE,
+  checkBenchTable,
+  isChecksummed,
+  PLAN_HEADS_BYTES,
+  putOnBench,
+  readEntries,
+  readRecords,
+  type TensorRecord,
+} from './table.js';
 
 const PLAN_COUNT = 4;
 const MAX_HEAD_BYTES = PLAN_HEADS_BYTES / PLAN_COUNT;
 /** Making a plan takes as long as a few batches, which batches that never repeat should seldom pay. */
 const MISSES_PER_PLAN = 32;
-
-interface PlannedTensor {
-  info: DTypeInfo;
-  shape: number[];
-  /** From the start of the message. */
-  byteOffset: number;
-  items: number;
-}
 
 interface Plan {
   /** The message up to its payload, and where the workbench has a copy. */
@@ -39,7 +40,8 @@ interface Plan {
   places: ReadonlyMap<string, number>;
   /** For each name; -1 for a lone tensor. */
   listLengths: number[];
-  tensors: PlannedTensor[];
+  /** Their offsets count from the start of the message. */
+  tensors: TensorRecord[];
 }
 
 const plans: Plan[] = [];
@@ -52,10 +54,9 @@ function planOf(message: Uint8Array, headPtr: number): Plan | undefined {
   const head = new Uint8Array(message.subarray(0, payloadAt(table.length)));
   const bench = putOnBench(table);
   const alignment = checkBenchTable(bench, table.length, payload.length);
-  const tensors: PlannedTensor[] = [];
-  const collect = (info: DTypeInfo, shape: number[], byteOffset: number, items: number): number =>
-    tensors.push({ info, shape, byteOffset, items });
-  const { places, values, meta } = readEntries(bench, collect, head.buffer, head.length);
+  const tensors = readRecords(bench);
+  for (const tensor of tensors) tensor.byteOffset += head.length;
+  const { places, values, meta } = readEntries(bench, tensors);
   const tableEnd = table.byteOffset - message.byteOffset + table.length;
   if (meta !== undefined || isChecksummed(bench) || head.subarray(tableEnd).some(Boolean)) return undefined;
 
@@ -90,7 +91,7 @@ export function noteMiss(message: Uint8Array): void {
   nextSlot = (nextSlot + 1) % PLAN_COUNT;
 }
 
-function dataAsPlanned(input: unknown, { info, shape, items }: PlannedTensor): TypedArray | undefined {
+function dataAsPlanned(input: unknown, { info, shape, items }: TensorRecord): TypedArray | undefined {
   const data = plainData(input, info.name, info.arrayName);
   if (data === undefined || data.length !== items || items === 0) return undefined;
   const given = (input as Tensor).shape;
@@ -142,11 +143,7 @@ export function encodeByPlan(space: Space, names: string[], values: unknown[]): 
   return undefined;
 }
 
-function plannedView(
-  { info, shape, byteOffset, items }: PlannedTensor,
-  buffer: ArrayBufferLike,
-  start: number,
-): Tensor {
+function plannedView({ info, shape, byteOffset, items }: TensorRecord, buffer: ArrayBufferLike, start: number): Tensor {
   const lengths = shape.length === 1 ? [shape[0]] : shape.length === 2 ? [shape[0], shape[1]] : shape.slice();
   return { dtype: info.name, shape: lengths, data: arrayOn(info, buffer, start + byteOffset, items) } as Tensor;
 }

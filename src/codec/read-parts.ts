@@ -7,7 +7,7 @@ import type { TensorMap } from '../tensor/tensor-map.js';
 import type { Json } from '../tensor/types.js';
 import { COPY_MODES, type CopyMode, mustCopy } from './parts.js';
 import { CHECKSUM_MODES, type ChecksumMode, verifySums, verifyTableSum } from './seal.js';
-import { checkBenchTable, putOnBench, readContents, readEntries, statedPayloadBytes } from './table.js';
+import { checkBenchTable, putOnBench, readContents, readEntries, readRecords, statedPayloadBytes } from './table.js';
 
 const TABLE_MAGIC = [0x54, 0x57, 0x49, 0x52];
 
@@ -39,12 +39,8 @@ export function describeTable(table: Uint8Array): TableDescription {
   const bench = putOnBench(table);
   checkBenchTable(bench, table.length, undefined);
   const payloadChecksum = verifyTableSum(table);
-  const { places, values, meta } = readEntries(
-    bench,
-    (info, shape, byteOffset) => ({ dtype: info.name, shape, byteOffset }),
-    table.buffer,
-    0,
-  );
+  const tensors = readRecords(bench).map(({ info, shape, byteOffset }) => ({ dtype: info.name, shape, byteOffset }));
+  const { places, values, meta } = readEntries(bench, tensors);
   const entries = Array.from(places, ([name, place]) => {
     const value = values[place];
     return Array.isArray(value) ? { name, list: true, tensors: value } : { name, list: false, tensors: [value] };

@@ -74,33 +74,54 @@ function readShape(words: Uint32Array, at: number, rank: number): number[] {
   return shape;
 }
 
-type Make<T> = (info: DTypeInfo, shape: number[], byteOffset: number, items: number, on: ArrayBufferLike) => T;
+const dimsWordOf = (words: Uint32Array): number =>
+  TABLE_WORD + HEAD_WORDS + words[TABLE_WORD + TENSORS_WORD] * RECORD_WORDS;
 
-const makeView: Make<Tensor> = (info, shape, byteOffset, items, buffer) =>
-  ({ dtype: info.name, shape, data: arrayOn(info, buffer, byteOffset, items) }) as Tensor;
+/** Where a tensor lies. `byteOffset` counts from the start of the payload, and `items` is its array's length. */
+export interface TensorRecord {
+  info: DTypeInfo;
+  shape: number[];
+  byteOffset: number;
+  items: number;
+}
 
-function readTensors<T>(words: Uint32Array, make: Make<T>, buffer: ArrayBufferLike, payloadOffset: number): T[] {
-  const tensors = new Array<T>(words[TABLE_WORD + TENSORS_WORD]);
-  const dimsWord = TABLE_WORD + HEAD_WORDS + tensors.length * RECORD_WORDS;
-  for (let i = 0, record = TABLE_WORD + HEAD_WORDS; i < tensors.length; i++, record += RECORD_WORDS) {
-    const kind = words[record + 3] | 0;
-    const shape = readShape(words, dimsWord + (words[record + 2] << 1), kind >> 16);
-    tensors[i] = make(DTYPES[kind & 0xffff], shape, payloadOffset + (words[record] | 0), words[record + 1] | 0, buffer);
+/** The tensors of the checked table on the bench. */
+export function readRecords({ words }: Machine): TensorRecord[] {
+  const dimsWord = dimsWordOf(words);
+  const records: TensorRecord[] = [];
+  for (let at = TABLE_WORD + HEAD_WORDS; at < dimsWord; at += RECORD_WORDS) {
+    const shape = readShape(words, dimsWord + words[at + 2] * 2, words[at + 3] >>> 16);
+    records.push({ info: DTYPES[words[at + 3] & 0xffff], shape, byteOffset: words[at], items: words[at + 1] });
+  }
+  return records;
+}
+
+/** The same as views, in a loop of its own, since for a long list this is most of `decode`. */
+function readViews(words: Uint32Array, buffer: ArrayBufferLike, payloadOffset: number): Tensor[] {
+  const count = words[TABLE_WORD + TENSORS_WORD] | 0;
+  const dimsWord = dimsWordOf(words) | 0;
+  const tensors = new Array<Tensor>(count);
+  for (let i = 0, at = TABLE_WORD + HEAD_WORDS; i < count; i++, at += RECORD_WORDS) {
+    const kind = words[at + 3] | 0;
+    const info = DTYPES[kind & 0xffff];
+    const data = arrayOn(info, buffer, payloadOffset + (words[at] | 0), words[at + 1] | 0);
+    tensors[i] = {
+      dtype: info.name,
+      shape: readShape(words, dimsWord + (words[at + 2] << 1), kind >> 16),
+      data,
+    } as Tensor;
   }
   return tensors;
 }
 
-/** The entries of the checked table on the bench, with `make`'s result for each tensor. */
+/** The names and meta of the checked table on the bench, with `tensors` shared out among the names. */
 export function readEntries<T>(
   bench: Machine,
-  make: Make<T>,
-  buffer: ArrayBufferLike,
-  payloadOffset: number,
+  tensors: T[],
 ): { places: ReadonlyMap<string, number>; values: (T | T[])[]; meta: Json | undefined } {
   const { words } = bench;
-  const tensors = readTensors(words, make, buffer, payloadOffset);
   const nameCount = words[TABLE_WORD + NAMES_WORD];
-  const entriesWord = TABLE_WORD + HEAD_WORDS + tensors.length * RECORD_WORDS + words[TABLE_WORD + DIMS_WORD] * 2;
+  const entriesWord = dimsWordOf(words) + words[TABLE_WORD + DIMS_WORD] * 2;
   const places = readNames(bench, entriesWord, nameCount);
   const values = new Array<T | T[]>(nameCount);
   for (let place = 0, next = 0; place < nameCount; place++) {
@@ -117,5 +138,5 @@ export function readEntries<T>(
 
 /** Views on the payload at `payloadOffset` of `buffer`, by the checked table on the bench. */
 export function readContents(bench: Machine, buffer: ArrayBufferLike, payloadOffset: number): Contents {
-  return readEntries(bench, makeView, buffer, payloadOffset);
+  return readEntries(bench, readViews(bench.words, buffer, payloadOffset));
 }

@@ -26,7 +26,8 @@ export function namedValues(input: unknown): NamedValues {
       const names = Object.keys(input);
       // A large record is a hash table, whose keys Object.values would sort once more.
       const values = names.length < 100 ? Object.values(input) : names.map((name) => input[name as keyof object]);
-      return { names, values };
+      // An instance that keeps all behind getters would pass for an empty batch.
+      if (names.length > 0 || isPlainObject(input)) return { names, values };
     }
   }
   return fail('INVALID_ARGUMENT', `a batch is a record or a Map from names to tensors; got ${describeValue(input)}`);
@@ -49,4 +50,9 @@ export function resolveNamed(input: unknown, name: string, index?: number): Sour
 export function isOneBatch(input: unknown): input is BatchInput {
   if (typeof input !== 'object' || input === null || isMap(input)) return true;
   return !(Symbol.iterator in input || Symbol.asyncIterator in input || input instanceof ReadableStream);
+}
+
+export function isPlainObject(value: object): value is Record<string, unknown> {
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }

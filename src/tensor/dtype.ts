@@ -79,11 +79,14 @@ export const DTYPES: readonly DTypeInfo[] = Object.entries(ARRAYS).map(([name, a
   };
 });
 
+// Looking a global up costs more than a constant does.
+const [Floats, Longs, Octets] = [Float32Array, BigInt64Array, Uint8Array];
+
 export function arrayOn({ array }: DTypeInfo, buffer: ArrayBufferLike, byteOffset: number, items: number): TypedArray {
   // Naming the constructor saves a third of the time, so the commonest are spelled out.
-  if (array === Float32Array) return new Float32Array(buffer, byteOffset, items);
-  if (array === BigInt64Array) return new BigInt64Array(buffer, byteOffset, items);
-  if (array === Uint8Array) return new Uint8Array(buffer, byteOffset, items);
+  if (array === Floats) return new Floats(buffer, byteOffset, items);
+  if (array === Longs) return new Longs(buffer, byteOffset, items);
+  if (array === Octets) return new Octets(buffer, byteOffset, items);
   return new array(buffer, byteOffset, items);
 }
 

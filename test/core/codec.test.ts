@@ -215,6 +215,7 @@ describe('a wrong call', () => {
   test.each([
     [() => encode(undefined), /a batch is a record/],
     [() => encode([floats(1)]), /got an Array/],
+    [() => encode(new (class {})()), /a batch is a record/],
     [() => encode(Promise.resolve({})), /a Promise/],
     [() => encode(new Map([[1, floats(1)]])), /name must be a string/],
     [() => encode({ '\ud800': floats(1) }), /lone surrogate/],
