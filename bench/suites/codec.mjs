@@ -134,10 +134,12 @@ async function manyTensors() {
 }
 
 export default async function* ({ wanted }) {
+  // Made first: among the peers' garbage, ragged's 4,096 buffers would lie differently scattered in every run.
+  const inputs = Object.entries(WORKLOADS).map(([workload, make]) => [workload, make()]);
   for (const [kind, measure] of Object.entries(ROWS)) {
-    for (const [workload, make] of Object.entries(WORKLOADS)) {
+    for (const [workload, input] of inputs) {
       const name = `${kind}: ${workload}`;
-      if (wanted(name)) yield { name, ...(await measure(workload, make())) };
+      if (wanted(name)) yield { name, ...(await measure(workload, input)) };
     }
   }
   if (wanted('any payload size')) yield { name: 'any payload size', ...(await fixedCosts()) };
