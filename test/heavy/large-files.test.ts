@@ -8,7 +8,8 @@ import { workspace } from '../support/cli-files.js';
 import { refusal } from '../support/errors.js';
 import { python, ROOT } from '../support/tools.js';
 
-const REPORT_MEMORY = 'data:text/javascript,process.on("exit",()=>console.log(String(process.resourceUsage().maxRSS*1024)))';
+const REPORT_MEMORY =
+  'data:text/javascript,process.on("exit",()=>console.log(String(process.resourceUsage().maxRSS*1024)))';
 
 /** Runs the command line, and gives the most memory that it held. */
 function residentBytes(...args) {
