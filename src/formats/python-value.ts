@@ -1,6 +1,8 @@
 // How Python's values look in JavaScript. Every format that carries Python values shares this one mapping.
+
 import { asBytes } from '../bytes.js';
 import { describeValue, fail } from '../errors.js';
+import { isPlainObject } from '../tensor/batch-input.js';
 import { resolveInput, type Source } from '../tensor/input.js';
 import { FusedRecipe } from '../tensor/recipe.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
@@ -78,12 +80,6 @@ export type PyKind =
 
 type Fields = Record<string, unknown>;
 
-const isPlain = (value: object): boolean => {
-  // By the length of the chain, so that objects of another realm pass.
-  const prototype = Object.getPrototypeOf(value);
-  return prototype === null || Object.getPrototypeOf(prototype) === null;
-};
-
 function classifyObject(value: object): PyKind {
   if (Array.isArray(value)) return { kind: 'list', items: value };
   if (value instanceof Uint8Array) return { kind: 'bytes', value };
@@ -93,7 +89,7 @@ function classifyObject(value: object): PyKind {
   const isTensor =
     value instanceof FusedRecipe || (dtype !== undefined && shape !== undefined && ArrayBuffer.isView(data));
   if (isTensor) return { kind: 'tensor', source: resolveInput(value) };
-  if (isPlain(value)) return { kind: 'dict', keys: Object.keys(value), values: Object.values(value) };
+  if (isPlainObject(value)) return { kind: 'dict', keys: Object.keys(value), values: Object.values(value) };
   if (typeof get === 'function' && typeof entries === 'function') {
     checkNoMeta(value, 'a dict');
     const map = value as ReadonlyMap<unknown, unknown>;

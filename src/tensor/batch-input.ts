@@ -52,6 +52,7 @@ export function isOneBatch(input: unknown): input is BatchInput {
   return !(Symbol.iterator in input || Symbol.asyncIterator in input || input instanceof ReadableStream);
 }
 
+/** By the length of the prototype chain, so that objects of another realm pass. */
 export function isPlainObject(value: object): value is Record<string, unknown> {
   const prototype = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
