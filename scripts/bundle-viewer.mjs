@@ -4,10 +4,10 @@ import { build } from 'rolldown';
 
 for (const script of ['page', 'worker']) {
   await build({
-    input: `src/cli/viewer/${script}.ts`,
+    input: `src/viewer/${script}.ts`,
     platform: 'browser',
     transform: { target: 'es2022' },
     output: { file: `dist/viewer/${script}.js`, minify: true },
   });
 }
-for (const file of ['index.html', 'page.css']) copyFileSync(`src/cli/viewer/${file}`, `dist/viewer/${file}`);
+for (const file of ['index.html', 'page.css']) copyFileSync(`src/viewer/${file}`, `dist/viewer/${file}`);

@@ -1,6 +1,7 @@
 // What IPC bytes and apache-arrow Tables have in common. Neither is trusted: every read here is checked.
+
+import type { ArrowField } from '../arrow-ipc/schema.js';
 import { describeValue, fail, quote } from '../errors.js';
-import type { ArrowField } from '../formats/ipc/schema.js';
 
 export const Slot = { validity: 0, values: 1, offsets: 1, bytes: 2 } as const;
 

@@ -1,7 +1,8 @@
 // Which Arrow types are tensors. https://arrow.apache.org/docs/format/CanonicalExtensions.html
+
+import type { ArrowField, Extension } from '../arrow-ipc/schema.js';
 import { checkJsonSize } from '../codec/meta.js';
 import { fail, quote } from '../errors.js';
-import type { ArrowField, Extension } from '../formats/ipc/schema.js';
 import { checkLimit } from '../limits.js';
 import type { DType } from '../tensor/dtype.js';
 import { checkShape, elementCount, formatShape } from '../tensor/shape.js';

@@ -1,15 +1,16 @@
 // Opens Arrow IPC bytes. A stream is a schema, record batches and an end marker. A file is "ARROW1", a stream,
 // a footer that lists the record batches, the footer's length and "ARROW1".
 // https://arrow.apache.org/docs/format/Columnar.html#ipc-streaming-format
+
+import { type ArrayNode, parseRecordBatch } from '../arrow-ipc/record-batch.js';
+import { type ArrowField, type ArrowSchema, MetadataVersion, parseSchema, readSchema } from '../arrow-ipc/schema.js';
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
 import { FlatTable } from '../codec/flatbuffer.js';
 import { ARROW_FILE_MAGIC, IPC_CONTINUATION, IpcKind, type IpcMessage, readIpcMessage } from '../codec/ipc.js';
 import { fail } from '../errors.js';
-import { type ArrayNode, parseRecordBatch } from '../formats/ipc/record-batch.js';
-import { type ArrowField, type ArrowSchema, MetadataVersion, parseSchema, readSchema } from '../formats/ipc/schema.js';
-import { ValueTally, Weight } from '../formats/value-tally.js';
 import { checkLimit } from '../limits.js';
+import { ValueTally, Weight } from '../pickle/value-tally.js';
 import type { ArrowArray, ArrowBatch, ArrowSource } from './array.js';
 import { compressionOf, Inflater } from './compression/inflater.js';
 

@@ -1,7 +1,7 @@
 import { concatBytes, copyOf, newBytes } from '../bytes.js';
 import type { CopyMode } from '../codec/parts.js';
 import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
-import { type CopyOptions, copyMode } from '../formats/stored-tensor.js';
+import { type CopyOptions, copyMode } from '../io/stored-tensor.js';
 import { contiguous } from '../kernel/contiguous.js';
 import { checkLimit } from '../limits.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';

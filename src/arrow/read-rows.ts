@@ -1,11 +1,12 @@
 // Tables whose rows are packed batches, in the binary columns `_buffer` and `_metadata`.
+
+import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
 import type { Parts } from '../codec/message.js';
 import { isOffsetTable, readParts } from '../codec/read-parts.js';
-import { CHECKSUM_MODES, type ChecksumMode } from '../codec/seal.js';
 import { fail, oneOf, quote, wholeNumber, withContext } from '../errors.js';
 import { readRayRow } from '../formats/ray-table.js';
-import { type CopyOptions, copyMode } from '../formats/stored-tensor.js';
-import { tensorWeight, ValueTally, Weight } from '../formats/value-tally.js';
+import { type CopyOptions, copyMode } from '../io/stored-tensor.js';
+import { tensorWeight, ValueTally, Weight } from '../pickle/value-tally.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import {
   type ArrowArray,

@@ -1,8 +1,8 @@
 // Opens an apache-arrow Table by its structure, so that one made by another copy of the library will do.
 import type { Data, Field, FixedSizeList, Float, Int, RecordBatch, Table } from 'apache-arrow';
+import { type ArrowField, EXTENSION_DETAILS, EXTENSION_NAME, FLOATS, TYPE_NAMES } from '../arrow-ipc/schema.js';
 import { asBytes } from '../bytes.js';
 import { describeValue, fail } from '../errors.js';
-import { type ArrowField, EXTENSION_DETAILS, EXTENSION_NAME, FLOATS, TYPE_NAMES } from '../formats/ipc/schema.js';
 import type { DType } from '../tensor/dtype.js';
 import { type ArrowArray, type ArrowSource, Slot } from './array.js';
 

@@ -1,9 +1,9 @@
 import { Bool, type Data, Field, FixedSizeList, Float, Int, List, makeData, Struct, type Table } from 'apache-arrow';
+import { EXTENSION_DETAILS, EXTENSION_NAME, FLOATS, scalarType } from '../arrow-ipc/schema.js';
 import { encodeUtf8, newBytes } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
 import { fail, quote, withContext } from '../errors.js';
-import { EXTENSION_DETAILS, EXTENSION_NAME, FLOATS, scalarType } from '../formats/ipc/schema.js';
-import { checkNoMeta } from '../formats/stored-tensor.js';
+import { checkNoMeta } from '../io/stored-tensor.js';
 import { asTensor } from '../kernel/as-tensor.js';
 import { contiguous } from '../kernel/contiguous.js';
 import { writeSource } from '../kernel/write.js';

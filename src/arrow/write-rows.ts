@@ -1,3 +1,5 @@
+import { type FlatSlots, writeFlatBuffer, writeMessage } from '../arrow-ipc/flat-writer.js';
+import { type ArrowField, MetadataVersion, schemaSlots } from '../arrow-ipc/schema.js';
 import { concatBytes, copyOf } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
 import { type EncodeOptions, encodeInto } from '../codec/encode.js';
@@ -7,10 +9,8 @@ import type { Parts } from '../codec/message.js';
 import { partsOf } from '../codec/parts.js';
 import { frameRecord, streamEnd, streamStart } from '../codec/record.js';
 import { describeValue, fail, oneOf, withContext } from '../errors.js';
-import { type FlatSlots, writeFlatBuffer, writeMessage } from '../formats/ipc/flat-writer.js';
-import { PartWriter } from '../formats/ipc/part-writer.js';
-import { type ArrowField, MetadataVersion, schemaSlots } from '../formats/ipc/schema.js';
 import { writeRayRow } from '../formats/ray-table.js';
+import { PartWriter } from '../io/part-writer.js';
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';

@@ -1,5 +1,5 @@
 import { type FolderToLmdbOptions, folderToLmdb } from '../dataset/folder-to-lmdb.js';
-import { hasCode } from '../volume/range-reader.js';
+import { hasCode } from '../io/range-reader.js';
 import { type Io, UsageError, write } from './io.js';
 import { withProgress } from './progress.js';
 import { counted, printable } from './text.js';

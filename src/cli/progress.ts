@@ -1,4 +1,4 @@
-import type { Progress } from '../volume/volume.js';
+import type { Progress } from '../io/source.js';
 import type { Io } from './io.js';
 import { formatBytes, formatCount, formatDuration } from './text.js';
 

@@ -1,5 +1,5 @@
 import { startsWith } from '../bytes.js';
-import { classifyPy } from '../formats/python-value.js';
+import { classifyPy } from '../pickle/python-value.js';
 import { formatShape } from '../tensor/shape.js';
 import { formatBytes } from './text.js';
 

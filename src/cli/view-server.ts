@@ -8,12 +8,12 @@ import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { fail } from '../errors.js';
+import { hasCode } from '../io/range-reader.js';
 import { systemCode } from '../node/io-error.js';
-import { hasCode } from '../volume/range-reader.js';
+import type { Served } from '../viewer/protocol.js';
 import { type Input, rangedInput, rangesOf } from './read/input.js';
 import { OBJECT_FILE } from './read/volume.js';
 import type { Source } from './sources.js';
-import type { Served } from './viewer/protocol.js';
 
 const HOST = '127.0.0.1';
 /** Any port, since a tunnel may forward another one. A name that an attacker points at loopback is none of these. */

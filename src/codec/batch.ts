@@ -2,7 +2,7 @@ import { copyOf } from '../bytes.js';
 import { fail } from '../errors.js';
 import { type Contents, type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
 import { ownParts } from './parts.js';
-import { checkBenchTable, putOnBench, readContents } from './table.js';
+import { checkScratchTable, copyToScratch, readContents } from './table.js';
 
 /** A message and views on its tensors. They last until `release`, after which every accessor throws. */
 export interface Batch extends TensorMap, Disposable {
@@ -75,9 +75,9 @@ export class MessageBatch extends TensorMapBase implements Batch {
 
 function ownContents(message: Uint8Array): Contents {
   const { table, payload } = ownParts(message);
-  const bench = putOnBench(table);
-  checkBenchTable(bench, table.length, payload.length);
-  return readContents(bench, payload.buffer, payload.byteOffset);
+  const scratch = copyToScratch(table);
+  checkScratchTable(scratch, table.length, payload.length);
+  return readContents(scratch, payload.buffer, payload.byteOffset);
 }
 
 export function isBatch(value: unknown): value is Batch {

@@ -1,17 +1,17 @@
 import { asBytes, type Bytes, newBytes } from '../bytes.js';
 import { oneOf } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
-import { type Machine, SCRATCH_START, workbench } from '../kernel/machine.js';
-import type { Space } from '../kernel/pool.js';
+import { type KernelInstance, SCRATCH_START, scratchInstance } from '../kernel/instance.js';
+import type { Allocator } from '../kernel/pool.js';
 import { checkLimit } from '../limits.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import { type Lease, MessageBatch } from './batch.js';
+import { CHECKSUM_MODES, type ChecksumMode, verifySums } from './checksums.js';
 import { END_MARKER, messageBytes, payloadAt, TABLE_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
 import { COPY_MODES, type CopyMode, loadOwnHead, mustCopy, ownParts, ownPayloadBytes, ownTableBytes } from './parts.js';
 import { decodeByPlan, noteMiss } from './plan.js';
-import { CHECKSUM_MODES, type ChecksumMode, verifySums } from './seal.js';
-import { checkBenchTable, isChecksummed, putOnBench, readContents } from './table.js';
+import { checkScratchTable, copyToScratch, isChecksummed, readContents } from './table.js';
 
 export interface DecodeOptions {
   /** 'auto' gives views on the bytes where they are aligned, and otherwise makes one copy into the pool. */
@@ -22,22 +22,22 @@ export interface DecodeOptions {
 
 /** The bytes before the table, as a view that lasts until the next kernel call. */
 export function frameFor(tableBytes: number, payloadBytes: number): Uint8Array {
-  const bench = workbench();
-  bench.kernels.writeFrame(SCRATCH_START, tableBytes, payloadBytes);
-  return bench.bytes.subarray(SCRATCH_START, SCRATCH_START + TABLE_AT);
+  const scratch = scratchInstance();
+  scratch.kernels.writeFrame(SCRATCH_START, tableBytes, payloadBytes);
+  return scratch.bytes.subarray(SCRATCH_START, SCRATCH_START + TABLE_AT);
 }
 
 /** Memory for a message, with its frame, padding and end marker written. */
 export function blankMessage(
-  space: Space,
+  allocator: Allocator,
   tableBytes: number,
   payloadBytes: number,
 ): { message: Uint8Array; lease: Block | undefined } {
   const total = messageBytes(tableBytes, payloadBytes);
   checkLimit('messageBytes', total, 'the size of the message');
   const frame = frameFor(tableBytes, payloadBytes);
-  const block = space.take(total);
-  const message = block ? new Uint8Array(block.arena.machine.buffer, block.start, total) : newBytes(total);
+  const block = allocator.take(total);
+  const message = block ? new Uint8Array(block.arena.instance.buffer, block.start, total) : newBytes(total);
   message.set(frame);
   message.fill(0, TABLE_AT + tableBytes, payloadAt(tableBytes));
   message.fill(0, payloadAt(tableBytes) + payloadBytes);
@@ -45,43 +45,48 @@ export function blankMessage(
   return { message, lease: block };
 }
 
-function copyParts(space: Space, { table, payload }: Parts): ReturnType<typeof blankMessage> {
-  const copy = blankMessage(space, table.length, payload.length);
+function copyParts(allocator: Allocator, { table, payload }: Parts): ReturnType<typeof blankMessage> {
+  const copy = blankMessage(allocator, table.length, payload.length);
   copy.message.set(table, TABLE_AT);
-  if (copy.lease) copy.lease.arena.surface.put(dtypeInfo('uint8'), payload, copy.lease.start + payloadAt(table.length));
+  if (copy.lease) copy.lease.arena.writer.put(dtypeInfo('uint8'), payload, copy.lease.start + payloadAt(table.length));
   else copy.message.set(payload, payloadAt(table.length));
   return copy;
 }
 
 /** A batch of a copy of parts that are known to be sound. */
-export function copyMessage(space: Space, parts: Parts): MessageBatch {
-  const { message, lease } = copyParts(space, parts);
+export function copyMessage(allocator: Allocator, parts: Parts): MessageBatch {
+  const { message, lease } = copyParts(allocator, parts);
   return new MessageBatch(message, lease, undefined);
 }
 
-/** A batch of a copy of the parts, whose checked table is on the bench. */
-function copyBatch(space: Space, bench: Machine, parts: Parts, checksum: ChecksumMode): MessageBatch {
-  const { message, lease } = copyParts(space, parts);
+/** A batch of a copy of the parts, whose checked table is in the scratch instance. */
+function copyBatch(allocator: Allocator, scratch: KernelInstance, parts: Parts, checksum: ChecksumMode): MessageBatch {
+  const { message, lease } = copyParts(allocator, parts);
   try {
     // The copy is hashed, because the kernels reach it where it lies.
     const { table, payload } = ownParts(message);
     verifySums(table, payload, checksum);
-    return new MessageBatch(message, lease, readContents(bench, message.buffer, payload.byteOffset));
+    return new MessageBatch(message, lease, readContents(scratch, message.buffer, payload.byteOffset));
   } catch (error) {
     lease?.release();
     throw error;
   }
 }
 
-/** A batch in `space` of one row of any stream. */
-export function decodeRow(space: Space, parts: Parts, checksum: ChecksumMode): MessageBatch {
-  const bench = putOnBench(parts.table);
-  checkBenchTable(bench, parts.table.length, parts.payload.length);
-  return copyBatch(space, bench, parts, checksum);
+/** A batch in `allocator` of one row of any stream. */
+export function decodeRow(allocator: Allocator, parts: Parts, checksum: ChecksumMode): MessageBatch {
+  const scratch = copyToScratch(parts.table);
+  checkScratchTable(scratch, parts.table.length, parts.payload.length);
+  return copyBatch(allocator, scratch, parts, checksum);
 }
 
 /** `lease` is a hold on `bytes`. It passes to the batch, and stays the caller's if this throws. */
-export function decodeIn(space: Space, bytes: Bytes, options: DecodeOptions | undefined, lease?: Lease): MessageBatch {
+export function decodeIn(
+  allocator: Allocator,
+  bytes: Bytes,
+  options: DecodeOptions | undefined,
+  lease?: Lease,
+): MessageBatch {
   const message = asBytes(bytes);
   const copy = oneOf('copy', options?.copy, COPY_MODES);
   const checksum = oneOf('checksum', options?.checksum, CHECKSUM_MODES);
@@ -90,23 +95,23 @@ export function decodeIn(space: Space, bytes: Bytes, options: DecodeOptions | un
   if (planned) return new MessageBatch(message, lease, planned);
 
   // Our own framing needs no parsing, and unless it is hashed or copied no views on its parts either.
-  let bench = loadOwnHead(message);
-  const foreign = bench ? undefined : findOnlyRow(message);
-  bench ??= putOnBench((foreign as Parts).table);
+  let scratch = loadOwnHead(message);
+  const foreign = scratch ? undefined : findOnlyRow(message);
+  scratch ??= copyToScratch((foreign as Parts).table);
   const tableBytes = foreign ? foreign.table.length : ownTableBytes(message);
   const payloadOffset = foreign ? foreign.payload.byteOffset : message.byteOffset + payloadAt(tableBytes);
-  const alignment = checkBenchTable(bench, tableBytes, foreign ? foreign.payload.length : ownPayloadBytes(message));
+  const alignment = checkScratchTable(scratch, tableBytes, foreign ? foreign.payload.length : ownPayloadBytes(message));
 
   if (mustCopy(copy, payloadOffset, alignment)) {
-    const batch = copyBatch(space, bench, foreign ?? ownParts(message), checksum);
+    const batch = copyBatch(allocator, scratch, foreign ?? ownParts(message), checksum);
     lease?.release();
     return batch;
   }
-  if (checksum === 'require' || isChecksummed(bench)) {
+  if (checksum === 'require' || isChecksummed(scratch)) {
     const { table, payload } = foreign ?? ownParts(message);
     verifySums(table, payload, checksum);
   }
-  const contents = readContents(bench, message.buffer, payloadOffset);
+  const contents = readContents(scratch, message.buffer, payloadOffset);
   if (!foreign) noteMiss(message);
   return new MessageBatch(message, lease, contents);
 }

@@ -1,9 +1,9 @@
 import { newBytes } from '../bytes.js';
 import { describeValue, fail, withContext } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
+import { ArrayWriter, setArray } from '../kernel/array-writer.js';
 import { xxh3 } from '../kernel/checksum.js';
-import type { Space } from '../kernel/pool.js';
-import { Surface, setArray } from '../kernel/surface.js';
+import type { Allocator } from '../kernel/pool.js';
 import { writeSource } from '../kernel/write.js';
 import { namedValues, resolveNamed, tensorLabel } from '../tensor/batch-input.js';
 import { DTYPES, type DType, dtypeInfo, type TypedArray } from '../tensor/dtype.js';
@@ -13,12 +13,12 @@ import { checkShape } from '../tensor/shape.js';
 import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, Json } from '../tensor/types.js';
 import { MessageBatch } from './batch.js';
-import { Draft } from './draft.js';
+import { writeChecksums } from './checksums.js';
 import { END_MARKER, HEAD_WORDS, payloadAt, RECORD_WORDS, TABLE_AT } from './layout.js';
 import { ownParts } from './parts.js';
 import { encodeByPlan, noteMiss } from './plan.js';
-import { sealTable } from './seal.js';
-import { BENCH_MESSAGE, benchFor } from './table.js';
+import { BENCH_MESSAGE, scratchFor } from './table.js';
+import { TableBuilder } from './table-builder.js';
 
 export interface EncodeOptions {
   /** Any JSON value. The default is the input's own, when it is a Batch or another TensorMap. */
@@ -54,22 +54,27 @@ class KernelWork {
     this.index = index;
   }
 
-  writeTo(surface: Surface, byteOffset: number): void {
+  writeTo(writer: ArrayWriter, byteOffset: number): void {
     try {
-      writeSource(this.source, new Uint8Array(surface.buffer, byteOffset, byteLengthOf(this.source)));
+      writeSource(this.source, new Uint8Array(writer.buffer, byteOffset, byteLengthOf(this.source)));
     } catch (error) {
       throw withContext(error, tensorLabel(this.name, this.index));
     }
   }
 }
 
-function draftAny(draft: Draft, input: unknown, name: string, index: number | undefined): TypedArray | KernelWork {
+function draftAny(
+  draft: TableBuilder,
+  input: unknown,
+  name: string,
+  index: number | undefined,
+): TypedArray | KernelWork {
   const source = resolveNamed(input, name, index);
   draft.add(dtypeInfo(source.dtype), source.shape);
   return denseData(source) ?? new KernelWork(source, name, index);
 }
 
-function draftTensors(draft: Draft, names: string[], values: unknown[]): (TypedArray | KernelWork)[] {
+function draftTensors(draft: TableBuilder, names: string[], values: unknown[]): (TypedArray | KernelWork)[] {
   const fills = new Array<TypedArray | KernelWork>(draft.tensorCount);
   let filled = 0;
   for (let place = 0; place < names.length; place++) {
@@ -88,21 +93,21 @@ function draftTensors(draft: Draft, names: string[], values: unknown[]): (TypedA
   return fills;
 }
 
-/** The message up to its payload, as a view that lasts until the workbench is next used. */
-export function layHead(draft: Draft): Uint8Array {
-  const bench = benchFor(draft.tableBytes);
-  draft.copyTo(bench.words, (BENCH_MESSAGE + TABLE_AT) / 4);
-  bench.kernels.layMessage(BENCH_MESSAGE, draft.tableBytes, false);
-  return bench.bytes.subarray(BENCH_MESSAGE, BENCH_MESSAGE + payloadAt(draft.tableBytes));
+/** The message up to its payload, as a view that lasts until the scratch instance is next used. */
+export function layHead(draft: TableBuilder): Uint8Array {
+  const scratch = scratchFor(draft.tableBytes);
+  draft.copyTo(scratch.words, (BENCH_MESSAGE + TABLE_AT) / 4);
+  scratch.kernels.layMessage(BENCH_MESSAGE, draft.tableBytes, false);
+  return scratch.bytes.subarray(BENCH_MESSAGE, BENCH_MESSAGE + payloadAt(draft.tableBytes));
 }
 
 /** Writes all of a message but its tensors: in `block`, or without one in ordinary memory. */
-function layOut(draft: Draft, total: number, block: Block | undefined): Uint8Array {
+function layOut(draft: TableBuilder, total: number, block: Block | undefined): Uint8Array {
   if (block) {
-    const { machine } = block.arena;
-    draft.copyTo(machine.words, (block.start + TABLE_AT) / 4);
-    machine.kernels.layMessage(block.start, draft.tableBytes, true);
-    return new Uint8Array(machine.buffer, block.start, total);
+    const { instance } = block.arena;
+    draft.copyTo(instance.words, (block.start + TABLE_AT) / 4);
+    instance.kernels.layMessage(block.start, draft.tableBytes, true);
+    return new Uint8Array(instance.buffer, block.start, total);
   }
   const message = newBytes(total);
   message.set(layHead(draft));
@@ -112,10 +117,15 @@ function layOut(draft: Draft, total: number, block: Block | undefined): Uint8Arr
 
 const LONG_LIST = 64;
 
-function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, start: number, tableBytes: number): void {
-  const { words } = surface;
+function writeTensors(
+  fills: (TypedArray | KernelWork)[],
+  writer: ArrayWriter,
+  start: number,
+  tableBytes: number,
+): void {
+  const { words } = writer;
   // In a long list the tensors are small, and not worth a look at their length.
-  const isPlainSet = fills.length > LONG_LIST && !surface.isShared;
+  const isPlainSet = fills.length > LONG_LIST && !writer.isShared;
   const payloadOffset = (start + payloadAt(tableBytes)) | 0;
   let record = ((start + TABLE_AT) >>> 2) + HEAD_WORDS;
   let code = -1;
@@ -126,52 +136,52 @@ function writeTensors(fills: (TypedArray | KernelWork)[], surface: Surface, star
     const byteOffset = (payloadOffset + words[record]) >>> 0;
     if ((words[record + 3] & 0xffff) !== code) {
       code = words[record + 3] & 0xffff;
-      target = surface.arrayOf(DTYPES[code]);
+      target = writer.arrayOf(DTYPES[code]);
       itemShift = DTYPES[code].itemShift;
     }
-    if (!ArrayBuffer.isView(fill)) fill.writeTo(surface, byteOffset);
+    if (!ArrayBuffer.isView(fill)) fill.writeTo(writer, byteOffset);
     else if (isPlainSet) setArray.call(target, fill, byteOffset >>> itemShift);
-    else surface.put(DTYPES[code], fill, byteOffset);
+    else writer.put(DTYPES[code], fill, byteOffset);
   }
 }
 
 export const ownMeta = (input: BatchInput): Json | undefined =>
   input instanceof TensorMapBase ? input.meta : undefined;
 
-export function encodeInto(space: Space, input: BatchInput, options: EncodeOptions | undefined): MessageBatch {
+export function encodeInto(allocator: Allocator, input: BatchInput, options: EncodeOptions | undefined): MessageBatch {
   const { names, values } = namedValues(input);
   const meta = options?.meta === undefined ? ownMeta(input) : options.meta;
   if (meta !== undefined || options?.checksum)
-    return assemble(space, draftBatch(names, values, meta), options?.checksum);
-  const planned = encodeByPlan(space, names, values);
+    return assemble(allocator, draftBatch(names, values, meta), options?.checksum);
+  const planned = encodeByPlan(allocator, names, values);
   if (planned) return planned;
-  const batch = assemble(space, draftBatch(names, values, undefined), false);
+  const batch = assemble(allocator, draftBatch(names, values, undefined), false);
   noteMiss(batch.bytes);
   return batch;
 }
 
 /** A checked batch of which nothing is copied yet. */
 export interface DraftedBatch {
-  draft: Draft;
+  draft: TableBuilder;
   fills: (TypedArray | KernelWork)[];
   total: number;
 }
 
 export function draftBatch(names: string[], values: unknown[], meta: unknown): DraftedBatch {
-  const draft = Draft.open(values);
+  const draft = TableBuilder.open(values);
   const fills = draftTensors(draft, names, values);
   return { draft, fills, total: draft.finish(names, values, meta) };
 }
 
-export function assemble(space: Space, { draft, fills, total }: DraftedBatch, checksum = false): MessageBatch {
-  const block = space.take(total);
+export function assemble(allocator: Allocator, { draft, fills, total }: DraftedBatch, checksum = false): MessageBatch {
+  const block = allocator.take(total);
   try {
     const message = layOut(draft, total, block);
-    const surface = block ? block.arena.surface : new Surface(message.buffer);
-    writeTensors(fills, surface, block ? block.start : 0, draft.tableBytes);
+    const writer = block ? block.arena.writer : new ArrayWriter(message.buffer);
+    writeTensors(fills, writer, block ? block.start : 0, draft.tableBytes);
     if (checksum) {
       const { table, payload } = ownParts(message);
-      sealTable(table, xxh3(payload));
+      writeChecksums(table, xxh3(payload));
     }
     draft.close();
     return new MessageBatch(message, block, undefined);
@@ -181,7 +191,7 @@ export function assemble(space: Space, { draft, fills, total }: DraftedBatch, ch
   }
 }
 
-function draftSpec(draft: Draft, spec: unknown, name: string, index: number | undefined): void {
+function draftSpec(draft: TableBuilder, spec: unknown, name: string, index: number | undefined): void {
   try {
     if (typeof spec !== 'object' || spec === null) {
       fail('INVALID_ARGUMENT', `expected { dtype, shape }; got ${describeValue(spec)}`);
@@ -193,15 +203,15 @@ function draftSpec(draft: Draft, spec: unknown, name: string, index: number | un
   }
 }
 
-export function allocateIn(space: Space, spec: BatchSpec, options: AllocateOptions | undefined): MessageBatch {
+export function allocateIn(allocator: Allocator, spec: BatchSpec, options: AllocateOptions | undefined): MessageBatch {
   const { names, values } = namedValues(spec);
-  const draft = Draft.open(values);
+  const draft = TableBuilder.open(values);
   values.forEach((value, place) => {
     if (!Array.isArray(value)) draftSpec(draft, value, names[place], undefined);
     else for (let i = 0; i < value.length; i++) draftSpec(draft, value[i], names[place], i);
   });
   const total = draft.finish(names, values, options?.meta);
-  const block = space.take(total);
+  const block = allocator.take(total);
   const message = layOut(draft, total, block);
   if (block && options?.zero !== false) message.fill(0, payloadAt(draft.tableBytes), total - END_MARKER.length);
   draft.close();

@@ -1,5 +1,5 @@
 import { decodeUtf8 } from '../bytes.js';
-import type { Machine } from '../kernel/machine.js';
+import type { KernelInstance } from '../kernel/instance.js';
 import { placesOf } from '../tensor/tensor-map.js';
 
 interface KnownNames {
@@ -14,7 +14,7 @@ const KNOWN_BYTES = 2 ** 20;
 const known: KnownNames[] = [];
 let nextToReplace = 0;
 
-function matches({ lengths, text }: KnownNames, { words, bytes }: Machine, entriesWord: number): boolean {
+function matches({ lengths, text }: KnownNames, { words, bytes }: KernelInstance, entriesWord: number): boolean {
   for (let place = 0; place < lengths.length; place++) {
     if (words[entriesWord + place * 2] !== lengths[place]) return false;
   }
@@ -24,18 +24,18 @@ function matches({ lengths, text }: KnownNames, { words, bytes }: Machine, entri
 }
 
 /** The names of a checked table whose `count` entries start at `entriesWord`, each with its place. */
-export function readNames(bench: Machine, entriesWord: number, count: number): ReadonlyMap<string, number> {
+export function readNames(scratch: KernelInstance, entriesWord: number, count: number): ReadonlyMap<string, number> {
   for (const names of known) {
-    if (names.lengths.length === count && matches(names, bench, entriesWord)) return names.places;
+    if (names.lengths.length === count && matches(names, scratch, entriesWord)) return names.places;
   }
   const textAt = (entriesWord + count * 2) * 4;
   const lengths: number[] = [];
   let textBytes = 0;
   for (let place = 0; place < count; place++) {
-    lengths.push(bench.words[entriesWord + place * 2]);
+    lengths.push(scratch.words[entriesWord + place * 2]);
     textBytes += lengths[place];
   }
-  const text = bench.bytes.subarray(textAt, textAt + textBytes);
+  const text = scratch.bytes.subarray(textAt, textAt + textBytes);
   // One call of the decoder serves all names when they are ASCII.
   const joined = decodeUtf8(text, 'a name');
   let end = 0;

@@ -1,9 +1,9 @@
 import { fail } from '../errors.js';
-import { type Machine, SCRATCH_START } from '../kernel/machine.js';
+import { type KernelInstance, SCRATCH_START } from '../kernel/instance.js';
 import { LIMITS } from '../limits.js';
 import { messageBytes, PAYLOAD_BYTES_AT, payloadAt, TABLE_AT, TABLE_BYTES_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
-import { BENCH_MESSAGE, benchFor } from './table.js';
+import { BENCH_MESSAGE, scratchFor } from './table.js';
 
 export type CopyMode = 'auto' | 'always' | 'never';
 export const COPY_MODES = ['auto', 'always', 'never'] as const;
@@ -17,24 +17,24 @@ const u32At = (bytes: Uint8Array, at: number): number =>
 export const ownTableBytes = (message: Uint8Array): number => u32At(message, TABLE_BYTES_AT);
 export const ownPayloadBytes = (message: Uint8Array): number => u32At(message, PAYLOAD_BYTES_AT);
 
-/** Copies at least the first `headBytes` of a message to the bench. */
-export function loadHead(bench: Machine, message: Uint8Array, headBytes: number): void {
-  bench.bytes.set(message.length <= SMALL_MESSAGE_BYTES ? message : message.subarray(0, headBytes), BENCH_MESSAGE);
+/** Copies at least the first `headBytes` of a message to the scratch. */
+export function loadHead(scratch: KernelInstance, message: Uint8Array, headBytes: number): void {
+  scratch.bytes.set(message.length <= SMALL_MESSAGE_BYTES ? message : message.subarray(0, headBytes), BENCH_MESSAGE);
 }
 
 export const hasEndMarker = (message: Uint8Array): boolean =>
   u32At(message, message.length - 8) === 0xffff_ffff && u32At(message, message.length - 4) === 0;
 
-/** If the message is framed as we frame it, the workbench with a copy of its head. */
-export function loadOwnHead(message: Uint8Array): Machine | undefined {
+/** If the message is framed as we frame it, the scratch instance with a copy of its head. */
+export function loadOwnHead(message: Uint8Array): KernelInstance | undefined {
   const { length } = message;
   if (length < TABLE_AT || length > LIMITS.messageBytes) return undefined;
   const tableBytes = ownTableBytes(message);
   const payloadBytes = ownPayloadBytes(message);
   if (length !== messageBytes(tableBytes, payloadBytes) || !hasEndMarker(message)) return undefined;
-  const bench = benchFor(tableBytes);
-  loadHead(bench, message, TABLE_AT + tableBytes);
-  return bench.kernels.isOwnFrame(BENCH_MESSAGE, tableBytes, payloadBytes, SCRATCH_START) ? bench : undefined;
+  const scratch = scratchFor(tableBytes);
+  loadHead(scratch, message, TABLE_AT + tableBytes);
+  return scratch.kernels.isOwnFrame(BENCH_MESSAGE, tableBytes, payloadBytes, SCRATCH_START) ? scratch : undefined;
 }
 
 /** The parts of a message that is known to be framed as we frame it. */

@@ -1,9 +1,9 @@
 // The batches of a pipeline repeat their names and shapes. For a small batch, laying out and checking the table takes
 // longer than its bytes do, so the heads of a few recent messages are kept. A plan is used only after a full comparison.
 import { newBytes, startsWith } from '../bytes.js';
-import { SCRATCH_END, workbench } from '../kernel/machine.js';
-import type { Space } from '../kernel/pool.js';
-import { Surface } from '../kernel/surface.js';
+import { ArrayWriter } from '../kernel/array-writer.js';
+import { SCRATCH_END, scratchInstance } from '../kernel/instance.js';
+import type { Allocator } from '../kernel/pool.js';
 import { arrayOn, type TypedArray } from '../tensor/dtype.js';
 import { plainData } from '../tensor/input.js';
 import type { Contents } from '../tensor/tensor-map.js';
@@ -14,10 +14,10 @@ import { payloadAt, TENSOR_ALIGNMENT } from './layout.js';
 import { hasEndMarker, loadHead, ownParts, ownTableBytes } from './parts.js';
 import {
   BENCH_MESSAGE,
-  checkBenchTable,
+  checkScratchTable,
+  copyToScratch,
   isChecksummed,
   PLAN_HEADS_BYTES,
-  putOnBench,
   readEntries,
   readRecords,
   type TensorRecord,
@@ -29,7 +29,7 @@ const MAX_HEAD_BYTES = PLAN_HEADS_BYTES / PLAN_COUNT;
 const MISSES_PER_PLAN = 32;
 
 interface Plan {
-  /** The message up to its payload, and where the workbench has a copy. */
+  /** The message up to its payload, and where the scratch instance has a copy. */
   head: Uint8Array;
   headPtr: number;
   messageBytes: number;
@@ -52,13 +52,13 @@ let nextSlot = 0;
 function planOf(message: Uint8Array, headPtr: number): Plan | undefined {
   const { table, payload } = ownParts(message);
   const head = new Uint8Array(message.subarray(0, payloadAt(table.length)));
-  const bench = putOnBench(table);
-  const alignment = checkBenchTable(bench, table.length, payload.length);
-  const tensors = readRecords(bench);
+  const scratch = copyToScratch(table);
+  const alignment = checkScratchTable(scratch, table.length, payload.length);
+  const tensors = readRecords(scratch);
   for (const tensor of tensors) tensor.byteOffset += head.length;
-  const { places, values, meta } = readEntries(bench, tensors);
+  const { places, values, meta } = readEntries(scratch, tensors);
   const tableEnd = table.byteOffset - message.byteOffset + table.length;
-  if (meta !== undefined || isChecksummed(bench) || head.subarray(tableEnd).some(Boolean)) return undefined;
+  if (meta !== undefined || isChecksummed(scratch) || head.subarray(tableEnd).some(Boolean)) return undefined;
 
   const paddingWords: number[] = [];
   let end = head.length;
@@ -86,7 +86,7 @@ export function noteMiss(message: Uint8Array): void {
   if (misses !== 0 || payloadAt(ownTableBytes(message)) > MAX_HEAD_BYTES) return;
   const plan = planOf(message, SCRATCH_END + nextSlot * MAX_HEAD_BYTES);
   if (!plan || plans.some(({ head }) => head.length === plan.head.length && startsWith(head, plan.head))) return;
-  workbench().bytes.set(plan.head, plan.headPtr);
+  scratchInstance().bytes.set(plan.head, plan.headPtr);
   plans[nextSlot] = plan;
   nextSlot = (nextSlot + 1) % PLAN_COUNT;
 }
@@ -120,25 +120,25 @@ function matchPlan(plan: Plan, names: string[], values: unknown[]): TypedArray[]
   return arrays;
 }
 
-function writePlanned(space: Space, plan: Plan, arrays: TypedArray[]): MessageBatch {
+function writePlanned(allocator: Allocator, plan: Plan, arrays: TypedArray[]): MessageBatch {
   const { messageBytes, paddingWords, tensors } = plan;
-  const block = space.take(messageBytes);
-  const surface = block ? block.arena.surface : new Surface(newBytes(messageBytes).buffer);
+  const block = allocator.take(messageBytes);
+  const writer = block ? block.arena.writer : new ArrayWriter(newBytes(messageBytes).buffer);
   const start = block ? block.start : 0;
-  const message = new Uint8Array(surface.buffer, start, messageBytes);
-  const { words } = surface;
+  const message = new Uint8Array(writer.buffer, start, messageBytes);
+  const { words } = writer;
   message.set(plan.head);
   for (let i = 0; i < paddingWords.length; i++) words[(start >>> 2) + paddingWords[i]] = 0;
   words[(start + messageBytes - 8) >>> 2] = IPC_CONTINUATION;
-  for (let i = 0; i < tensors.length; i++) surface.put(tensors[i].info, arrays[i], start + tensors[i].byteOffset);
+  for (let i = 0; i < tensors.length; i++) writer.put(tensors[i].info, arrays[i], start + tensors[i].byteOffset);
   return new MessageBatch(message, block, undefined);
 }
 
-export function encodeByPlan(space: Space, names: string[], values: unknown[]): MessageBatch | undefined {
+export function encodeByPlan(allocator: Allocator, names: string[], values: unknown[]): MessageBatch | undefined {
   for (let i = 0; i < plans.length; i++) {
     const plan = plans[i];
     const arrays = matchPlan(plan, names, values);
-    if (arrays) return writePlanned(space, plan, arrays);
+    if (arrays) return writePlanned(allocator, plan, arrays);
   }
   return undefined;
 }
@@ -167,9 +167,9 @@ export function decodeByPlan(message: Uint8Array): Contents | undefined {
   for (let i = 0; i < plans.length; i++) {
     const plan = plans[i];
     if (plan.messageBytes !== message.length) continue;
-    const bench = workbench();
-    loadHead(bench, message, plan.head.length);
-    if (!bench.kernels.sameBytes(BENCH_MESSAGE, plan.headPtr, plan.head.length)) continue;
+    const scratch = scratchInstance();
+    loadHead(scratch, message, plan.head.length);
+    if (!scratch.kernels.sameBytes(BENCH_MESSAGE, plan.headPtr, plan.head.length)) continue;
     const start = message.byteOffset;
     const usable = (start & (plan.alignment - 1)) === 0 && hasEndMarker(message);
     return usable ? plannedContents(plan, message.buffer, start) : undefined;

@@ -5,9 +5,16 @@ import type { DType } from '../tensor/dtype.js';
 import { FixedTensorMap } from '../tensor/fixed-map.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import type { Json } from '../tensor/types.js';
+import { CHECKSUM_MODES, type ChecksumMode, verifySums, verifyTableSum } from './checksums.js';
 import { COPY_MODES, type CopyMode, mustCopy } from './parts.js';
-import { CHECKSUM_MODES, type ChecksumMode, verifySums, verifyTableSum } from './seal.js';
-import { checkBenchTable, putOnBench, readContents, readEntries, readRecords, statedPayloadBytes } from './table.js';
+import {
+  checkScratchTable,
+  copyToScratch,
+  readContents,
+  readEntries,
+  readRecords,
+  statedPayloadBytes,
+} from './table.js';
 
 const TABLE_MAGIC = [0x54, 0x57, 0x49, 0x52];
 
@@ -19,11 +26,11 @@ export function readParts(
 ): TensorMap {
   const copy = oneOf('copy', options.copy, COPY_MODES);
   const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
-  const bench = putOnBench(table);
-  const alignment = checkBenchTable(bench, table.length, payload.length);
+  const scratch = copyToScratch(table);
+  const alignment = checkScratchTable(scratch, table.length, payload.length);
   verifySums(table, payload, checksum);
   const placed = mustCopy(copy, payload.byteOffset, alignment) ? copyOf(payload) : payload;
-  return new FixedTensorMap(readContents(bench, placed.buffer, placed.byteOffset));
+  return new FixedTensorMap(readContents(scratch, placed.buffer, placed.byteOffset));
 }
 
 export interface TableDescription {
@@ -36,16 +43,16 @@ export interface TableDescription {
 
 /** Checks a table, with its own checksum, and says what it holds, without the payload. */
 export function describeTable(table: Uint8Array): TableDescription {
-  const bench = putOnBench(table);
-  checkBenchTable(bench, table.length, undefined);
+  const scratch = copyToScratch(table);
+  checkScratchTable(scratch, table.length, undefined);
   const payloadChecksum = verifyTableSum(table);
-  const tensors = readRecords(bench).map(({ info, shape, byteOffset }) => ({ dtype: info.name, shape, byteOffset }));
-  const { places, values, meta } = readEntries(bench, tensors);
+  const tensors = readRecords(scratch).map(({ info, shape, byteOffset }) => ({ dtype: info.name, shape, byteOffset }));
+  const { places, values, meta } = readEntries(scratch, tensors);
   const entries = Array.from(places, ([name, place]) => {
     const value = values[place];
     return Array.isArray(value) ? { name, list: true, tensors: value } : { name, list: false, tensors: [value] };
   });
-  return { entries, meta, payloadBytes: statedPayloadBytes(bench), payloadChecksum };
+  return { entries, meta, payloadBytes: statedPayloadBytes(scratch), payloadChecksum };
 }
 
 export function isOffsetTable(bytes: Uint8Array): boolean {

@@ -3,12 +3,12 @@ import { alignUp, newBytes } from '../bytes.js';
 import { xxh3 } from '../kernel/checksum.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
+import { writeChecksums } from './checksums.js';
 import { frameFor } from './decode.js';
 import { END_MARKER, payloadAt, SCHEMA_BYTES, TABLE_AT } from './layout.js';
 import type { Parts } from './message.js';
 import { loadOwnHead, partsOf } from './parts.js';
 import type { Pullable } from './puller.js';
-import { sealTable } from './seal.js';
 
 /** Any number of batches. One batch counts as one. */
 export type Batches = BatchInput | Pullable<BatchInput>;
@@ -33,6 +33,6 @@ export function frameRecord({ table, payload }: Parts, checksum: boolean): Uint8
   const head = newBytes(payloadAt(table.length));
   head.set(frameFor(table.length, payload.length));
   head.set(table, TABLE_AT);
-  if (checksum) sealTable(head.subarray(TABLE_AT, TABLE_AT + table.length), xxh3(payload));
+  if (checksum) writeChecksums(head.subarray(TABLE_AT, TABLE_AT + table.length), xxh3(payload));
   return [head.subarray(SCHEMA_BYTES), payload, new Uint8Array(alignUp(payload.length, 64) - payload.length)];
 }

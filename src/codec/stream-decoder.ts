@@ -1,14 +1,14 @@
 import { newBytes, startsWith } from '../bytes.js';
 import { fail, oneOf, wholeNumber, withContext } from '../errors.js';
-import type { Space } from '../kernel/pool.js';
+import type { Allocator } from '../kernel/pool.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import type { Batch, Lease } from './batch.js';
+import { CHECKSUM_MODES, type ChecksumMode } from './checksums.js';
 import { poolOf, type WithCodec } from './codec.js';
 import { blankMessage, decodeIn, decodeRow, frameFor } from './decode.js';
 import { parseIpcHeader } from './ipc.js';
 import { BODY_AT, END_MARKER, messageBytes, SCHEMA_BYTES } from './layout.js';
 import { type Columns, checkMessageStart, checkSchema, locateRows, rowParts } from './message.js';
-import { CHECKSUM_MODES, type ChecksumMode } from './seal.js';
 
 export interface DecodeStreamOptions extends WithCodec {
   /** The largest header or body to accept. A longer one is refused before any memory is set aside for it. */
@@ -29,7 +29,7 @@ type Steps<T = void> = Generator<Uint8Array | Batch, T, void>;
 
 /** Parses Arrow streams laid end to end. It says where the next bytes belong, so that a file can be read to there. */
 export class StreamDecoder {
-  readonly #space: Space;
+  readonly #allocator: Allocator;
   readonly #maxBytes: number;
   readonly #checksum: ChecksumMode;
   readonly #prefix = new Uint8Array(PREFIX_BYTES);
@@ -44,7 +44,7 @@ export class StreamDecoder {
   #batchCount = 0;
 
   constructor(options: DecodeStreamOptions) {
-    this.#space = poolOf(options.codec);
+    this.#allocator = poolOf(options.codec);
     this.#maxBytes = wholeNumber('maxBytes', options.maxBytes ?? LIMITS.messageBytes);
     this.#checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
     this.#steps = this.#readStreams();
@@ -154,11 +154,11 @@ export class StreamDecoder {
   *#readOwnBatch(): Steps {
     const bodyEnd = messageBytes(this.#tableBytes, this.#payloadBytes) - END_MARKER.length;
     this.#checkLength(bodyEnd - BODY_AT, 'body');
-    const { message, lease } = blankMessage(this.#space, this.#tableBytes, this.#payloadBytes);
+    const { message, lease } = blankMessage(this.#allocator, this.#tableBytes, this.#payloadBytes);
     let held: Lease | undefined = lease;
     try {
       yield message.subarray(BODY_AT, bodyEnd);
-      const batch = decodeIn(this.#space, message, { checksum: this.#checksum }, lease);
+      const batch = decodeIn(this.#allocator, message, { checksum: this.#checksum }, lease);
       held = undefined;
       yield batch;
     } finally {
@@ -173,12 +173,12 @@ export class StreamDecoder {
     this.#checkLength(bodyLength, 'body');
     checkLimit('messageBytes', bodyLength, 'the size of a record batch');
     const rows = locateRows(columns, header);
-    const block = bodyLength > 0 ? this.#space.take(bodyLength) : undefined;
+    const block = bodyLength > 0 ? this.#allocator.take(bodyLength) : undefined;
     try {
-      const body = block ? new Uint8Array(block.arena.machine.buffer, block.start, bodyLength) : newBytes(bodyLength);
+      const body = block ? new Uint8Array(block.arena.instance.buffer, block.start, bodyLength) : newBytes(bodyLength);
       yield body;
       for (let row = 0; row < rows.rowCount; row++) {
-        yield decodeRow(this.#space, rowParts(rows, body, row), this.#checksum);
+        yield decodeRow(this.#allocator, rowParts(rows, body, row), this.#checksum);
       }
     } finally {
       block?.release();

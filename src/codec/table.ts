@@ -1,6 +1,6 @@
-// Reads an offset table. It is copied to the workbench and checked there, so the caller's bytes are read only once.
+// Reads an offset table. It is copied to the scratch instance and checked there, so the caller's bytes are read only once.
 import { fail } from '../errors.js';
-import { type Machine, SCRATCH_END, workbench } from '../kernel/machine.js';
+import { type KernelInstance, SCRATCH_END, scratchInstance } from '../kernel/instance.js';
 import { checkLimit } from '../limits.js';
 import { arrayOn, DTYPES, type DTypeInfo } from '../tensor/dtype.js';
 import type { Contents } from '../tensor/tensor-map.js';
@@ -22,43 +22,48 @@ import { parseMeta } from './meta.js';
 import { readNames } from './names.js';
 import { refuseTable } from './table-faults.js';
 
-/** The workbench's room starts with this much for the heads of plans. */
+/** The scratch instance's room starts with this much for the heads of plans. */
 export const PLAN_HEADS_BYTES = 16384;
 const RESULT_PTR = SCRATCH_END + PLAN_HEADS_BYTES;
-/** Where the head of one message lies on the workbench, until the next call that uses it. */
+/** Where the head of one message lies on the scratchInstance, until the next call that uses it. */
 export const BENCH_MESSAGE = RESULT_PTR + 64;
 const TABLE_PTR = BENCH_MESSAGE + TABLE_AT;
 const TABLE_WORD = TABLE_PTR / 4;
 
-/** A workbench with room for the head of a message with such a table. */
-export function benchFor(tableBytes: number): Machine {
+/** A scratch instance with room for the head of a message with such a table. */
+export function scratchFor(tableBytes: number): KernelInstance {
   checkLimit('headerBytes', tableBytes, 'the size of the offset table');
-  return workbench(TABLE_PTR - SCRATCH_END + tableBytes + 64);
+  return scratchInstance(TABLE_PTR - SCRATCH_END + tableBytes + 64);
 }
 
-/** Checks the table on the bench, and returns the alignment that views on its payload need. */
-export function checkBenchTable(bench: Machine, tableBytes: number, payloadBytes: number | undefined): number {
-  const { words } = bench;
-  const fault = bench.kernels.checkTable(TABLE_PTR, tableBytes, RESULT_PTR);
+/** Checks the table in the scratch instance, and returns the alignment that views on its payload need. */
+export function checkScratchTable(
+  scratch: KernelInstance,
+  tableBytes: number,
+  payloadBytes: number | undefined,
+): number {
+  const { words } = scratch;
+  const fault = scratch.kernels.checkTable(TABLE_PTR, tableBytes, RESULT_PTR);
   if (fault !== 0) refuseTable(fault, words.subarray(TABLE_WORD), tableBytes, words[RESULT_PTR / 4]);
   checkLimit('tensors', words[TABLE_WORD + NAMES_WORD], 'the number of names');
   checkLimit('tensors', words[TABLE_WORD + TENSORS_WORD], 'the number of tensors');
-  const stated = statedPayloadBytes(bench);
+  const stated = statedPayloadBytes(scratch);
   if (payloadBytes !== undefined && payloadBytes !== stated) {
     fail('BAD_DATA', `the offset table is for a payload of ${stated} bytes, but _buffer has ${payloadBytes}`);
   }
   return words[RESULT_PTR / 4];
 }
 
-export function putOnBench(table: Uint8Array): Machine {
-  const bench = benchFor(table.length);
-  bench.bytes.set(table, TABLE_PTR);
-  return bench;
+export function copyToScratch(table: Uint8Array): KernelInstance {
+  const scratch = scratchFor(table.length);
+  scratch.bytes.set(table, TABLE_PTR);
+  return scratch;
 }
 
-export const statedPayloadBytes = (bench: Machine): number => bench.words[TABLE_WORD + PAYLOAD_WORD];
+export const statedPayloadBytes = (scratch: KernelInstance): number => scratch.words[TABLE_WORD + PAYLOAD_WORD];
 
-export const isChecksummed = (bench: Machine): boolean => bench.words[TABLE_WORD + VERSION_WORD] >>> 16 !== 0;
+export const isChecksummed = (scratch: KernelInstance): boolean =>
+  scratch.words[TABLE_WORD + VERSION_WORD] >>> 16 !== 0;
 
 function readShape(words: Uint32Array, at: number, rank: number): number[] {
   // A literal of small integers is the cheapest array to make.
@@ -85,8 +90,8 @@ export interface TensorRecord {
   items: number;
 }
 
-/** The tensors of the checked table on the bench. */
-export function readRecords({ words }: Machine): TensorRecord[] {
+/** The tensors of the checked table in the scratch instance. */
+export function readRecords({ words }: KernelInstance): TensorRecord[] {
   const dimsWord = dimsWordOf(words);
   const records: TensorRecord[] = [];
   for (let at = TABLE_WORD + HEAD_WORDS; at < dimsWord; at += RECORD_WORDS) {
@@ -114,15 +119,15 @@ function readViews(words: Uint32Array, buffer: ArrayBufferLike, payloadOffset: n
   return tensors;
 }
 
-/** The names and meta of the checked table on the bench, with `tensors` shared out among the names. */
+/** The names and meta of the checked table in the scratch instance, with `tensors` shared out among the names. */
 export function readEntries<T>(
-  bench: Machine,
+  scratch: KernelInstance,
   tensors: T[],
 ): { places: ReadonlyMap<string, number>; values: (T | T[])[]; meta: Json | undefined } {
-  const { words } = bench;
+  const { words } = scratch;
   const nameCount = words[TABLE_WORD + NAMES_WORD];
   const entriesWord = dimsWordOf(words) + words[TABLE_WORD + DIMS_WORD] * 2;
-  const places = readNames(bench, entriesWord, nameCount);
+  const places = readNames(scratch, entriesWord, nameCount);
   const values = new Array<T | T[]>(nameCount);
   for (let place = 0, next = 0; place < nameCount; place++) {
     const listLength = words[entriesWord + place * 2 + 1];
@@ -132,11 +137,11 @@ export function readEntries<T>(
   }
   const metaAt = (entriesWord + nameCount * 2) * 4 + words[TABLE_WORD + NAME_BYTES_WORD];
   const metaBytes = words[TABLE_WORD + META_BYTES_WORD];
-  const meta = metaBytes === 0 ? undefined : parseMeta(bench.bytes.subarray(metaAt, metaAt + metaBytes));
+  const meta = metaBytes === 0 ? undefined : parseMeta(scratch.bytes.subarray(metaAt, metaAt + metaBytes));
   return { places, values, meta };
 }
 
-/** Views on the payload at `payloadOffset` of `buffer`, by the checked table on the bench. */
-export function readContents(bench: Machine, buffer: ArrayBufferLike, payloadOffset: number): Contents {
-  return readEntries(bench, readViews(bench.words, buffer, payloadOffset));
+/** Views on the payload at `payloadOffset` of `buffer`, by the checked table in the scratch instance. */
+export function readContents(scratch: KernelInstance, buffer: ArrayBufferLike, payloadOffset: number): Contents {
+  return readEntries(scratch, readViews(scratch.words, buffer, payloadOffset));
 }

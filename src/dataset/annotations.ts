@@ -1,9 +1,9 @@
 // Reads an annotation file record by record, in memory that does not grow with the file.
 import { startsWith } from '../bytes.js';
 import { fail } from '../errors.js';
+import type { SyncSource } from '../io/sync-source.js';
 import { LIMITS } from '../limits.js';
 import { JsonText, type JsonValue, NEEDS_MORE_TEXT } from './json-text.js';
-import type { SyncSource } from './lmdb/source.js';
 
 const CHUNK_BYTES = 2 ** 20;
 /** More than the parser ever looks past the end of a value. */

@@ -1,8 +1,8 @@
 // Writes a dataset: encoded records under their keys, then `__keys__` and `__len__`.
 import { asBytes, type Bytes } from '../bytes.js';
 import { fail, oneOf, quote, TensorwireError, withContext } from '../errors.js';
-import type { PyInput } from '../formats/python-value.js';
 import { checkLimit } from '../limits.js';
+import type { PyInput } from '../pickle/python-value.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { bytesOfStrings, keyToText, textToKey } from './key-text.js';
 import { type LmdbWriter, writeLmdb } from './lmdb-writer.js';

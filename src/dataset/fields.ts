@@ -1,8 +1,8 @@
 // Splits a record into tensors and JSON, for native values and for batches, and joins the two again.
 import { describeValue, fail, quote, withContext } from '../errors.js';
 import { classifyPreferringTensor } from '../formats/plain-tensor.js';
-import { classifyPy, type PyInput, type PyKind, pyFloat, pyTuple } from '../formats/python-value.js';
 import { checkLimit } from '../limits.js';
+import { classifyPy, type PyInput, type PyKind, pyFloat, pyTuple } from '../pickle/python-value.js';
 import { type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
 import type { Json, Tensor, TensorInput } from '../tensor/types.js';
 

@@ -1,4 +1,4 @@
-export type { Progress } from '../volume/volume.js';
+export type { Progress } from '../io/source.js';
 export type { Collation } from './collate.js';
 export { type CreateDatasetOptions, createDataset, type DatasetWriter } from './create.js';
 export { type FolderToLmdbOptions, type FolderToLmdbResult, folderToLmdb } from './folder-to-lmdb.js';

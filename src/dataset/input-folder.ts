@@ -2,9 +2,9 @@
 import { constants, existsSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, isAbsolute, relative, resolve, sep } from 'node:path';
 import { fail, quote } from '../errors.js';
+import { hasCode } from '../io/range-reader.js';
 import { checkLimit } from '../limits.js';
 import { ioError } from '../node/io-error.js';
-import { hasCode } from '../volume/range-reader.js';
 import { SyncFile } from './sync-file.js';
 
 function isInside(folder: string, path: string): boolean {

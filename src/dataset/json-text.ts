@@ -1,8 +1,8 @@
 // Parses JSON as Python does. `JSON.parse` would turn 1.0 into 1 and round an id beyond 2^53, and cannot start in the
 // middle of a text, which a file too long for one string needs.
 import { fail, quote } from '../errors.js';
-import { PyFloat } from '../formats/python-value.js';
 import { checkLimit } from '../limits.js';
+import { PyFloat } from '../pickle/python-value.js';
 
 export type JsonValue = null | boolean | number | bigint | string | PyFloat | JsonValue[] | Map<string, JsonValue>;
 

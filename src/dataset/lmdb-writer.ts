@@ -2,10 +2,10 @@
 import type { FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { fail, quote } from '../errors.js';
+import { totalLength } from '../io/source.js';
 import { checkLimit } from '../limits.js';
 import { writeAtomically } from '../node/atomic.js';
 import { ioError } from '../node/io-error.js';
-import { totalLength } from '../volume/volume.js';
 import { Appender, tryDirectWriting } from './appender.js';
 import { byteString, keyToText } from './key-text.js';
 import { buildTree, fitsInLeaf, MAX_KEY_BYTES, overflowHeader, type SortedEntries } from './lmdb/builder.js';

@@ -4,7 +4,7 @@ import type { Batch } from '../codec/batch.js';
 import { type Codec, encode } from '../codec/codec.js';
 import { orAbort } from '../codec/puller.js';
 import { describeValue, fail, wholeNumber, withContext } from '../errors.js';
-import type { PyInput } from '../formats/python-value.js';
+import type { PyInput } from '../pickle/python-value.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { type Collation, collateRows, type Row, readCollations, toRow } from './collate.js';
 import { shuffledOrder } from './order.js';

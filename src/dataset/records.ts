@@ -1,11 +1,11 @@
 // A dataset over any source of bytes: records by index, through `__keys__`, and by key.
 import { describeValue, fail, quote, withContext } from '../errors.js';
-import type { PyValue } from '../formats/python-value.js';
-import type { BytesToText } from '../formats/value-tally.js';
+import type { SyncSource } from '../io/sync-source.js';
+import type { PyValue } from '../pickle/python-value.js';
+import type { BytesToText } from '../pickle/value-tally.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { keyToText, textToKey } from './key-text.js';
 import { type Entry, LmdbReader } from './lmdb/reader.js';
-import type { SyncSource } from './lmdb/source.js';
 import { decodeValue, encodingOf } from './values.js';
 
 export const KEYS_KEY = '__keys__';

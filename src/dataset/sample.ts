@@ -1,6 +1,6 @@
 // The fields of one annotation: an image, its mask and the sentences that refer to it.
 import { describeValue, quote } from '../errors.js';
-import { PyFloat } from '../formats/python-value.js';
+import { PyFloat } from '../pickle/python-value.js';
 import type { JsonValue } from './json-text.js';
 
 /** A field that has a problem is left out. */

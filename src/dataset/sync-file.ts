@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, writeSync } from 'node:fs';
 import { fail, quote } from '../errors.js';
+import type { SyncSource } from '../io/sync-source.js';
 import { ioError } from '../node/io-error.js';
-import type { SyncSource } from './lmdb/source.js';
 
 /** One read must stay under 2 GiB. */
 const MAX_READ_BYTES = 2 ** 30;

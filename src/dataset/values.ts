@@ -1,14 +1,15 @@
 // The three encodings of a dataset's values. docs/datasets.md has the layout of native ones.
+
+import { ARROW_STREAM_MAGIC } from '../arrow-ipc/walk.js';
 import { startsWith } from '../bytes.js';
 import { encode } from '../codec/codec.js';
 import { partsOf } from '../codec/parts.js';
 import { readParts } from '../codec/read-parts.js';
 import { fail, quote } from '../errors.js';
-import { ARROW_STREAM_MAGIC } from '../formats/ipc-walk.js';
-import { decodePickle, pickleParts } from '../formats/pickle/index.js';
 import { looksLikePyarrow, pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
-import type { PyInput, PyValue } from '../formats/python-value.js';
-import { type BytesToText, Weight } from '../formats/value-tally.js';
+import { decodePickle, pickleParts } from '../pickle/index.js';
+import type { PyInput, PyValue } from '../pickle/python-value.js';
+import { type BytesToText, Weight } from '../pickle/value-tally.js';
 import { tensorMap } from '../tensor/fixed-map.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { isJsonObject, isTensorMap, joinRecord, metaFields, splitRecord } from './fields.js';

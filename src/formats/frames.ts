@@ -2,17 +2,17 @@
 // Frame 0 is a pickle of (dtype name, shape). Frame 1 is the elements, little-endian and in C order.
 import { asBytes, type Bytes } from '../bytes.js';
 import { describeValue, fail, quote } from '../errors.js';
+import { type CopyOptions, copyMode, readStored } from '../io/stored-tensor.js';
 import { asTensor } from '../kernel/as-tensor.js';
+import { shapeOf } from '../pickle/arrays.js';
+import { pickleGraph } from '../pickle/decode.js';
+import { encodePickle } from '../pickle/encode.js';
+import { mismatch, sequenceOf } from '../pickle/graph.js';
+import { PyTuple } from '../pickle/python-value.js';
 import { isDType } from '../tensor/dtype.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
 import { cStrides, formatShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
-import { shapeOf } from './pickle/arrays.js';
-import { pickleGraph } from './pickle/decode.js';
-import { encodePickle } from './pickle/encode.js';
-import { mismatch, sequenceOf } from './pickle/graph.js';
-import { PyTuple } from './python-value.js';
-import { type CopyOptions, copyMode, readStored } from './stored-tensor.js';
 
 /**
  * The two frames of a tensor. `data` is a view on a contiguous tensor's own bytes, so leave those unchanged, and their

@@ -4,14 +4,14 @@
 import { ByteReader } from '../byte-reader.js';
 import { alignUp, asBytes, type Bytes, encodeUtf8, newBytes, startsWith, unshared } from '../bytes.js';
 import { fail, quote } from '../errors.js';
+import { type CopyOptions, copyMode, type Described, readStored, type StoredTensor } from '../io/stored-tensor.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
+import { numpyDTypeString, parseNumpyDType } from '../pickle/numpy-dtype.js';
 import { resolveInput } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, cStrides, formatShape, fortranStrides } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
-import { numpyDTypeString, parseNumpyDType } from './numpy-dtype.js';
-import { type CopyOptions, copyMode, type Described, readStored, type StoredTensor } from './stored-tensor.js';
 
 export const NPY_MAGIC = [0x93, 0x4e, 0x55, 0x4d, 0x50, 0x59];
 export const NPY_ALIGNMENT = 64;

@@ -2,6 +2,7 @@
 import { Deflate, Zip, type ZipInputFile } from 'fflate/browser';
 import { alignUp, asBytes, type Bytes, concatBytes, encodeUtf8 } from '../bytes.js';
 import { describeValue, fail, quote, wholeNumber, withContext } from '../errors.js';
+import { type CopyOptions, checkNoMeta, copyMode, loneSources } from '../io/stored-tensor.js';
 import { asTensor } from '../kernel/as-tensor.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import { tensorLabel } from '../tensor/batch-input.js';
@@ -11,7 +12,6 @@ import { placesOf, type TensorMap } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 import { crc32 } from './crc32.js';
 import { decodeNpy, NPY_ALIGNMENT, npyHead } from './npy.js';
-import { type CopyOptions, checkNoMeta, copyMode, loneSources } from './stored-tensor.js';
 import {
   DEFLATED,
   findZipDirectory,

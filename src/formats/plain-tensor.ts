@@ -1,5 +1,5 @@
+import { classifyPy, type PyKind } from '../pickle/python-value.js';
 import { resolveInput } from '../tensor/input.js';
-import { classifyPy, type PyKind } from './python-value.js';
 
 const TENSOR_KEYS = new Set<unknown>(['data', 'shape', 'dtype', 'strides', 'stride', 'offset']);
 

@@ -6,8 +6,16 @@
 import { alignUp, concatBytes, newBytes } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
 import { fail, withContext } from '../errors.js';
+import { type CopyOptions, checkNoMeta, copyMode } from '../io/stored-tensor.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
+import { shapeOf } from '../pickle/arrays.js';
+import { Budget, VALUE_BYTES } from '../pickle/budget.js';
+import { pickleGraph } from '../pickle/decode.js';
+import { Call, countOf, entriesOf, lookUp, mismatch, type Pickled, sequenceOf } from '../pickle/graph.js';
+import { Op } from '../pickle/opcodes.js';
+import { torchDTypeOf } from '../pickle/torch.js';
+import { PickleWriter } from '../pickle/writer.js';
 import { tensorLabel } from '../tensor/batch-input.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { tensorMap } from '../tensor/fixed-map.js';
@@ -17,14 +25,6 @@ import { resolveBatch } from '../tensor/resolve-batch.js';
 import { formatShape } from '../tensor/shape.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
-import { shapeOf } from './pickle/arrays.js';
-import { Budget, VALUE_BYTES } from './pickle/budget.js';
-import { pickleGraph } from './pickle/decode.js';
-import { Call, countOf, entriesOf, lookUp, mismatch, type Pickled, sequenceOf } from './pickle/graph.js';
-import { Op } from './pickle/opcodes.js';
-import { torchDTypeOf } from './pickle/torch.js';
-import { PickleWriter } from './pickle/writer.js';
-import { type CopyOptions, checkNoMeta, copyMode } from './stored-tensor.js';
 
 const COPY_ALIGNMENT = 16;
 

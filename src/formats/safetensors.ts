@@ -4,6 +4,14 @@
 import { ByteReader } from '../byte-reader.js';
 import { alignUp, asBytes, type Bytes, decodeUtf8, encodeUtf8, newBytes } from '../bytes.js';
 import { describeValue, fail, quote, withContext } from '../errors.js';
+import {
+  type CopyOptions,
+  copyMode,
+  type Described,
+  loneSources,
+  readStored,
+  type StoredTensor,
+} from '../io/stored-tensor.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
 import { tensorLabel } from '../tensor/batch-input.js';
@@ -14,14 +22,6 @@ import { checkShape, cStrides, formatShape } from '../tensor/shape.js';
 import { type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput } from '../tensor/types.js';
 import { JsonCursor } from './json-cursor.js';
-import {
-  type CopyOptions,
-  copyMode,
-  type Described,
-  loneSources,
-  readStored,
-  type StoredTensor,
-} from './stored-tensor.js';
 
 const DTYPE_OF_TAG = new Map<string, DType>([
   ['BOOL', 'bool'],

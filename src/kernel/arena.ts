@@ -1,5 +1,5 @@
-import { type Machine, SCRATCH_END } from './machine.js';
-import { Surface } from './surface.js';
+import { ArrayWriter } from './array-writer.js';
+import { type KernelInstance, SCRATCH_END } from './instance.js';
 
 /** Blocks start on a cache line, which also gives a message the alignment that its format asks for. */
 const BLOCK_ALIGNMENT = 64;
@@ -31,10 +31,10 @@ export class Block {
   }
 }
 
-/** Hands out the room of one machine in constant time, the most recently released bytes first, as they are warm. */
+/** Hands out the room of one instance in constant time, the most recently released bytes first, as they are warm. */
 export class Arena {
-  readonly machine: Machine;
-  readonly surface: Surface;
+  readonly instance: KernelInstance;
+  readonly writer: ArrayWriter;
   readonly capacity: number;
   usedBytes = 0;
   /** Called once, at the next release. */
@@ -45,9 +45,9 @@ export class Arena {
   /** Bit n is set when class n has a free block. */
   #classes = 0;
 
-  constructor(machine: Machine, capacity: number, start = SCRATCH_END) {
-    this.machine = machine;
-    this.surface = new Surface(machine.buffer, machine);
+  constructor(instance: KernelInstance, capacity: number, start = SCRATCH_END) {
+    this.instance = instance;
+    this.writer = new ArrayWriter(instance.buffer, instance);
     this.capacity = capacity;
     this.#list(new Block(this, start, capacity));
   }

@@ -1,6 +1,6 @@
-// The ways to move bytes: by the kernel within a machine, and by the engine across its edge.
+// The ways to move bytes: by the kernel within an instance, and by the engine across its edge.
 // Lists of counts and strides run from the innermost axis outwards, and strides are in bytes.
-import type { Machine } from './machine.js';
+import type { KernelInstance } from './instance.js';
 import { COPY_WORK_PTR, STAGE_PTR } from './scratch.js';
 
 type Numbers = readonly number[];
@@ -9,7 +9,7 @@ type Numbers = readonly number[];
 const AXES_WORD = (COPY_WORK_PTR + 268) / 4;
 
 export function copyInside(
-  { kernels, words }: Machine,
+  { kernels, words }: KernelInstance,
   size: number,
   counts: Numbers,
   fromPtr: number,
@@ -83,9 +83,14 @@ export function stagePtrFor(byteOffset: number): number {
 }
 
 /** Copies a run of bytes from outside to scratch space, and gives its address there. */
-export function stageRun(machine: Machine, buffer: ArrayBufferLike, byteOffset: number, byteLength: number): number {
+export function stageRun(
+  instance: KernelInstance,
+  buffer: ArrayBufferLike,
+  byteOffset: number,
+  byteLength: number,
+): number {
   const ptr = stagePtrFor(byteOffset);
-  machine.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), ptr);
+  instance.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), ptr);
   return ptr;
 }
 
@@ -93,19 +98,20 @@ const REALIGNED_CHUNK_BYTES = 16 * 1024;
 const LEAST_REALIGNED_BYTES = 256;
 
 /** Whether a plain `set` of `data` at `ptr` would crawl. */
-export function needsRealigning(machine: Machine, data: ArrayBufferView, ptr: number): boolean {
-  return machine.shared && data.byteLength >= LEAST_REALIGNED_BYTES && ((data.byteOffset - ptr) & 7) !== 0;
+export function needsRealigning(instance: KernelInstance, data: ArrayBufferView, ptr: number): boolean {
+  return instance.shared && data.byteLength >= LEAST_REALIGNED_BYTES && ((data.byteOffset - ptr) & 7) !== 0;
 }
 
-/** `machine.bytes.set(bytes, ptr)`, but quick at any alignment when the memory is shared. It may use scratch space. */
-export function copyIntoMachine(machine: Machine, data: ArrayBufferView, ptr: number): void {
+/** `instance.bytes.set(bytes, ptr)`, but quick at any alignment when the memory is shared. It may use scratch space. */
+export function copyIntoInstance(instance: KernelInstance, data: ArrayBufferView, ptr: number): void {
   const { buffer, byteOffset, byteLength } = data;
-  if (!needsRealigning(machine, data, ptr)) machine.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), ptr);
+  if (!needsRealigning(instance, data, ptr)) instance.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), ptr);
   else {
     for (let at = 0; at < byteLength; at += REALIGNED_CHUNK_BYTES) {
       const length = Math.min(REALIGNED_CHUNK_BYTES, byteLength - at);
-      const fromPtr = buffer === machine.buffer ? byteOffset + at : stageRun(machine, buffer, byteOffset + at, length);
-      machine.kernels.copyStrided(COPY_WORK_PTR, 0, length, fromPtr, ptr + at);
+      const fromPtr =
+        buffer === instance.buffer ? byteOffset + at : stageRun(instance, buffer, byteOffset + at, length);
+      instance.kernels.copyStrided(COPY_WORK_PTR, 0, length, fromPtr, ptr + at);
     }
   }
 }

@@ -2,8 +2,8 @@
 import { fail } from '../errors.js';
 import type { TensorView } from '../tensor/types.js';
 import { castOutputPtr, failCast, runCast } from './convert.js';
-import type { Machine } from './machine.js';
-import { copyInside, copyIntoMachine, needsRealigning, stageRun } from './move.js';
+import type { KernelInstance } from './instance.js';
+import { copyInside, copyIntoInstance, needsRealigning, stageRun } from './move.js';
 import { CAST_TILE_BYTES, TILE_PTR } from './scratch.js';
 import type { Place, Target } from './target.js';
 import { TiledCopy } from './tiles.js';
@@ -16,20 +16,27 @@ function copyRun({ data, offset }: TensorView, target: Target, to: number, count
   const isWhole = data.length * data.BYTES_PER_ELEMENT === count * size;
   const source = isWhole ? data : new Uint8Array(data.buffer, data.byteOffset + offset * size, count * size);
   if (home && needsRealigning(home, source, target.byteOffset + to))
-    copyIntoMachine(home, source, target.byteOffset + to);
+    copyIntoInstance(home, source, target.byteOffset + to);
   else if (isWhole && items) (items as Uint8Array).set(data as Uint8Array, to / data.BYTES_PER_ELEMENT);
   else
     target.bytes.set(isWhole ? new Uint8Array(data.buffer, data.byteOffset, count * size) : (source as Uint8Array), to);
 }
 
 /** Takes `count` elements at `ptr` through every cast, and gives their address. That is `lastPtr`, unless it is 0. */
-function castChain(machine: Machine, place: Place, ptr: number, count: number, to: number, lastPtr: number): number {
+function castChain(
+  instance: KernelInstance,
+  place: Place,
+  ptr: number,
+  count: number,
+  to: number,
+  lastPtr: number,
+): number {
   const { steps, target } = place;
   for (let i = 0; i < steps.length; i++) {
     const step = steps[i];
     const toPtr = (i === steps.length - 1 && lastPtr) || castOutputPtr(i);
-    const misfit = runCast(machine, step, step.first, ptr, toPtr, count);
-    if (misfit >= 0) failCast(machine, step, ptr + misfit * step.from.size, target, to + misfit * target.size);
+    const misfit = runCast(instance, step, step.first, ptr, toPtr, count);
+    if (misfit >= 0) failCast(instance, step, ptr + misfit * step.from.size, target, to + misfit * target.size);
     ptr = toPtr;
   }
   return ptr;
@@ -38,34 +45,34 @@ function castChain(machine: Machine, place: Place, ptr: number, count: number, t
 function castRun({ data, offset }: TensorView, size: number, place: Place, to: number, count: number): void {
   const { target } = place;
   const { buffer, byteOffset } = data;
-  const machine = target.machineFor(buffer);
+  const instance = target.machineFor(buffer);
   for (let done = 0; done < count; done += CAST_CHUNK_ELEMENTS) {
     const length = Math.min(CAST_CHUNK_ELEMENTS, count - done);
     const from = byteOffset + (offset + done) * size;
     const at = to + done * target.size;
-    const fromPtr = buffer === machine.buffer ? from : stageRun(machine, buffer, from, length * size);
-    const ptr = castChain(machine, place, fromPtr, length, at, target.home ? target.byteOffset + at : 0);
-    if (!target.home) target.bytes.set(new Uint8Array(machine.buffer, ptr, length * target.size), at);
+    const fromPtr = buffer === instance.buffer ? from : stageRun(instance, buffer, from, length * size);
+    const ptr = castChain(instance, place, fromPtr, length, at, target.home ? target.byteOffset + at : 0);
+    if (!target.home) target.bytes.set(new Uint8Array(instance.buffer, ptr, length * target.size), at);
   }
 }
 
 /** One value is cast once, and then repeated. */
 function fillRun({ data, offset }: TensorView, size: number, place: Place, to: number, count: number): void {
   const { home, bytes, byteOffset, size: targetSize } = place.target;
-  const machine = place.target.machineFor(data.buffer);
+  const instance = place.target.machineFor(data.buffer);
   const ptr = castChain(
-    machine,
+    instance,
     place,
-    stageRun(machine, data.buffer, data.byteOffset + offset * size, size),
+    stageRun(instance, data.buffer, data.byteOffset + offset * size, size),
     1,
     to,
     0,
   );
   const most = home ? count : Math.min(count, CAST_TILE_BYTES / targetSize);
-  copyInside(machine, targetSize, [most], ptr, [0], home ? byteOffset + to : TILE_PTR, [targetSize]);
+  copyInside(instance, targetSize, [most], ptr, [0], home ? byteOffset + to : TILE_PTR, [targetSize]);
   for (let done = 0; !home && done < count; done += most) {
     const length = Math.min(most, count - done) * targetSize;
-    bytes.set(new Uint8Array(machine.buffer, TILE_PTR, length), to + done * targetSize);
+    bytes.set(new Uint8Array(instance.buffer, TILE_PTR, length), to + done * targetSize);
   }
 }
 

@@ -1,6 +1,6 @@
 import { alignUp } from '../bytes.js';
 import { Arena, type Block } from './arena.js';
-import { Machine } from './machine.js';
+import { KernelInstance } from './instance.js';
 
 const MIB = 2 ** 20;
 const SLAB_BYTES = 32 * MIB;
@@ -8,17 +8,17 @@ const SLAB_GRAIN = 65536;
 /** A slab made for a large message holds this many, so that one can be filled while others are in use. */
 const MESSAGES_PER_SLAB = 3;
 const MAX_SLAB_BYTES = 2 ** 31 + MIB;
-/** Chromium gives a page and all its workers 124 memories, and each thread also has a workbench. */
+/** Chromium gives a page and all its workers 124 memories, and each thread also has a scratch instance. */
 const MAX_SLABS = 4;
 /** A refused memory costs the runtime a full collection, so it is not asked again at once. */
 const RETRY_MS = 5000;
 
 /** Where a message gets its bytes. No block means ordinary memory. */
-export interface Space {
+export interface Allocator {
   take(byteLength: number): Block | undefined;
 }
 
-export const ORDINARY_MEMORY: Space = { take: () => undefined };
+export const ORDINARY_MEMORY: Allocator = { take: () => undefined };
 
 export interface PoolStats {
   /** Live WASM memories, with those that only forgotten or long-kept batches hold. */
@@ -46,7 +46,7 @@ interface Slab {
  * A few fixed-size slabs within a budget. Nothing shows when a forgotten batch's views die, so its bytes are never
  * reused: a slab that such batches fill is left to the collector, and counts against the budget until it is gone.
  */
-export class Pool implements Space {
+export class Pool implements Allocator {
   readonly #shared: boolean;
   readonly #maxBytes: number;
   #slabs: Slab[] = [];
@@ -107,15 +107,15 @@ export class Pool implements Space {
     const capacity = Math.min(alignUp(wanted, SLAB_GRAIN), budget - (budget % 64), MAX_SLAB_BYTES);
     if (busySlabs === MAX_SLABS || capacity < byteLength || Date.now() < this.#retryAt) return undefined;
 
-    let machine: Machine;
+    let instance: KernelInstance;
     try {
-      machine = new Machine(capacity, this.#shared);
+      instance = new KernelInstance(capacity, this.#shared);
     } catch (error) {
       if (!(error instanceof RangeError)) throw error;
       this.#retryAt = Date.now() + RETRY_MS;
       return undefined;
     }
-    const arena = new Arena(machine, capacity);
+    const arena = new Arena(instance, capacity);
     this.#slabs = [...this.#slabs.filter((slab) => slab.arena?.usedBytes !== 0), { capacity, arena, usedBytes: 0 }];
     return arena;
   }
@@ -125,7 +125,7 @@ export class Pool implements Space {
     slab.arena = undefined;
     slab.usedBytes = arena.usedBytes;
     // The buffer, not the Memory: Bun collects the Memory while views on it live.
-    this.#collected?.register(arena.machine.buffer, slab, slab);
+    this.#collected?.register(arena.instance.buffer, slab, slab);
     arena.onNextRelease = () => {
       this.#collected?.unregister(slab);
       slab.arena = arena;

@@ -7,7 +7,7 @@ import {
   STATE_PTR,
   STRIPE_BYTES,
 } from './checksum.js';
-import { type Machine, machineOf, workbench } from './machine.js';
+import { instanceOf, type KernelInstance, scratchInstance } from './instance.js';
 
 /** XXH3-64 of bytes that come in parts. Its state lies outside WASM, so several may be live at once. */
 export class Xxh3 {
@@ -16,9 +16,9 @@ export class Xxh3 {
   #held = 0;
   #total = 0;
 
-  #restore(machine: Machine): void {
-    machine.bytes.set(this.#saved, STATE_PTR);
-    if (this.#total === this.#held) machine.kernels.hashStart(STATE_PTR);
+  #restore(instance: KernelInstance): void {
+    instance.bytes.set(this.#saved, STATE_PTR);
+    if (this.#total === this.#held) instance.kernels.hashStart(STATE_PTR);
   }
 
   #hold(bytes: Uint8Array): void {
@@ -31,14 +31,14 @@ export class Xxh3 {
     const room = BLOCK_BYTES - this.#held;
     this.#hold(bytes.subarray(0, room));
     if (bytes.length <= room) return;
-    const machine = machineOf(bytes.buffer) ?? workbench();
+    const instance = instanceOf(bytes.buffer) ?? scratchInstance();
     const end = room + blockBytesOf(bytes.length - room);
-    this.#restore(machine);
-    machine.kernels.hashBlocks(STATE_PTR, INPUT_PTR, 1);
-    absorbBlocks(machine, bytes.subarray(room, end));
+    this.#restore(instance);
+    instance.kernels.hashBlocks(STATE_PTR, INPUT_PTR, 1);
+    absorbBlocks(instance, bytes.subarray(room, end));
     const stripe = end > room ? bytes.subarray(end - STRIPE_BYTES, end) : this.#saved.subarray(-STRIPE_BYTES);
     this.#saved.set(stripe, STATE_BYTES);
-    this.#saved.set(machine.bytes.subarray(STATE_PTR, STATE_PTR + STATE_BYTES));
+    this.#saved.set(instance.bytes.subarray(STATE_PTR, STATE_PTR + STATE_BYTES));
     this.#total += end - room;
     this.#held = 0;
     this.#hold(bytes.subarray(end));
@@ -46,8 +46,8 @@ export class Xxh3 {
 
   /** The hash of all so far. More may follow. */
   digest(): bigint {
-    const machine = workbench();
-    this.#restore(machine);
-    return BigInt.asUintN(64, machine.kernels.hashFinish(STATE_PTR, INPUT_PTR, this.#held, this.#total));
+    const instance = scratchInstance();
+    this.#restore(instance);
+    return BigInt.asUintN(64, instance.kernels.hashFinish(STATE_PTR, INPUT_PTR, this.#held, this.#total));
   }
 }

@@ -1,5 +1,5 @@
-// How the kernels divide a machine's scratch space. Nothing in it outlives a call.
-import { SCRATCH_START } from './machine.js';
+// How the kernels divide an instance's scratch space. Nothing in it outlives a call.
+import { SCRATCH_START } from './instance.js';
 
 const KIB = 1024;
 
@@ -9,7 +9,7 @@ export const CAST_TILE_BYTES = 128 * KIB;
 export const COPY_WORK_PTR = SCRATCH_START;
 export const CAST_WORK_PTR = COPY_WORK_PTR + 2 * KIB;
 /**
- * Source bytes from outside the machine. The size leaves room to pad the lines of a 256 KiB tile.
+ * Source bytes from outside the instance. The size leaves room to pad the lines of a 256 KiB tile.
  * A copy that needs none of the areas below takes them too.
  */
 export const STAGE_PTR = CAST_WORK_PTR + 13 * KIB;

@@ -1,7 +1,7 @@
 import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
 import type { CastStep } from '../tensor/recipe.js';
 import type { FactorTable } from './convert.js';
-import { type Machine, machineOf, workbench } from './machine.js';
+import { instanceOf, type KernelInstance, scratchInstance } from './instance.js';
 
 /** The bytes of a C-order tensor that is being written. */
 export class Target {
@@ -10,8 +10,8 @@ export class Target {
   /** Bytes in one element. */
   readonly size: number;
   readonly shape: readonly number[];
-  /** The machine that the bytes lie in, if any. */
-  readonly home: Machine | undefined;
+  /** The instance that the bytes lie in, if any. */
+  readonly home: KernelInstance | undefined;
   /** The same bytes as the dtype's own array, where they are aligned. A whole source then needs no view of its own. */
   readonly items: TypedArray | undefined;
   /** The table of factors that an earlier tile left in scratch space. */
@@ -24,15 +24,15 @@ export class Target {
     this.byteOffset = byteOffset;
     this.size = size;
     this.shape = shape;
-    this.home = machineOf(buffer);
+    this.home = instanceOf(buffer);
     this.items = byteOffset % itemBytes === 0 ? new array(buffer, byteOffset, bytes.length / itemBytes) : undefined;
   }
 
-  /** The machine that does the work for a source in `buffer`. Copying out of shared memory is slow, so that is left. */
-  machineFor(buffer: ArrayBufferLike): Machine {
+  /** The instance that does the work for a source in `buffer`. Copying out of shared memory is slow, so that is left. */
+  machineFor(buffer: ArrayBufferLike): KernelInstance {
     if (this.home) return this.home;
-    const own = machineOf(buffer);
-    return own && !own.shared ? own : workbench();
+    const own = instanceOf(buffer);
+    return own && !own.shared ? own : scratchInstance();
   }
 }
 

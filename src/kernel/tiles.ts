@@ -3,7 +3,7 @@ import type { Affine, CastStep } from '../tensor/recipe.js';
 import { elementCount } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
 import { castOutputPtr, FROM_TABLE, failCast, loadFactors, runCast } from './convert.js';
-import type { Machine } from './machine.js';
+import type { KernelInstance } from './instance.js';
 import { copyAcross, copyInside, stagePtrFor } from './move.js';
 import { denseRank, type Plan, planCopy } from './plan.js';
 import { TILE_PTR } from './scratch.js';
@@ -22,7 +22,7 @@ export class TiledCopy {
   readonly #place: Place;
   readonly #buffer: ArrayBufferLike;
   readonly #size: number;
-  readonly #machine: Machine;
+  readonly #instance: KernelInstance;
   readonly #plan: Plan;
   /** The current tile. */
   readonly #starts: number[];
@@ -32,8 +32,8 @@ export class TiledCopy {
     this.#place = place;
     this.#buffer = view.data.buffer;
     this.#size = size;
-    this.#machine = place.target.machineFor(this.#buffer);
-    this.#plan = planCopy(view, size, place, this.#buffer !== this.#machine.buffer);
+    this.#instance = place.target.machineFor(this.#buffer);
+    this.#plan = planCopy(view, size, place, this.#buffer !== this.#instance.buffer);
     this.#starts = this.#plan.counts.map(() => 0);
     this.#extents = this.#plan.tile.slice();
   }
@@ -77,23 +77,23 @@ export class TiledCopy {
       return 1;
     });
     const ptr = stagePtrFor(from - below);
-    copyAcross(runBytes, runs, this.#buffer, from - below, sourceStrides, this.#machine.bytes, ptr, stagedStrides);
+    copyAcross(runBytes, runs, this.#buffer, from - below, sourceStrides, this.#instance.bytes, ptr, stagedStrides);
     return ptr + below;
   }
 
   #copyTile(from: number, to: number): void {
     const { stagedStrides, targetStrides } = this.#plan;
     const { target, steps } = this.#place;
-    const machine = this.#machine;
+    const instance = this.#instance;
     const extents = this.#extents;
     const size = this.#size;
-    let ptr = this.#buffer === machine.buffer ? from : this.#stage(from);
+    let ptr = this.#buffer === instance.buffer ? from : this.#stage(from);
     if (target.home && steps.length === 0) {
-      copyInside(machine, size, extents, ptr, stagedStrides, target.byteOffset + to, targetStrides);
+      copyInside(instance, size, extents, ptr, stagedStrides, target.byteOffset + to, targetStrides);
       return;
     }
     if (denseRank(extents, stagedStrides, size) < extents.length) {
-      copyInside(machine, size, extents, ptr, stagedStrides, TILE_PTR, packedStrides(extents, size));
+      copyInside(instance, size, extents, ptr, stagedStrides, TILE_PTR, packedStrides(extents, size));
       ptr = TILE_PTR;
     }
     if (steps.length === 0) this.#deliver(ptr, extents, to);
@@ -106,7 +106,7 @@ export class TiledCopy {
     const { targetStrides } = this.#plan;
     const strides = packedStrides(extents, size);
     if (home) copyInside(home, size, extents, ptr, strides, byteOffset + to, targetStrides);
-    else copyAcross(size, extents, this.#machine.buffer, ptr, strides, bytes, to, targetStrides);
+    else copyAcross(size, extents, this.#instance.buffer, ptr, strides, bytes, to, targetStrides);
   }
 
   /** Bytes in the target from a tile's first element to its nth. */
@@ -129,7 +129,7 @@ export class TiledCopy {
     const first = step.first + this.#starts[axis];
     if (axis < this.#plan.rowRank && extents[axis] > 1) {
       const table = {
-        machine: this.#machine,
+        instance: this.#instance,
         affine: step.affine as Affine,
         first,
         extent: extents[axis],
@@ -154,10 +154,10 @@ export class TiledCopy {
       for (let i = 0; i < steps.length; i++) {
         const step = steps[i];
         const toPtr = isDirect && i === steps.length - 1 ? target.byteOffset + rowTo : castOutputPtr(i);
-        const misfit = runCast(this.#machine, step, this.#factorOf(step, i, first), fromPtr, toPtr, count);
+        const misfit = runCast(this.#instance, step, this.#factorOf(step, i, first), fromPtr, toPtr, count);
         if (misfit >= 0) {
           const valuePtr = fromPtr + misfit * step.from.size;
-          failCast(this.#machine, step, valuePtr, target, to + this.#targetOffsetOf(first + misfit));
+          failCast(this.#instance, step, valuePtr, target, to + this.#targetOffsetOf(first + misfit));
         }
         fromPtr = toPtr;
       }

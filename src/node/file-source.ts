@@ -3,7 +3,7 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { newBytes } from '../bytes.js';
 import { fail, quote } from '../errors.js';
-import { checkRange, type FileSource, type FileState } from '../volume/volume.js';
+import { checkRange, type FileSource, type FileState } from '../io/source.js';
 import { ioError } from './io-error.js';
 import { checkPath } from './path.js';
 

@@ -1,8 +1,8 @@
 import { type FileHandle, mkdir, unlink } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { fail, quote } from '../errors.js';
-import { META_FILE } from '../volume/grid.js';
-import { hasCode } from '../volume/range-reader.js';
+import { META_FILE } from '../io/grid.js';
+import { hasCode } from '../io/range-reader.js';
 import { checkName, checkPart, eachPart, type Volume } from '../volume/volume.js';
 import { writeAll, writeAtomically } from './atomic.js';
 import { fileSource } from './file-source.js';

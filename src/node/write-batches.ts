@@ -6,7 +6,7 @@ import { poolOf, type WithCodec } from '../codec/codec.js';
 import { orAbort, Puller } from '../codec/puller.js';
 import { type Batches, eachBatch, streamEnd, streamStart } from '../codec/record.js';
 import { checkSignal, describeValue, fail, TensorwireError } from '../errors.js';
-import type { Space } from '../kernel/pool.js';
+import type { Allocator } from '../kernel/pool.js';
 import type { BatchInput } from '../tensor/types.js';
 import { writeAll, writeAtomically } from './atomic.js';
 import { recordOf } from './gather.js';
@@ -26,7 +26,7 @@ export interface WriteBatchesOptions extends WithCodec {
 /** Resolves when the parts may be reused. */
 type Sink = (parts: Uint8Array[]) => Promise<void>;
 
-async function pump(source: Puller<BatchInput>, sink: Sink, pool: Space, checksum: boolean): Promise<void> {
+async function pump(source: Puller<BatchInput>, sink: Sink, pool: Allocator, checksum: boolean): Promise<void> {
   await sink([streamStart()]);
   for (let next = await source.next(); !next.done; next = await source.next()) {
     const { parts, lease } = recordOf(pool, next.value, checksum);

@@ -4,13 +4,13 @@
 import { alignUp, concatBytes, encodeUtf8, startsWith } from '../bytes.js';
 import { fail } from '../errors.js';
 import { decodeEnvelope, envelopeHeadLength, locateEnvelopeTensor } from '../formats/envelope.js';
-import { pickleParts } from '../formats/pickle/index.js';
-import type { PyValue } from '../formats/python-value.js';
-import type { StoredTensor } from '../formats/stored-tensor.js';
+import type { RangeReader } from '../io/range-reader.js';
+import type { StoredTensor } from '../io/stored-tensor.js';
 import { Xxh3 } from '../kernel/running-checksum.js';
 import { checkLimit, LIMITS } from '../limits.js';
+import { pickleParts } from '../pickle/index.js';
+import type { PyValue } from '../pickle/python-value.js';
 import type { Tensor } from '../tensor/types.js';
-import type { RangeReader } from './range-reader.js';
 
 const HEADER_BYTES = 15;
 const PICKLE_AT = 4 + HEADER_BYTES;

@@ -1,6 +1,8 @@
 // Cuts a tensor, or rows that arrive in blocks, into chunks.
 import { fail, withContext } from '../errors.js';
-import type { Described } from '../formats/stored-tensor.js';
+import { BufferPool } from '../io/buffer-pool.js';
+import { type Chunks, checkChunkCount, chunkCounts, chunkShapeOf, gridIndices } from '../io/grid.js';
+import type { Described } from '../io/stored-tensor.js';
 import { writeBox } from '../kernel/write-box.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';
 import { resolveInput, type Source } from '../tensor/input.js';
@@ -8,9 +10,7 @@ import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, formatShape, sameShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
 import { slice } from '../tensor/views.js';
-import { type Chunks, checkChunkCount, chunkCounts, chunkShapeOf, gridIndices } from './grid.js';
 import { gridOf } from './meta-file.js';
-import { Scratch } from './scratch.js';
 
 export type RowBlocks = AsyncIterable<TensorInput> | Generator<TensorInput>;
 
@@ -90,7 +90,11 @@ function checkBlock(given: unknown, place: number, first: Described | undefined)
 }
 
 /** A block is copied before the next is asked for, so its producer may reuse its memory. */
-async function* bandsOf(blocks: RowBlocks, chunks: Chunks | undefined, scratch: Scratch): AsyncGenerator<Band, void> {
+async function* bandsOf(
+  blocks: RowBlocks,
+  chunks: Chunks | undefined,
+  scratch: BufferPool,
+): AsyncGenerator<Band, void> {
   let band: Tensor | undefined;
   let chunkShape: number[] = [];
   let filled = 0;
@@ -126,7 +130,7 @@ async function* bandsOf(blocks: RowBlocks, chunks: Chunks | undefined, scratch: 
 }
 
 export class RowChunker {
-  readonly #scratch = new Scratch();
+  readonly #scratch = new BufferPool();
   readonly #bands: AsyncGenerator<Band, void>;
 
   constructor(blocks: RowBlocks, chunks: Chunks | undefined) {

@@ -1,7 +1,7 @@
 import { encodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
-import { describeUrl, parseUrl, Remote, type RemoteOptions, urlInside } from './remote.js';
-import { remoteFile } from './remote-file.js';
+import { describeUrl, parseUrl, Remote, type RemoteOptions, urlInside } from '../io/remote.js';
+import { remoteFile } from '../io/remote-file.js';
 import { checkName, type Volume } from './volume.js';
 
 export interface HttpVolumeOptions extends RemoteOptions {

@@ -1,6 +1,7 @@
 import { concatBytes, copyOf } from '../bytes.js';
 import { fail, quote } from '../errors.js';
-import { checkName, checkRange, eachPart, type RangeOptions, scatter, totalLength, type Volume } from './volume.js';
+import { checkRange, type RangeOptions, scatter, totalLength } from '../io/source.js';
+import { checkName, eachPart, type Volume } from './volume.js';
 
 /** A volume in this thread's memory. Bytes are copied on the way in and on the way out. */
 export function memoryVolume(): Volume {

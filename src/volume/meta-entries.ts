@@ -3,10 +3,10 @@
 import { encodeUtf8 } from '../bytes.js';
 import { stringifyMeta } from '../codec/meta.js';
 import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
-import { Budget } from '../formats/pickle/budget.js';
-import { decodeDTypePickle, decodePickle, encodePickle } from '../formats/pickle/index.js';
-import type { PyInput } from '../formats/python-value.js';
 import { checkLimit } from '../limits.js';
+import { Budget } from '../pickle/budget.js';
+import { decodeDTypePickle, decodePickle, encodePickle } from '../pickle/index.js';
+import type { PyInput } from '../pickle/python-value.js';
 import type { DType } from '../tensor/dtype.js';
 import type { Json, Tensor } from '../tensor/types.js';
 

@@ -3,13 +3,13 @@
 //   shape, dtype, nsplits, the caller's entries, .pickled_keys
 //   .tensorwire.xxh3   last: the file ends with the checksum of all before it
 import { describeValue, fail } from '../errors.js';
-import { encodeDTypePickle, encodePickle } from '../formats/pickle/index.js';
-import { pyTuple } from '../formats/python-value.js';
+import { checkChunkCount, countsOf, META_FILE } from '../io/grid.js';
 import { xxh3 } from '../kernel/checksum.js';
 import { checkLimit, LIMITS } from '../limits.js';
+import { encodeDTypePickle, encodePickle } from '../pickle/index.js';
+import { pyTuple } from '../pickle/python-value.js';
 import type { DType } from '../tensor/dtype.js';
 import { checkShape, formatShape, sameShape } from '../tensor/shape.js';
-import { checkChunkCount, countsOf, META_FILE } from './grid.js';
 import { MetaEntries, numberOf, type ObjectMeta, PICKLED_KEYS, packMeta } from './meta-entries.js';
 import { decodeMap, encodeMap } from './msgpack-map.js';
 

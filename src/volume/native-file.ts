@@ -1,16 +1,17 @@
 // Finds the batches of a native file, and the tensors in each, from headers and offset tables alone.
+
+import { type ReadRange, walkIpc } from '../arrow-ipc/walk.js';
 import { ByteReader } from '../byte-reader.js';
 import { IpcKind } from '../codec/ipc.js';
 import { type ColumnBuffers, type Columns, checkSchema, locateRows } from '../codec/message.js';
 import { describeTable, isOffsetTable } from '../codec/read-parts.js';
 import { fail } from '../errors.js';
-import { type ReadRange, walkIpc } from '../formats/ipc-walk.js';
-import type { StoredTensor } from '../formats/stored-tensor.js';
+import type { RangeReader } from '../io/range-reader.js';
+import type { StoredTensor } from '../io/stored-tensor.js';
 import { checkLimit } from '../limits.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { cStrides } from '../tensor/shape.js';
 import type { Json } from '../tensor/types.js';
-import type { RangeReader } from './range-reader.js';
 
 /** Where the tensors of one batch lie in a file. */
 export interface Catalog {

@@ -1,14 +1,14 @@
 // The order of a write: `.meta` marked incomplete, old chunks away, new chunks, then the final `.meta`.
 // At every moment `.meta` either vouches for all the chunks, or tells the next writer which may need removing.
 import { fail } from '../errors.js';
+import { chunkName, gridIndices, LONE_FILE, META_FILE } from '../io/grid.js';
+import { hasCode } from '../io/range-reader.js';
+import { runEach } from '../io/tasks.js';
 import { LIMITS } from '../limits.js';
 import { elementCount, sameShape } from '../tensor/shape.js';
-import { chunkName, gridIndices, LONE_FILE, META_FILE } from './grid.js';
 import type { ObjectMeta } from './meta-entries.js';
 import { encodeIncomplete, encodeSealed, type Layout, parseMetaFile, type Seal } from './meta-file.js';
-import { hasCode } from './range-reader.js';
 import { inFile, metaStillIs, readMetaBytes, readStart } from './stored-object.js';
-import { runEach } from './tasks.js';
 import type { Volume } from './volume.js';
 
 const ID_BYTES = 16;

@@ -1,16 +1,16 @@
+import { ARROW_STREAM_MAGIC } from '../arrow-ipc/walk.js';
 import { startsWith } from '../bytes.js';
 import { ARROW_FILE_MAGIC } from '../codec/ipc.js';
 import { describeValue, fail, wholeNumber } from '../errors.js';
-import { ARROW_STREAM_MAGIC } from '../formats/ipc-walk.js';
 import { NPY_MAGIC, npyHeadLength, parseNpyHead } from '../formats/npy.js';
 import { parseSafetensorsHead, safetensorsHeadLength } from '../formats/safetensors.js';
+import { RangeReader } from '../io/range-reader.js';
+import { parseUrl } from '../io/remote.js';
+import { remoteFile, remoteSize } from '../io/remote-file.js';
+import { checkRange, type FileSource } from '../io/source.js';
 import { type HttpVolumeOptions, httpRemote } from './http-volume.js';
 import { type Catalog, HEAD_BYTES, nativeCatalogs } from './native-file.js';
-import { RangeReader } from './range-reader.js';
-import { parseUrl } from './remote.js';
-import { remoteFile, remoteSize } from './remote-file.js';
 import { type OpenedFile, type TensorFile, tensorFile } from './tensor-file.js';
-import { checkRange, type FileSource } from './volume.js';
 
 export interface OpenFileOptions extends HttpVolumeOptions {
   /** Which batch of a native file to open. The default is the first. */

@@ -1,15 +1,17 @@
-import { CHECKSUM_MODES, type ChecksumMode } from '../codec/seal.js';
+import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
 import { fail, oneOf, TensorwireError } from '../errors.js';
 import { readEnvelope } from '../formats/envelope.js';
-import type { PyInput, PyValue } from '../formats/python-value.js';
+import { Gather } from '../io/gather.js';
+import { chunksInFlight, countsOf, crossings, gridIndices, META_FILE } from '../io/grid.js';
+import type { TransferOptions } from '../io/source.js';
+import { runEach } from '../io/tasks.js';
+import type { PyInput, PyValue } from '../pickle/python-value.js';
 import type { DType } from '../tensor/dtype.js';
 import { resolveInput } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import type { Tensor } from '../tensor/types.js';
 import { type AxisRange, resolveSlices, type Slice, slice } from '../tensor/views.js';
 import { verifyChunk, type WholeChunk } from './chunk-file.js';
-import { Gather } from './gather.js';
-import { chunksInFlight, countsOf, crossings, gridIndices, META_FILE } from './grid.js';
 import type { ObjectMeta } from './meta-entries.js';
 import type { Layout } from './meta-file.js';
 import {
@@ -22,8 +24,7 @@ import {
   sealedObject,
   statedLayout,
 } from './stored-object.js';
-import { runEach } from './tasks.js';
-import { checkVolume, type TransferOptions, type Volume } from './volume.js';
+import { checkVolume, type Volume } from './volume.js';
 
 export type ObjectInfo = {
   /** The writer's own entries. */

@@ -1,7 +1,7 @@
 // Signature version 4, and S3's XML answers.
 import { AwsV4Signer } from 'aws4fetch';
 import { fail } from '../errors.js';
-import type { Protocol, Reply } from './remote.js';
+import type { Protocol, Reply } from '../io/remote.js';
 
 export interface S3Credentials {
   accessKeyId: string;

@@ -1,10 +1,10 @@
 // Writes one S3 object: a single PUT where it fits in one part, else a multipart upload.
 import { concatBytes, copyOf, encodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
+import { type Remote, type RemoteRequest, type Reply, RetryableFailure } from '../io/remote.js';
+import { runEach } from '../io/tasks.js';
 import { checkLimit } from '../limits.js';
-import { type Remote, type RemoteRequest, type Reply, Setback } from './remote.js';
 import { errorCode, readAnswer, xmlText } from './s3-protocol.js';
-import { runEach } from './tasks.js';
 import { type ByteParts, eachPart } from './volume.js';
 
 export interface Upload {
@@ -72,7 +72,7 @@ async function checkCompletion(reply: Reply): Promise<void> {
   if (answer.includes('</CompleteMultipartUploadResult>')) return;
   const code = errorCode(answer);
   if (code === 'PreconditionFailed') fail('ALREADY_EXISTS', 'the file already exists');
-  throw new Setback(`the upload was not completed (${code ?? 'no result'})`);
+  throw new RetryableFailure(`the upload was not completed (${code ?? 'no result'})`);
 }
 
 async function uploadInParts(upload: Upload, parts: AsyncIterable<Part>): Promise<void> {

@@ -1,10 +1,11 @@
 import { describeValue, fail, wholeNumber } from '../errors.js';
-import { parseUrl, Remote, type RemoteOptions, urlInside } from './remote.js';
-import { remoteFile } from './remote-file.js';
+import { parseUrl, Remote, type RemoteOptions, urlInside } from '../io/remote.js';
+import { remoteFile } from '../io/remote-file.js';
+import { totalLength } from '../io/source.js';
+import { Slots } from '../io/tasks.js';
 import { readAnswer, type S3Credentials, s3Protocol } from './s3-protocol.js';
 import { uploadObject } from './s3-upload.js';
-import { Slots } from './tasks.js';
-import { checkName, checkPart, totalLength, type Volume } from './volume.js';
+import { checkName, checkPart, type Volume } from './volume.js';
 
 export interface S3VolumeOptions extends S3Credentials, RemoteOptions {
   bucket: string;

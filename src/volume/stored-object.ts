@@ -2,15 +2,15 @@
 import { startsWith } from '../bytes.js';
 import { fail, quote, withContext } from '../errors.js';
 import { decodeEnvelope } from '../formats/envelope.js';
-import { isPyTensor } from '../formats/python-value.js';
-import type { Described } from '../formats/stored-tensor.js';
+import { chunkName, countsOf, gridPlace, LONE_FILE, META_FILE } from '../io/grid.js';
+import { hasCode, RangeReader } from '../io/range-reader.js';
+import type { Described } from '../io/stored-tensor.js';
 import { LIMITS } from '../limits.js';
+import { isPyTensor } from '../pickle/python-value.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, cStrides, formatShape, sameShape } from '../tensor/shape.js';
 import { type OpenedChunk, openChunk, verifyChunk } from './chunk-file.js';
-import { chunkName, countsOf, gridPlace, LONE_FILE, META_FILE } from './grid.js';
 import { type Layout, type MetaFile, parseMetaFile, shapeOfSplits, sumAt } from './meta-file.js';
-import { hasCode, RangeReader } from './range-reader.js';
 import { fileOf, type Volume } from './volume.js';
 
 export type Chunk = OpenedChunk & { name: string; reader: RangeReader; checksum?: bigint };

@@ -1,13 +1,13 @@
 import { describeValue, fail, quote, wholeNumber, withContext } from '../errors.js';
-import { readStored, type StoredTensor } from '../formats/stored-tensor.js';
+import { Gather } from '../io/gather.js';
+import type { RangeReader } from '../io/range-reader.js';
+import type { TransferOptions } from '../io/source.js';
+import { readStored, type StoredTensor } from '../io/stored-tensor.js';
 import { tensorLabel } from '../tensor/batch-input.js';
 import type { DType } from '../tensor/dtype.js';
 import type { Json, Tensor } from '../tensor/types.js';
 import { resolveSlices, type Slice } from '../tensor/views.js';
-import { Gather } from './gather.js';
 import type { Catalog } from './native-file.js';
-import type { RangeReader } from './range-reader.js';
-import type { TransferOptions } from './volume.js';
 
 export interface TensorInfo {
   dtype: DType;

@@ -1,40 +1,8 @@
 import { Puller } from '../codec/puller.js';
-import { describeValue, fail, wholeNumber } from '../errors.js';
+import { describeValue, fail } from '../errors.js';
+import type { FileSource, FillOptions, FillResult, RangeOptions, RangeResult } from '../io/source.js';
 
-export interface RangeOptions {
-  /** The first byte wanted. The default is 0. */
-  offset?: number;
-  /** The most bytes wanted. The default is all that follow. */
-  length?: number;
-  signal?: AbortSignal;
-}
-
-/** What a store knows of a file as it reads it. Readers compare both between reads, to notice a change. */
-export interface FileState {
-  /** Of the whole file. A browser may hide it. */
-  size?: number;
-  /** Any text that differs when the contents do, such as an ETag. */
-  version?: string;
-}
-
-export interface RangeResult extends FileState {
-  /** The caller's to keep. Shorter than `length` only where the file ends first. */
-  bytes: Uint8Array;
-}
-
-export interface FillResult extends FileState {
-  bytesRead: number;
-}
-
-export type FillOptions = Omit<RangeOptions, 'length'>;
 export type ByteParts = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
-
-/** One file that can be read by ranges. */
-export interface FileSource {
-  read(options?: RangeOptions): Promise<RangeResult>;
-  /** Optional, to save a copy: reads consecutive bytes into `targets`, in order. */
-  readInto?(targets: readonly Uint8Array[], options?: FillOptions): Promise<FillResult>;
-}
 
 /** A flat folder of files, which holds one object. */
 export interface Volume {
@@ -51,18 +19,6 @@ export interface Volume {
   delete(name: string, options?: { signal?: AbortSignal }): Promise<void>;
 }
 
-/** What every `onProgress` is given. */
-export interface Progress<Total extends number | undefined = number> {
-  done: number;
-  total: Total;
-}
-
-export interface TransferOptions {
-  signal?: AbortSignal;
-  /** Counts bytes of the result. */
-  onProgress?: (progress: Progress) => void;
-}
-
 /** Separators, drive letters, control characters, and what some file system reads as `.` or `..`. */
 const UNSAFE_NAME = /[/\\:\p{Cc}\p{Cs}]|^[. ]*$/u;
 
@@ -70,13 +26,6 @@ const UNSAFE_NAME = /[/\\:\p{Cc}\p{Cs}]|^[. ]*$/u;
 export function checkName(name: unknown): string {
   if (typeof name === 'string' && !UNSAFE_NAME.test(name)) return name;
   return fail('INVALID_ARGUMENT', `a name on a volume is one plain file name; got ${describeValue(name)}`);
-}
-
-export function checkRange({ offset = 0, length }: RangeOptions): { offset: number; length: number } {
-  return {
-    offset: wholeNumber('offset', offset),
-    length: length === undefined ? Number.POSITIVE_INFINITY : wholeNumber('length', length),
-  };
 }
 
 export function checkPart(part: unknown): Uint8Array {
@@ -102,16 +51,4 @@ export function checkVolume(volume: Volume): void {
 /** One file of a volume as a source. */
 export function fileOf(volume: Volume, name: string): FileSource {
   return { read: (options) => volume.read(name, options), readInto: volume.readInto?.bind(volume, name) };
-}
-
-export const totalLength = (parts: readonly Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
-
-/** Copies `bytes` to `position` of the run that `targets` make up. What does not fit is left out. */
-export function scatter(bytes: Uint8Array, targets: readonly Uint8Array[], position = 0): void {
-  let start = -position;
-  for (const target of targets) {
-    const end = start + target.length;
-    if (end > 0 && start < bytes.length) target.set(bytes.subarray(Math.max(start, 0), end), Math.max(-start, 0));
-    start = end;
-  }
 }

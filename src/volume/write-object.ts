@@ -1,23 +1,24 @@
 import { orAbort } from '../codec/puller.js';
 import { encodeEnvelope } from '../formats/envelope.js';
 import { classifyPreferringTensor } from '../formats/plain-tensor.js';
-import type { PyInput } from '../formats/python-value.js';
+import { BufferPool } from '../io/buffer-pool.js';
+import { type Chunks, chunksInFlight, nsplitsOf } from '../io/grid.js';
+import { type Progress, totalLength } from '../io/source.js';
+import { runEach } from '../io/tasks.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
+import type { PyInput } from '../pickle/python-value.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';
 import { denseData, resolveInput } from '../tensor/input.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
 import type { Json } from '../tensor/types.js';
 import { checksumOf, chunkHead } from './chunk-file.js';
 import { type Chunking, chunkTensor, isRowBlocks, type RowBlocks, RowChunker } from './chunking.js';
-import { type Chunks, chunksInFlight, nsplitsOf } from './grid.js';
 import { checkMeta, type ObjectMeta } from './meta-entries.js';
 import { checkRoomFor, packSums } from './meta-file.js';
 import { ObjectWriter } from './object-writer.js';
 import { type ObjectInfo, objectInfo } from './read-object.js';
-import { Scratch } from './scratch.js';
-import { runEach } from './tasks.js';
-import { checkVolume, type Progress, totalLength, type Volume } from './volume.js';
+import { checkVolume, type Volume } from './volume.js';
 
 export interface WriteObjectOptions {
   /** A chunk's length along each axis, where null takes the whole axis. The default is whole rows, about 8 MiB. */
@@ -38,7 +39,7 @@ async function writeChunks(volume: Volume, chunking: Chunking, settings: Setting
   const { signal, meta, onProgress } = settings;
   const writer = new ObjectWriter(volume, signal);
   let begun: Promise<void> | undefined;
-  const scratch = new Scratch();
+  const scratch = new BufferPool();
   const sums: bigint[] = [];
   let headBytes: number | undefined;
   let done = 0;

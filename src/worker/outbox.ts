@@ -4,11 +4,11 @@ import { copyMessage } from '../codec/decode.js';
 import { type AllocateOptions, allocateIn, type BatchSpec, type EncodeOptions, encodeInto } from '../codec/encode.js';
 import { partsOf } from '../codec/parts.js';
 import type { Block } from '../kernel/arena.js';
-import type { Space } from '../kernel/pool.js';
+import type { Allocator } from '../kernel/pool.js';
 import type { BatchInput } from '../tensor/types.js';
 import type { Link } from './link.js';
 import { claimWaiter, RECEIVER_WAITS, SENDER_WAITS, TAKEN } from './rings.js';
-import { SharedRoom } from './shared-room.js';
+import { SharedAllocator } from './shared-allocator.js';
 
 /** How far the sender may run ahead of the receiver. */
 export interface Window {
@@ -26,13 +26,13 @@ interface Waiter {
 const SENT = Promise.resolve();
 
 /** The sending half of a channel. */
-export class Outbox implements Space {
+export class Outbox implements Allocator {
   readonly #link: Link;
   readonly #window: Window;
   readonly #allocated = new WeakSet<object>();
   /** 0 once sharing has proved impossible. */
   #sharedBytes: number;
-  #room: SharedRoom | undefined;
+  #room: SharedAllocator | undefined;
   #sent = 0;
   #taken = 0;
   /** The sizes of the latest batches, back to the oldest that fits the window, from `#oldest` on. */
@@ -103,7 +103,7 @@ export class Outbox implements Space {
   /** Made at the first batch, so that an end that only receives costs no memory. */
   #openRoom(): void {
     try {
-      const room = new SharedRoom(this.#sharedBytes);
+      const room = new SharedAllocator(this.#sharedBytes);
       this.#link.post({ kind: 'memory', buffer: room.buffer });
       this.#room = room;
     } catch {

@@ -3,9 +3,9 @@ import { contiguous, permute, tensor } from 'tensorwire';
 import { expect, test } from 'vitest';
 import { held } from '../../src/cli/read/lazy-tensor.js';
 import { pythonItem } from '../../src/cli/read/python.js';
-import { brightenMask, overlay } from '../../src/cli/viewer/images.js';
-import { itemView } from '../../src/cli/viewer/item-view.js';
-import { pictureOf } from '../../src/cli/viewer/tensor-picture.js';
+import { brightenMask, overlay } from '../../src/viewer/images.js';
+import { itemView } from '../../src/viewer/item-view.js';
+import { pictureOf } from '../../src/viewer/tensor-picture.js';
 import { seeded } from '../support/random.js';
 
 const draw = (x, choice = {}) => pictureOf([held(x)], choice);

@@ -5,7 +5,7 @@ import { decodeNpy, encodeEnvelope, encodeNpy, pyFloat, pyTuple } from 'tensorwi
 import { folderVolume } from 'tensorwire/node';
 import { writeObject } from 'tensorwire/volume';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { decodePickle, encodeDTypePickle, encodePickle } from '../../src/formats/pickle/index.js';
+import { decodePickle, encodeDTypePickle, encodePickle } from '../../src/pickle/index.js';
 import { refuse, succeed, workspace } from '../support/cli-files.js';
 import { counting, flipping, rewrite, serve } from '../volume/support.js';
 

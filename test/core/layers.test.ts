@@ -10,20 +10,26 @@ const ARROWS = {
   tensor: ['.'],
   kernel: ['tensor'],
   codec: ['kernel'],
-  formats: ['codec'],
-  arrow: ['formats'],
+  image: ['kernel'],
   worker: ['codec'],
+  inference: ['codec'],
+  io: ['codec'],
+  'arrow-ipc': ['io'],
+  pickle: ['io'],
+  formats: ['arrow-ipc', 'pickle'],
+  arrow: ['formats'],
   volume: ['formats'],
   node: ['volume'],
   dataset: ['node'],
-  cli: ['arrow', 'dataset', 'worker'],
+  files: ['arrow', 'dataset'],
+  cli: ['files', 'worker'],
 };
 const CORE = ['.', 'tensor', 'kernel', 'codec'];
 const NODE_ONLY = ['node', 'dataset', 'cli'];
 const ENTRIES_AT_TOP = ['index.ts', 'browser.ts'];
 
 const beneath = (layer) => [layer, ...ARROWS[layer].flatMap(beneath)];
-const layerOf = (file) => (file.includes('/') ? file.split('/')[0] : '.');
+const layerOf = (file) => (file.includes('/') ? file.split('/')[0].replace('viewer', 'cli') : '.');
 
 const imports = readdirSync(SOURCE, { recursive: true })
   .map((file) => file.replaceAll(sep, '/'))

@@ -5,7 +5,7 @@ import { encode } from 'tensorwire';
 import { openDataset } from 'tensorwire/dataset';
 import { encodePyarrow } from 'tensorwire/formats';
 import { describe, expect, test } from 'vitest';
-import { encodePickle } from '../../src/formats/pickle/index.js';
+import { encodePickle } from '../../src/pickle/index.js';
 import { refusal } from '../support/errors.js';
 import { manifest, tagged } from '../support/tagged.js';
 import { tempFolder } from '../support/temp.js';

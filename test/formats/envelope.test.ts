@@ -6,8 +6,8 @@ import { decodeEnvelope, encodeEnvelope, pyFloat, pyTuple } from 'tensorwire/for
 import { describe, expect, test } from 'vitest';
 import { concatBytes } from '../../src/bytes.js';
 import { envelopeHeadLength, locateEnvelopeTensor, readEnvelope } from '../../src/formats/envelope.js';
-import { decodePickle } from '../../src/formats/pickle/index.js';
 import { LIMITS } from '../../src/limits.js';
+import { decodePickle } from '../../src/pickle/index.js';
 import { refusal } from '../support/errors.js';
 import { assemble, call, ints, pickled, str, u32 } from '../support/pickles.js';
 import { randomValue } from '../support/python-values.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { decodePickle, encodePickle } from '../../src/formats/pickle/index.js';
 import { LIMITS } from '../../src/limits.js';
+import { decodePickle, encodePickle } from '../../src/pickle/index.js';
 import { refusal } from '../support/errors.js';
 import { lowerLimit } from '../support/limits.js';
 import { bytes, call, ints, list, pickled, str, u32 } from '../support/pickles.js';

@@ -9,7 +9,7 @@ import {
   encodeDTypePickle,
   encodePickle,
   pickleParts,
-} from '../../src/formats/pickle/index.js';
+} from '../../src/pickle/index.js';
 import { refusal } from '../support/errors.js';
 import { assemble, bytes, call, dict, int, ints, list, named, pickled, str, tuple, u32 } from '../support/pickles.js';
 import { fromBase64, randomValue } from '../support/python-values.js';

@@ -2,10 +2,10 @@
 import { compressionOf, Inflater } from '../../src/arrow/compression/inflater.ts';
 import { fromColumns, readArrow, writeArrow } from '../../src/arrow/index.ts';
 import { ipcSource } from '../../src/arrow/ipc-source.ts';
+import { writeChecksums } from '../../src/codec/checksums.ts';
 import { frameFor } from '../../src/codec/decode.ts';
 import { END_MARKER, messageBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from '../../src/codec/layout.ts';
 import { partsOf } from '../../src/codec/parts.ts';
-import { sealTable } from '../../src/codec/seal.ts';
 import { createCodec, decodeStream, encode } from '../../src/index.ts';
 import { xxh3 } from '../../src/kernel/checksum.ts';
 import { arrowRows } from '../support/arrow-rows.ts';
@@ -42,7 +42,7 @@ export function tableMutator(message) {
   return (random) => {
     const mutant = oneIn(random, 4) ? withMutantMeta(random, table) : mutateFields(random, { bytes: table, fields });
     const isSealed = mutant.length >= TABLE_HEAD_BYTES && mutant[6] !== 0;
-    if (isSealed && !oneIn(random, 8)) sealTable(mutant, xxh3(payload));
+    if (isSealed && !oneIn(random, 8)) writeChecksums(mutant, xxh3(payload));
     const framed = new Uint8Array(messageBytes(mutant.length, payload.length));
     framed.set(frameFor(mutant.length, payload.length));
     framed.set(mutant, TABLE_AT);

@@ -2,13 +2,13 @@
 import { decode as decodeMsgpack, encode as encodeMsgpack } from '@msgpack/msgpack';
 import { ipcSource } from '../../src/arrow/ipc-source.ts';
 import { binaryAt } from '../../src/arrow/read-rows.ts';
+import { readSchema } from '../../src/arrow-ipc/schema.ts';
 import { ByteReader } from '../../src/byte-reader.ts';
 import { readEnvelope } from '../../src/formats/envelope.ts';
 import { decodeFrames, encodeEnvelope, encodeFrames, encodePyarrow } from '../../src/formats/index.ts';
-import { readSchema } from '../../src/formats/ipc/schema.ts';
-import { decodePickle, encodePickle } from '../../src/formats/pickle/index.ts';
 import { readPyarrow } from '../../src/formats/pyarrow/index.ts';
 import { readRayRow, writeRayRow } from '../../src/formats/ray-table.ts';
+import { decodePickle, encodePickle } from '../../src/pickle/index.ts';
 import { copyOption } from './check.mjs';
 import { awkwardNumber, join, littleEndian, mutateBytes, mutateFields, oneIn, sample, viewOf } from './mutate.mjs';
 import { pickleMutator, pickleTokens } from './mutate-pickle.mjs';

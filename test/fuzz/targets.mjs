@@ -4,7 +4,7 @@ import { tensorsIn } from '../../src/cli/read/model.ts';
 import { openInput } from '../../src/cli/read/open.ts';
 import { describeFile, dtypeText, shapeText } from '../../src/cli/summary.ts';
 import { typeText, valueText } from '../../src/cli/value-text.ts';
-import { bytesSource } from '../../src/dataset/lmdb/source.ts';
+import { bytesSource } from '../../src/io/sync-source.ts';
 import { annotations, datasetValue, lmdb } from './dataset-targets.mjs';
 import { npy, npz, safetensors } from './file-targets.mjs';
 import { arrowColumns, arrowRowsTarget, lz4, message, stream, table, zstd } from './native-targets.mjs';

@@ -1,5 +1,5 @@
 // Plain, slow versions of what the kernels do, and a way to run the kernels in every kind of memory.
-import { Machine, SCRATCH_END } from '../../src/kernel/machine.js';
+import { KernelInstance, SCRATCH_END } from '../../src/kernel/instance.js';
 import { writeSource } from '../../src/kernel/write.js';
 import { resolveInput } from '../../src/tensor/input.js';
 import { DTYPES } from '../support/random.js';
@@ -33,7 +33,7 @@ export function flatten({ dtype, shape, data, strides, offset }) {
 }
 
 const ROOM = 96 * 2 ** 20;
-export const MACHINES = { unshared: new Machine(ROOM, false), shared: new Machine(ROOM, true) };
+export const MACHINES = { unshared: new KernelInstance(ROOM, false), shared: new KernelInstance(ROOM, true) };
 export const MEMORIES = ['heap', 'unshared', 'shared'];
 
 /** The same array at the very end of a machine, where a read past it would trap. */

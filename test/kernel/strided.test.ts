@@ -1,8 +1,8 @@
 import { contiguous, permute, slice, tensor } from 'tensorwire';
 import { describe, expect, test } from 'vitest';
 import { asTensor } from '../../src/kernel/as-tensor.js';
-import { SCRATCH_END } from '../../src/kernel/machine.js';
-import { copyIntoMachine } from '../../src/kernel/move.js';
+import { SCRATCH_END } from '../../src/kernel/instance.js';
+import { copyIntoInstance } from '../../src/kernel/move.js';
 import { writeSource } from '../../src/kernel/write.js';
 import { writeBox } from '../../src/kernel/write-box.js';
 import { resolveInput } from '../../src/tensor/input.js';
@@ -110,14 +110,14 @@ test('writeBox fills its box and nothing else', () => {
   expect(() => writeSource(box, new Uint8Array(7))).toThrow(refusal('INVALID_ARGUMENT', /7 bytes/));
 });
 
-test('copyIntoMachine is right at every pair of alignments', () => {
+test('copyIntoInstance is right at every pair of alignments', () => {
   const bytes = seeded(3).bytes(40_000);
   for (const [memory, machine] of Object.entries(MACHINES)) {
     for (let pair = 0; pair < 64; pair++) {
       const source = movedTo(pair % 3 ? 'heap' : memory, bytes).subarray(pair >> 3);
       const ptr = SCRATCH_END + (pair & 7);
       machine.bytes.fill(0, ptr, ptr + source.length + 1);
-      copyIntoMachine(machine, source, ptr);
+      copyIntoInstance(machine, source, ptr);
       expect(firstDifference(machine.bytes.subarray(ptr, ptr + source.length), source)).toBe(-1);
       expect(machine.bytes[ptr + source.length]).toBe(0);
     }

@@ -5,7 +5,7 @@ import * as arrow from 'tensorwire/arrow';
 import { createDataset } from 'tensorwire/dataset';
 import * as formats from 'tensorwire/formats';
 import { describe, expect, test } from 'vitest';
-import { decodePickle, encodePickle } from '../../src/formats/pickle/index.js';
+import { decodePickle, encodePickle } from '../../src/pickle/index.js';
 import { opened } from '../dataset/support.js';
 import { COSTLY_INPUTS } from '../support/costly-inputs.js';
 import { pastLimit } from '../support/errors.js';

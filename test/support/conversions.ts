@@ -8,7 +8,7 @@ import { decodeEnvelope, decodeNpy, decodeNpz, decodePyarrow, decodeSafetensors 
 import { folderVolume } from 'tensorwire/node';
 import { readObject } from 'tensorwire/volume';
 import { expect } from 'vitest';
-import { decodePickle } from '../../src/formats/pickle/index.js';
+import { decodePickle } from '../../src/pickle/index.js';
 import { tagged } from './tagged.js';
 import { tempFolder } from './temp.js';
 

@@ -2,9 +2,9 @@ import { decode as decodeMsgpack, ExtData, encode as encodeMsgpack } from '@msgp
 import { encodeEnvelope, pyTuple } from 'tensorwire/formats';
 import { memoryVolume, readObject, statObject, writeObject } from 'tensorwire/volume';
 import { describe, expect, test } from 'vitest';
-import { encodeDTypePickle, encodePickle } from '../../src/formats/pickle/index.js';
 import { xxh3 } from '../../src/kernel/checksum.js';
 import { LIMITS } from '../../src/limits.js';
+import { encodeDTypePickle, encodePickle } from '../../src/pickle/index.js';
 import { encodeSealed } from '../../src/volume/meta-file.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';

@@ -1,9 +1,9 @@
 // Any other Arrow table: a field for each column, with all record batches joined.
 import { columnTypeOf } from '../../arrow/column-type.js';
 import { readColumns } from '../../arrow/read-columns.js';
+import type { ArrayNode } from '../../arrow-ipc/record-batch.js';
+import type { ArrowField, ArrowSchema } from '../../arrow-ipc/schema.js';
 import { fail, quote } from '../../errors.js';
-import type { ArrayNode } from '../../formats/ipc/record-batch.js';
-import type { ArrowField, ArrowSchema } from '../../formats/ipc/schema.js';
 import { checkLimit } from '../../limits.js';
 import { checkShape } from '../../tensor/shape.js';
 import type { TensorMap } from '../../tensor/tensor-map.js';

@@ -1,8 +1,8 @@
 import { isTensorMap } from '../../dataset/fields.js';
-import type { SyncSource } from '../../dataset/lmdb/source.js';
 import { SourceDataset } from '../../dataset/records.js';
 import { decodeValue, encodingOf } from '../../dataset/values.js';
 import { quote } from '../../errors.js';
+import type { SyncSource } from '../../io/sync-source.js';
 import { held } from './lazy-tensor.js';
 import { type Entry, type Item, type Opened, tensorField } from './model.js';
 import { pythonItem } from './python.js';

@@ -1,12 +1,12 @@
+import type { ReadRange } from '../../arrow-ipc/walk.js';
 import { ByteReader } from '../../byte-reader.js';
-import type { SyncSource } from '../../dataset/lmdb/source.js';
-import type { ReadRange } from '../../formats/ipc-walk.js';
-import { readStored, type StoredTensor } from '../../formats/stored-tensor.js';
+import type { FileSource } from '../../io/source.js';
+import { readStored, type StoredTensor } from '../../io/stored-tensor.js';
+import type { SyncSource } from '../../io/sync-source.js';
 import { dtypeInfo } from '../../tensor/dtype.js';
 import { cStrides } from '../../tensor/shape.js';
 import type { Tensor } from '../../tensor/types.js';
 import { openRanges } from '../../volume/open-file.js';
-import type { FileSource } from '../../volume/volume.js';
 import { BLOCK_BYTES, type LazyTensor, latestOnly, runOf } from './lazy-tensor.js';
 
 const READ_AHEAD_BYTES = 2 ** 16;

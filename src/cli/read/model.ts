@@ -1,7 +1,7 @@
 // What every format looks like once it is open. Nothing in this folder needs Node, so the viewer's worker shares it.
 import type { SourceDataset } from '../../dataset/records.js';
 import { fail, type TensorwireError, withContext } from '../../errors.js';
-import type { PyInput } from '../../formats/python-value.js';
+import type { PyInput } from '../../pickle/python-value.js';
 import type { Json, Tensor } from '../../tensor/types.js';
 import type { Format } from '../formats.js';
 import { type LazyTensor, load } from './lazy-tensor.js';

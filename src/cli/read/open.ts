@@ -1,12 +1,12 @@
 // Recognises a format by its first bytes.
 
 import { schemaFault } from '../../arrow/read-rows.js';
+import { ARROW_STREAM_MAGIC } from '../../arrow-ipc/walk.js';
 import { ByteReader } from '../../byte-reader.js';
 import { startsWith } from '../../bytes.js';
 import { ARROW_FILE_MAGIC, IpcKind, parseIpcHeader } from '../../codec/ipc.js';
 import { looksLikeLmdb } from '../../dataset/lmdb/header.js';
 import { fail } from '../../errors.js';
-import { ARROW_STREAM_MAGIC } from '../../formats/ipc-walk.js';
 import { NPY_MAGIC } from '../../formats/npy.js';
 import { looksLikePyarrow } from '../../formats/pyarrow/index.js';
 import { looksLikeZip } from '../../formats/zip.js';

@@ -1,12 +1,12 @@
 // Arrow tables whose rows are batches, in the native or the Ray dialect.
 import { findColumns, offsetsBetween, Slot } from '../../arrow/array.js';
 import { binaryAt, PACKED_COLUMNS } from '../../arrow/read-rows.js';
+import type { ArrowSchema } from '../../arrow-ipc/schema.js';
+import { verifySums } from '../../codec/checksums.js';
 import { describeTable, isOffsetTable } from '../../codec/read-parts.js';
-import { verifySums } from '../../codec/seal.js';
 import { isJsonObject, joinRecord } from '../../dataset/fields.js';
 import { SHAPE_KEY } from '../../dataset/values.js';
 import { fail, withContext } from '../../errors.js';
-import type { ArrowSchema } from '../../formats/ipc/schema.js';
 import { describeRayRow } from '../../formats/ray-table.js';
 import { type Input, memoryInput, readAll, readExactly, storedTensor } from './input.js';
 import { type Entry, type Field, type Item, loadFields, type Opened, type TensorField, tensorField } from './model.js';

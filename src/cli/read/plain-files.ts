@@ -3,7 +3,6 @@ import { fail, quote } from '../../errors.js';
 import { npyHeadLength, parseNpyHead } from '../../formats/npy.js';
 import { npzMembers } from '../../formats/npz.js';
 import { parseSafetensorsHead, safetensorsHeadLength } from '../../formats/safetensors.js';
-import { readStored } from '../../formats/stored-tensor.js';
 import {
   findZipDirectory,
   memberContent,
@@ -12,6 +11,7 @@ import {
   ZIP_TAIL_BYTES,
   type ZipMember,
 } from '../../formats/zip.js';
+import { readStored } from '../../io/stored-tensor.js';
 import { checkLimit } from '../../limits.js';
 import type { Tensor } from '../../tensor/types.js';
 import { type Input, readExactly, storedTensor } from './input.js';

@@ -1,10 +1,10 @@
 // Files that hold one Python value, and how such a value appears as named fields.
 import { envelopeHeadLength, locateEnvelopeTensor, readEnvelope } from '../../formats/envelope.js';
 import { decodeFrames } from '../../formats/frames.js';
-import { decodePickle } from '../../formats/pickle/index.js';
 import { readPyarrow } from '../../formats/pyarrow/index.js';
-import { classifyPy, isPyTensor, type PyInput, type PyKind } from '../../formats/python-value.js';
 import { checkLimit } from '../../limits.js';
+import { decodePickle } from '../../pickle/index.js';
+import { classifyPy, isPyTensor, type PyInput, type PyKind } from '../../pickle/python-value.js';
 import type { Tensor } from '../../tensor/types.js';
 import { valueText } from '../value-text.js';
 import { type Input, readAll, readExactly, storedTensor } from './input.js';

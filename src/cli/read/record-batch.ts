@@ -1,12 +1,12 @@
 import type { ArrowSource } from '../../arrow/array.js';
 import { Inflater } from '../../arrow/compression/inflater.js';
 import { openBatch } from '../../arrow/ipc-source.js';
+import { parseRecordBatch, type RecordBatch } from '../../arrow-ipc/record-batch.js';
+import { type ArrowSchema, parseSchema } from '../../arrow-ipc/schema.js';
+import { type PlacedMessage, walkIpc } from '../../arrow-ipc/walk.js';
 import { newBytes } from '../../bytes.js';
 import { IpcKind } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
-import { parseRecordBatch, type RecordBatch } from '../../formats/ipc/record-batch.js';
-import { type ArrowSchema, parseSchema } from '../../formats/ipc/schema.js';
-import { type PlacedMessage, walkIpc } from '../../formats/ipc-walk.js';
 import { type Input, readExactly } from './input.js';
 
 export type ArrowForm = 'stream' | 'file';

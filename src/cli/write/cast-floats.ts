@@ -1,6 +1,6 @@
 import { fail, quote, withContext } from '../../errors.js';
-import { classifyPy, type PyInput, pyTuple } from '../../formats/python-value.js';
 import { contiguous } from '../../kernel/contiguous.js';
+import { classifyPy, type PyInput, pyTuple } from '../../pickle/python-value.js';
 import { cast } from '../../tensor/cast.js';
 import type { Tensor } from '../../tensor/types.js';
 import type { FloatDType } from '../formats.js';

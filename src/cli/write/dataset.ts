@@ -5,7 +5,7 @@ import { type LmdbWriter, writeLmdb } from '../../dataset/lmdb-writer.js';
 import { isIndexKey, type SourceDataset } from '../../dataset/records.js';
 import { decodeValue, encodeValue, encodingOf, type ValueEncoding } from '../../dataset/values.js';
 import { quote } from '../../errors.js';
-import type { PyInput } from '../../formats/python-value.js';
+import type { PyInput } from '../../pickle/python-value.js';
 import type { TensorMap } from '../../tensor/tensor-map.js';
 import { recordEntry, recordItem } from '../read/dataset.js';
 import { at, type Item } from '../read/model.js';

@@ -1,7 +1,7 @@
 // An item in the form that a target takes. Whatever would be lost on the way is refused, with the flag that drops it.
 import { fail, quote } from '../../errors.js';
-import type { PyInput } from '../../formats/python-value.js';
 import { checkLimit } from '../../limits.js';
+import type { PyInput } from '../../pickle/python-value.js';
 import { tensorMap } from '../../tensor/fixed-map.js';
 import { byteLengthOf } from '../../tensor/raw.js';
 import type { TensorMap } from '../../tensor/tensor-map.js';

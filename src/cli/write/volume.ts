@@ -1,10 +1,10 @@
 import { chmod, mkdtemp, readdir, realpath, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { fail, quote } from '../../errors.js';
-import type { PyInput } from '../../formats/python-value.js';
 import { syncFolder } from '../../node/atomic.js';
 import { folderVolume } from '../../node/folder-volume.js';
 import { ioError, systemCode } from '../../node/io-error.js';
+import type { PyInput } from '../../pickle/python-value.js';
 import { byteLengthOf } from '../../tensor/raw.js';
 import { elementCount } from '../../tensor/shape.js';
 import type { Tensor } from '../../tensor/types.js';

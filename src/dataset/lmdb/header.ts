@@ -1,5 +1,6 @@
 // The two meta pages, which say where the trees are.
 import { fail } from '../../errors.js';
+import type { SyncSource } from '../../io/sync-source.js';
 import {
   damaged,
   getU64,
@@ -15,7 +16,6 @@ import {
   VERSION,
   viewOf,
 } from './layout.js';
-import type { SyncSource } from './source.js';
 
 export interface Header {
   pageSize: number;

@@ -1,6 +1,7 @@
 // Finds and walks the entries of an LMDB file's main database.
 import { copyOf, startsWith } from '../../bytes.js';
 import { fail } from '../../errors.js';
+import type { SyncSource } from '../../io/sync-source.js';
 import { type Header, readHeader } from './header.js';
 import {
   damaged,
@@ -15,7 +16,6 @@ import {
   viewOf,
 } from './layout.js';
 import { checkPageHeader, type Entry, Page } from './page.js';
-import type { SyncSource } from './source.js';
 
 export type { Entry };
 

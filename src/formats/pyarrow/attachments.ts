@@ -1,9 +1,13 @@
 // What follows a blob's stream: Tensor messages, each on a multiple of 64, and then buffers, each after its length.
 // https://github.com/apache/arrow/blob/main/format/Tensor.fbs
+
+import { BODY_ALIGNMENT, writeMessage } from '../../arrow-ipc/flat-writer.js';
+import { type FieldType, readType, scalarType, typeSlots } from '../../arrow-ipc/schema.js';
 import type { ByteReader } from '../../byte-reader.js';
 import { alignUp } from '../../bytes.js';
 import { IpcKind, readIpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
+import type { PartWriter } from '../../io/part-writer.js';
 import { asTensor } from '../../kernel/as-tensor.js';
 import { checkLimit } from '../../limits.js';
 import { dtypeInfo } from '../../tensor/dtype.js';
@@ -11,9 +15,6 @@ import { tensorFromBytes } from '../../tensor/from-bytes.js';
 import { byteLengthOf, bytesOf } from '../../tensor/raw.js';
 import { checkShape, cStrides, formatShape, fortranStrides } from '../../tensor/shape.js';
 import type { Tensor } from '../../tensor/types.js';
-import { BODY_ALIGNMENT, writeMessage } from '../ipc/flat-writer.js';
-import type { PartWriter } from '../ipc/part-writer.js';
-import { type FieldType, readType, scalarType, typeSlots } from '../ipc/schema.js';
 
 export interface AttachmentCounts {
   tensors: number;

@@ -1,13 +1,14 @@
 // Types that Arrow has no place for, which pyarrow writes as `{ "data": …, "_pytype_": name }`.
+
+import { scalarType } from '../../arrow-ipc/schema.js';
 import { fail, quote } from '../../errors.js';
 import { checkLimit } from '../../limits.js';
+import { numpyDTypeString, parseNumpyDType } from '../../pickle/numpy-dtype.js';
+import { PyTuple, type PyValue, pyInt } from '../../pickle/python-value.js';
 import { dtypeInfo } from '../../tensor/dtype.js';
 import { swapBytes, tensorFromBytes } from '../../tensor/from-bytes.js';
 import { bytesOf } from '../../tensor/raw.js';
 import type { Tensor } from '../../tensor/types.js';
-import { scalarType } from '../ipc/schema.js';
-import { numpyDTypeString, parseNumpyDType } from '../numpy-dtype.js';
-import { PyTuple, type PyValue, pyInt } from '../python-value.js';
 import { TYPE_KEY } from './tags.js';
 
 export const isTensor = (value: unknown): value is Tensor =>

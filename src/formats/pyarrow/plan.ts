@@ -1,9 +1,10 @@
 // A blob's schema, checked once and laid out so that reading a value needs no look-up by name or type.
+
+import { type ArrowField, MetadataVersion, readSchema } from '../../arrow-ipc/schema.js';
 import type { ByteReader } from '../../byte-reader.js';
 import { copyOf } from '../../bytes.js';
 import { fail, quote } from '../../errors.js';
-import { type ArrowField, MetadataVersion, readSchema } from '../ipc/schema.js';
-import { Weight } from '../value-tally.js';
+import { Weight } from '../../pickle/value-tally.js';
 import { extraWeight, Tag } from './tags.js';
 
 /** A union, or one of its children. */

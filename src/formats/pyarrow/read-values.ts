@@ -1,13 +1,14 @@
 // Turns a blob's nested unions into values. Each array must be read in order with nothing read twice, as pyarrow
 // writes it, so time and memory are linear in the blob's size.
+
+import { checkSpans } from '../../arrow-ipc/record-batch.js';
 import { decodeUtf8 } from '../../bytes.js';
 import { IpcKind, type IpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
+import type { CopyOptions } from '../../io/stored-tensor.js';
+import { PyFloat, PyTuple, type PyValue } from '../../pickle/python-value.js';
+import { type BytesToText, ValueTally } from '../../pickle/value-tally.js';
 import { formatShape } from '../../tensor/shape.js';
-import { checkSpans } from '../ipc/record-batch.js';
-import { PyFloat, PyTuple, type PyValue } from '../python-value.js';
-import type { CopyOptions } from '../stored-tensor.js';
-import { type BytesToText, ValueTally } from '../value-tally.js';
 import type { Attachments } from './attachments.js';
 import { isTensor, restoreCustom } from './custom-types.js';
 import { type Column, type Plan, UNION } from './plan.js';

@@ -1,4 +1,4 @@
-import { Weight } from '../value-tally.js';
+import { Weight } from '../../pickle/value-tally.js';
 
 /**
  * What a union's child holds. Its name is this number in decimal; before pyarrow 1.0 the name was one lower.

@@ -1,7 +1,7 @@
+import type { RecordBatchWriter } from '../../arrow-ipc/record-batch.js';
+import type { ArrowField, FieldType } from '../../arrow-ipc/schema.js';
+import type { PartWriter } from '../../io/part-writer.js';
 import { checkLimit } from '../../limits.js';
-import type { PartWriter } from '../ipc/part-writer.js';
-import type { RecordBatchWriter } from '../ipc/record-batch.js';
-import type { ArrowField, FieldType } from '../ipc/schema.js';
 import { Tag } from './tags.js';
 
 /** All the values of one tag. For containers, `values` says where each one ends in the inner unions. */

@@ -1,0 +1,184 @@
+// The Schema message of Arrow IPC. https://github.com/apache/arrow/blob/main/format/Schema.fbs
+import type { ByteReader } from '../byte-reader.js';
+import type { FlatTable } from '../codec/flatbuffer.js';
+import { IpcKind, readIpcMessage } from '../codec/ipc.js';
+import { fail } from '../errors.js';
+import { checkLimit } from '../limits.js';
+import { type DType, dtypeInfo, isDType } from '../tensor/dtype.js';
+import type { FlatSlots } from './flat-writer.js';
+
+/** The members of the Type union, in order. A dictionary is no member, so it takes the place of "none". */
+// biome-ignore format: a table
+export const TYPE_NAMES = [
+  'dictionary', 'null', 'int', 'float', 'binary', 'string', 'bool', 'decimal', 'date', 'time', 'timestamp', 'interval',
+  'list', 'struct', 'dense_union', 'fixed_size_binary', 'fixed_size_list', 'map', 'duration', 'large_binary',
+  'large_string', 'large_list', 'run_end_encoded', 'binary_view', 'string_view', 'list_view', 'large_list_view',
+] as const;
+
+export type TypeName = (typeof TYPE_NAMES)[number] | 'sparse_union';
+
+export interface FieldType {
+  readonly type: TypeName;
+  /** For bool, int and float. */
+  readonly dtype?: DType;
+  /** For fixed_size_list. */
+  readonly listSize?: number;
+}
+
+export const EXTENSION_NAME = 'ARROW:extension:name';
+export const EXTENSION_DETAILS = 'ARROW:extension:metadata';
+
+/** An extension type, from the two keys above in a field's metadata. `details` is read only for tensors. */
+export interface Extension {
+  readonly name: string;
+  readonly details: string;
+}
+
+export interface ArrowField extends FieldType {
+  readonly name: string;
+  readonly children: readonly ArrowField[];
+  readonly extension?: Extension;
+  /** A union's code for each child, where they are not simply 0, 1, 2… */
+  readonly typeCodes?: readonly number[];
+}
+
+export interface ArrowSchema {
+  readonly fields: readonly ArrowField[];
+  readonly bigEndian: boolean;
+  readonly version: number;
+}
+
+/** MetadataVersion V4 (Arrow 0.8 to 0.17) and V5. */
+export const MetadataVersion = { v4: 3, v5: 4 } as const;
+
+/** By Arrow's Precision. */
+export const FLOATS: readonly DType[] = ['float16', 'float32', 'float64'];
+const DENSE = 1;
+
+/** Arrow's own type for a dtype, if it has one. */
+export function scalarType(dtype: DType): FieldType | undefined {
+  if (dtype === 'bool') return { type: 'bool', dtype };
+  if (FLOATS.includes(dtype)) return { type: 'float', dtype };
+  return dtype.includes('int') ? { type: 'int', dtype } : undefined;
+}
+
+/** Reads a Type union, whose member is in `slot` and whose table is in the next. */
+export function readType(owner: FlatTable, slot: number): FieldType {
+  const id = owner.u8(slot);
+  const type = (id && TYPE_NAMES[id]) || fail('UNSUPPORTED', `Arrow type number ${id} is unknown`);
+  const table = owner.table(slot + 1) ?? fail('BAD_DATA', `an Arrow ${type} type has no description`);
+  switch (type) {
+    case 'bool':
+      return { type, dtype: 'bool' };
+    case 'int': {
+      const dtype = `${table.u8(1) ? '' : 'u'}int${table.i32(0)}`;
+      return isDType(dtype) ? { type, dtype } : fail('BAD_DATA', `Arrow has no type ${dtype}`);
+    }
+    case 'float':
+      return { type, dtype: FLOATS[table.i16(0)] ?? fail('BAD_DATA', `Arrow has no float precision ${table.i16(0)}`) };
+    case 'fixed_size_list':
+      if (table.i32(0) < 0) fail('BAD_DATA', `a fixed-size list cannot have ${table.i32(0)} items`);
+      return { type, listSize: table.i32(0) };
+    case 'dense_union':
+      return { type: table.i16(0) === DENSE ? type : 'sparse_union' };
+    default:
+      return { type };
+  }
+}
+
+/** The two slots of a Type union. Of the types that have parameters, only numbers and dense unions are written. */
+export function typeSlots({ type, dtype }: FieldType): FlatSlots {
+  let table: FlatSlots = [];
+  if (type === 'int') table = [dtypeInfo(dtype).size * 8, dtype?.startsWith('u') ? 0 : 1];
+  else if (type === 'float') table = [FLOATS.indexOf(dtype as DType)];
+  else if (type === 'dense_union') table = [DENSE];
+  return [(TYPE_NAMES as readonly string[]).indexOf(type), { table }];
+}
+
+/** Fewer bytes than any writer spends on a field or on a key and its value. */
+const LEAST_TABLE_BYTES = 8;
+/** How many times its own size a schema may come to, which leaves room for writers that store equal strings once. */
+const SHARING_ALLOWED = 8;
+
+/** FlatBuffer tables can be shared, so a few bytes can describe a vast tree. Each visit is paid from a budget. */
+class FieldReader {
+  readonly #headerBytes: number;
+  #spent = 0;
+
+  constructor(headerBytes: number) {
+    this.#headerBytes = headerBytes;
+  }
+
+  /** Slots: name, nullable, type (two), dictionary, children, metadata. */
+  fields(owner: FlatTable, slot: number, depth: number): ArrowField[] {
+    return this.#tables(owner, slot).map((field) => {
+      checkLimit('arrowDepth', depth, 'the depth of an Arrow schema');
+      const name = this.#string(field, 0);
+      if (field.table(4)) return { name, type: 'dictionary', children: [] };
+      const { type, dtype, listSize } = readType(field, 2);
+      const extension = this.#extension(this.#tables(field, 6));
+      const typeCodes = type === 'dense_union' ? this.#typeCodes(field) : undefined;
+      return { name, type, dtype, listSize, extension, typeCodes, children: this.fields(field, 5, depth + 1) };
+    });
+  }
+
+  /** Other values are left unread, since they need not be text. */
+  #extension(pairs: FlatTable[]): Extension | undefined {
+    const keys = pairs.map((pair) => this.#string(pair, 0));
+    const valueFor = (key: string): string => (keys.includes(key) ? this.#string(pairs[keys.indexOf(key)], 1) : '');
+    const name = valueFor(EXTENSION_NAME);
+    return name ? { name, details: name.endsWith('_shape_tensor') ? valueFor(EXTENSION_DETAILS) : '' } : undefined;
+  }
+
+  #typeCodes(field: FlatTable): number[] | undefined {
+    const codes = (field.table(3) as FlatTable).i32s(1);
+    this.#spend(codes.length);
+    return codes.every((code, place) => code === place) ? undefined : codes;
+  }
+
+  #tables(owner: FlatTable, slot: number): FlatTable[] {
+    const tables = owner.tables(slot);
+    this.#spend(tables.length * LEAST_TABLE_BYTES * SHARING_ALLOWED);
+    return tables;
+  }
+
+  #string(owner: FlatTable, slot: number): string {
+    const text = owner.string(slot);
+    this.#spend(text.length);
+    return text;
+  }
+
+  #spend(cost: number): void {
+    this.#spent += cost;
+    if (this.#spent > this.#headerBytes * SHARING_ALLOWED) {
+      fail('BAD_DATA', `an Arrow schema of ${this.#headerBytes} bytes describes more fields than it has room for`);
+    }
+    checkLimit('headerBytes', this.#spent, 'the size of an Arrow schema with its shared parts written out');
+  }
+}
+
+/** Reads a Schema table (slots: endianness, fields) that lies in a FlatBuffer of `headerBytes`. */
+export function parseSchema(table: FlatTable, version: number, headerBytes: number): ArrowSchema {
+  if (version !== MetadataVersion.v4 && version !== MetadataVersion.v5) {
+    fail('UNSUPPORTED', `expected Arrow metadata V4 or V5; got V${version + 1}`);
+  }
+  return { fields: new FieldReader(headerBytes).fields(table, 1, 1), bigEndian: table.i16(0) !== 0, version };
+}
+
+/** Reads the message that starts a stream. */
+export function readSchema(reader: ByteReader): ArrowSchema {
+  const start = reader.position;
+  const message = readIpcMessage(reader);
+  if (message?.kind !== IpcKind.schema) fail('BAD_DATA', `${reader.subject} has no Arrow schema at offset ${start}`);
+  return parseSchema(message.table, message.version, reader.position - start - message.bodyLength);
+}
+
+function fieldSlots(field: ArrowField): FlatSlots {
+  const [id, type] = typeSlots(field);
+  return [field.name, 1, id, type, undefined, { tables: field.children.map(fieldSlots) }];
+}
+
+/** A little-endian Schema table whose fields are all nullable, as pyarrow's are by default. */
+export function schemaSlots(fields: readonly ArrowField[]): FlatSlots {
+  return [undefined, { tables: fields.map(fieldSlots) }];
+}

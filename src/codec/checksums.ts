@@ -1,0 +1,43 @@
+// The checksums of a message. The payload's is stored in the table, and the table's own covers it.
+import { fail } from '../errors.js';
+import { xxh3 } from '../kernel/checksum.js';
+
+export type ChecksumMode = 'auto' | 'require' | 'skip';
+export const CHECKSUM_MODES = ['auto', 'require', 'skip'] as const;
+
+const FLAGS_AT = 6;
+const CHECKSUMMED = 3;
+const TABLE_SUM_AT = 8;
+const PAYLOAD_SUM_AT = 16;
+
+const fieldsOf = (table: Uint8Array): DataView => new DataView(table.buffer, table.byteOffset, table.length);
+
+/** Writes the checksums into `table`. */
+export function writeChecksums(table: Uint8Array, payloadSum: bigint): void {
+  const fields = fieldsOf(table);
+  fields.setUint16(FLAGS_AT, CHECKSUMMED, true);
+  fields.setBigUint64(PAYLOAD_SUM_AT, payloadSum, true);
+  fields.setBigUint64(TABLE_SUM_AT, xxh3(table.subarray(PAYLOAD_SUM_AT)), true);
+}
+
+function compareSums(subject: string, stored: bigint, bytes: Uint8Array): void {
+  const actual = xxh3(bytes);
+  if (actual === stored) return;
+  const sums = `expected checksum ${stored.toString(16)}, found ${actual.toString(16)}`;
+  fail('CHECKSUM_MISMATCH', `${subject} is damaged: ${sums}`);
+}
+
+/** Verifies a well-formed table's own checksum, and returns the one that it holds for the payload, if any. */
+export function verifyTableSum(table: Uint8Array): bigint | undefined {
+  if (table[FLAGS_AT] === 0) return undefined;
+  const fields = fieldsOf(table);
+  compareSums('the offset table', fields.getBigUint64(TABLE_SUM_AT, true), table.subarray(PAYLOAD_SUM_AT));
+  return fields.getBigUint64(PAYLOAD_SUM_AT, true);
+}
+
+export function verifySums(table: Uint8Array, payload: Uint8Array, mode: ChecksumMode): void {
+  if (mode === 'skip') return;
+  const payloadSum = verifyTableSum(table);
+  if (payloadSum !== undefined) compareSums('the payload', payloadSum, payload);
+  else if (mode === 'require') fail('CHECKSUM_MISMATCH', "the message has no checksum, and checksum is 'require'");
+}

@@ -1,0 +1,153 @@
+// Ranged reads over HTTP (RFC 9110, section 14). No conditional header is sent, because it would cost a browser
+// a preflight request: readers compare the versions of the answers instead.
+import { concatBytes } from '../bytes.js';
+import { fail, quote } from '../errors.js';
+import { checkLimit } from '../limits.js';
+import { type Remote, type Reply, RetryableFailure } from './remote.js';
+import { checkRange, type FileSource, type FillResult, type RangeOptions, scatter, totalLength } from './source.js';
+
+/** Takes the bytes of a range as they arrive. A retry starts again at position 0. */
+type Sink = (bytes: Uint8Array, position: number) => void;
+
+function versionOf(headers: Headers): string | undefined {
+  return headers.get('etag')?.replace(/^W\//, '') ?? headers.get('last-modified') ?? undefined;
+}
+
+function encodingOf(headers: Headers): string | undefined {
+  const encoding = headers.get('content-encoding') ?? 'identity';
+  return encoding.toLowerCase() === 'identity' ? undefined : encoding;
+}
+
+/** The body's length, if the server gives it and it counts the bytes that we see. */
+function statedLength(headers: Headers): number | undefined {
+  const text = headers.get('content-length') ?? '';
+  return /^\d{1,15}$/.test(text) && !encodingOf(headers) ? Number(text) : undefined;
+}
+
+/** Passes on `length` bytes after the first `skip`. Returns how many the body had, or a count past those. */
+async function drain(reply: Reply, skip: number, length: number, sink: Sink): Promise<number> {
+  let seen = 0;
+  while (seen <= skip + length) {
+    const piece = await reply.next();
+    if (!piece) break;
+    const wanted = piece.subarray(Math.max(skip - seen, 0), skip + length - seen);
+    if (wanted.length > 0) sink(wanted, Math.max(seen - skip, 0));
+    seen += piece.length;
+    if (seen <= skip) checkSkipped(seen);
+  }
+  return seen;
+}
+
+function checkSkipped(count: number): void {
+  checkLimit('ignoredRangeBytes', count, 'the server ignores Range, and the number of bytes to throw away');
+}
+
+/** A 200: the whole file, whatever was asked. */
+async function takeFromWhole(reply: Reply, offset: number, length: number, sink: Sink): Promise<FillResult> {
+  const stated = statedLength(reply.headers);
+  if (stated !== undefined) checkSkipped(Math.min(offset, stated));
+  const seen = await drain(reply, offset, length, sink);
+  const ended = seen <= offset + length;
+  if (ended && seen < (stated ?? 0)) throw new RetryableFailure(`the body ended after ${seen} of ${stated} bytes`);
+  return { bytesRead: Math.min(Math.max(seen - offset, 0), length), size: ended ? seen : stated };
+}
+
+/** A 206. Across origins a browser may hide Content-Range and Content-Encoding, but never Content-Length. */
+async function takePartial(reply: Reply, offset: number, length: number, sink: Sink): Promise<FillResult> {
+  const encoding = encodingOf(reply.headers);
+  if (encoding) fail('UNSUPPORTED', `the server compressed a range as ${quote(encoding)}; serve the file as it is`);
+  const range = reply.headers.get('content-range');
+  let expected = statedLength(reply.headers);
+  let size: number | undefined;
+  if (range !== null) {
+    const [, first, last, total] = (/^bytes (\d{1,15})-(\d{1,15})\/(\d{1,15}|\*)$/i.exec(range) ?? []).map(Number);
+    size = Number.isNaN(total) ? undefined : total;
+    expected = last - first + 1;
+    if (first !== offset || expected < 1 || expected > length || last >= (size ?? Number.POSITIVE_INFINITY)) {
+      fail('IO', `asked for ${rangeHeader(offset, length)}, but the server sent ${quote(range)}`);
+    }
+  }
+  const seen = await drain(reply, 0, expected ?? length, sink).catch((error) => {
+    // A browser that hides Content-Encoding still fails to inflate part of a gzip stream.
+    throw range === null && error instanceof RetryableFailure
+      ? new RetryableFailure(`${error.message}, or the range is compressed`)
+      : error;
+  });
+  if (seen > Math.min(expected ?? length, length)) {
+    fail(
+      'IO',
+      `the server sent more than the ${Math.min(expected ?? length, length)} bytes of a range; is it compressed?`,
+    );
+  }
+  if (seen < (expected ?? 0)) throw new RetryableFailure(`the body ended after ${seen} of ${expected} bytes`);
+  return { bytesRead: seen, size };
+}
+
+function rangeHeader(offset: number, length: number): string {
+  return `bytes=${offset}-${Number.isFinite(length) ? offset + length - 1 : ''}`;
+}
+
+function fetchOnce(remote: Remote, url: URL, offset: number, length: number, sink: Sink, signal?: AbortSignal) {
+  const headers: Record<string, string> = { 'accept-encoding': 'identity' };
+  if (offset > 0 || Number.isFinite(length)) headers.range = rangeHeader(offset, length);
+  const take = async (reply: Reply): Promise<FillResult> => {
+    if (reply.status === 200) return takeFromWhole(reply, offset, length, sink);
+    if (reply.status === 206) return takePartial(reply, offset, length, sink);
+    if (reply.status !== 416) fail('IO', `the server answered ${reply.status}, not 200 or 206`);
+    const total = /^bytes \*\/(\d{1,15})$/i.exec(reply.headers.get('content-range') ?? '')?.[1];
+    return { bytesRead: 0, size: total ? Number(total) : offset === 0 ? 0 : undefined };
+  };
+  return remote.send(
+    { method: 'GET', url, headers, signal },
+    // The ETag of a 416 may be that of its error page.
+    async (reply) => ({ ...(await take(reply)), version: reply.status === 416 ? undefined : versionOf(reply.headers) }),
+    [416],
+  );
+}
+
+/** A server may send less of a range than was asked for; the rest is then asked for again. */
+async function fetchRange(remote: Remote, url: URL, options: RangeOptions, sink: Sink): Promise<FillResult> {
+  const { offset, length } = checkRange(options);
+  // HTTP has no empty range.
+  const first = await fetchOnce(remote, url, offset, length || 1, length ? sink : () => {}, options.signal);
+  const wanted = Math.min(length, Math.max((first.size ?? offset + first.bytesRead) - offset, 0));
+  for (let done = first.bytesRead; done < wanted; ) {
+    const start = done;
+    const shifted: Sink = (bytes, position) => sink(bytes, start + position);
+    const more = await fetchOnce(remote, url, offset + start, wanted - start, shifted, options.signal);
+    if (more.version !== first.version || more.size !== first.size || more.bytesRead === 0) {
+      fail('CHANGED', `the file changed after ${start} bytes of a range were read`);
+    }
+    done += more.bytesRead;
+  }
+  return { ...first, bytesRead: Math.max(wanted, Math.min(first.bytesRead, length)) };
+}
+
+export function remoteFile(remote: Remote, url: URL): Required<FileSource> {
+  return {
+    async read(options = {}) {
+      // Memory follows what arrives, not what a header claims.
+      const pieces: { bytes: Uint8Array; position: number }[] = [];
+      const keepBefore = (position: number) => {
+        while (pieces.length > 0 && pieces[pieces.length - 1].position >= position) pieces.pop();
+      };
+      const { bytesRead, ...state } = await fetchRange(remote, url, options, (bytes, position) => {
+        keepBefore(position);
+        pieces.push({ bytes, position });
+      });
+      keepBefore(bytesRead);
+      return { bytes: concatBytes(pieces.map(({ bytes }) => bytes)), ...state };
+    },
+    async readInto(targets, options) {
+      const sink: Sink = (bytes, position) => scatter(bytes, targets, position);
+      return fetchRange(remote, url, { ...options, length: totalLength(targets) }, sink);
+    },
+  };
+}
+
+/** A file's size by a HEAD request, for where a browser hides Content-Range. */
+export function remoteSize(remote: Remote, url: URL, signal?: AbortSignal): Promise<number | undefined> {
+  // With a Range header a browser asks for the file uncompressed.
+  const headers = { 'accept-encoding': 'identity', range: 'bytes=0-' };
+  return remote.send({ method: 'HEAD', url, headers, signal }, async (reply) => statedLength(reply.headers));
+}

@@ -1,0 +1,66 @@
+import { wholeNumber } from '../errors.js';
+
+export interface RangeOptions {
+  /** The first byte wanted. The default is 0. */
+  offset?: number;
+  /** The most bytes wanted. The default is all that follow. */
+  length?: number;
+  signal?: AbortSignal;
+}
+
+/** What a store knows of a file as it reads it. Readers compare both between reads, to notice a change. */
+export interface FileState {
+  /** Of the whole file. A browser may hide it. */
+  size?: number;
+  /** Any text that differs when the contents do, such as an ETag. */
+  version?: string;
+}
+
+export interface RangeResult extends FileState {
+  /** The caller's to keep. Shorter than `length` only where the file ends first. */
+  bytes: Uint8Array;
+}
+
+export interface FillResult extends FileState {
+  bytesRead: number;
+}
+
+export type FillOptions = Omit<RangeOptions, 'length'>;
+
+/** One file that can be read by ranges. */
+export interface FileSource {
+  read(options?: RangeOptions): Promise<RangeResult>;
+  /** Optional, to save a copy: reads consecutive bytes into `targets`, in order. */
+  readInto?(targets: readonly Uint8Array[], options?: FillOptions): Promise<FillResult>;
+}
+
+/** What every `onProgress` is given. */
+export interface Progress<Total extends number | undefined = number> {
+  done: number;
+  total: Total;
+}
+
+export interface TransferOptions {
+  signal?: AbortSignal;
+  /** Counts bytes of the result. */
+  onProgress?: (progress: Progress) => void;
+}
+
+export function checkRange({ offset = 0, length }: RangeOptions): { offset: number; length: number } {
+  return {
+    offset: wholeNumber('offset', offset),
+    length: length === undefined ? Number.POSITIVE_INFINITY : wholeNumber('length', length),
+  };
+}
+
+export const totalLength = (parts: readonly Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
+
+/** Copies `bytes` to `position` of the run that `targets` make up. What does not fit is left out. */
+export function scatter(bytes: Uint8Array, targets: readonly Uint8Array[], position = 0): void {
+  let start = -position;
+  for (const target of targets) {
+    const end = start + target.length;
+    if (end > 0 && start < bytes.length) target.set(bytes.subarray(Math.max(start, 0), end), Math.max(-start, 0));
+    start = end;
+  }
+}

@@ -1,0 +1,70 @@
+import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
+import { bytesOf } from '../tensor/raw.js';
+import type { KernelInstance } from './instance.js';
+import { copyIntoInstance } from './move.js';
+
+/** One function for every kind of typed array, so that its call site stays monomorphic. */
+export const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
+
+/** From here on, the quicker ways into shared memory repay their calls. */
+const LONG_SHARED_ITEMS = 512;
+/** One memcpy of many megabytes is a fifth slower at some alignments than the same copy in pieces. */
+const PIECE_BYTES = 2 ** 19;
+
+type Fill = (this: Uint8Array, pattern: Uint8Array, start: number, end: number) => void;
+
+/** On shared memory `set` copies word by word, but Node's own `fill` is a memcpy. Imitations of it are loops. */
+function nodeFill(): Fill | undefined {
+  const host = globalThis as {
+    Buffer?: { prototype: { fill: Fill } };
+    process?: { versions?: Record<string, string> };
+  };
+  const versions = host.process?.versions;
+  return versions?.v8 && !versions.deno && !versions.bun ? host.Buffer?.prototype.fill : undefined;
+}
+
+/** Copies typed arrays into a buffer through one whole-buffer view per dtype, since a new view costs 40 ns. */
+export class ArrayWriter {
+  readonly buffer: ArrayBufferLike;
+  readonly words: Uint32Array;
+  readonly isShared: boolean;
+  readonly #longItems: number;
+  readonly #instance: KernelInstance | undefined;
+  readonly #fill: Fill | undefined;
+  readonly #arrays: (TypedArray | undefined)[] = new Array(17);
+
+  /** The buffer's length is a multiple of 8. */
+  constructor(buffer: ArrayBufferLike, instance?: KernelInstance) {
+    this.buffer = buffer;
+    this.words = new Uint32Array(buffer);
+    this.isShared = instance?.shared === true;
+    this.#longItems = this.isShared ? LONG_SHARED_ITEMS : instance ? PIECE_BYTES : Number.POSITIVE_INFINITY;
+    this.#instance = instance;
+    this.#fill = this.isShared ? nodeFill() : undefined;
+  }
+
+  arrayOf(info: DTypeInfo): TypedArray {
+    let array = this.#arrays[info.code];
+    if (array === undefined) {
+      array = new info.array(this.buffer);
+      this.#arrays[info.code] = array;
+    }
+    return array;
+  }
+
+  put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
+    if (data.length < this.#longItems) setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
+    else this.#putLong(bytesOf({ data }), byteOffset);
+  }
+
+  #putLong(bytes: Uint8Array, byteOffset: number): void {
+    const instance = this.#instance as KernelInstance;
+    if (this.#fill) this.#fill.call(instance.bytes, bytes, byteOffset, byteOffset + bytes.length);
+    else if (this.isShared) copyIntoInstance(instance, bytes, byteOffset);
+    else {
+      for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
+        instance.bytes.set(bytes.subarray(at, at + PIECE_BYTES), byteOffset + at);
+      }
+    }
+  }
+}

@@ -1,0 +1,234 @@
+// Gives a parsed pickle its meaning. The calls that stand for plain data are known by name; any other is refused.
+import { ByteReader } from '../byte-reader.js';
+import { copyOf } from '../bytes.js';
+import { fail } from '../errors.js';
+import { type CopyOptions, copyMode, readStored, type StoredTensor } from '../io/stored-tensor.js';
+import { checkLimit, LIMITS } from '../limits.js';
+import type { DType } from '../tensor/dtype.js';
+import type { Tensor } from '../tensor/types.js';
+import { inBandBytes, placed } from './arrays.js';
+import { Budget, VALUE_BYTES } from './budget.js';
+import {
+  Call,
+  Container,
+  describeNode,
+  entriesOf,
+  globalName,
+  OutOfBand,
+  type Pickled,
+  sequenceOf,
+  weightOf,
+} from './graph.js';
+import { checkedByteLength, numpyArrayOf, numpyDTypeOf } from './numpy.js';
+import { parsePickle } from './parse.js';
+import { PyFloat, type PyInput, PyTuple, type PyValue } from './python-value.js';
+import { torchTensorOf } from './torch.js';
+import { type BytesToText, tensorWeight, ValueTally, Weight } from './value-tally.js';
+
+export interface PickleOptions extends CopyOptions {
+  /** The out-of-band buffers of protocol 5, in order. */
+  buffers?: readonly Uint8Array[];
+  /** Gives floats as PyFloat and tuples as PyTuple, so that encoding the result keeps Python's types. */
+  exact?: boolean;
+  toText?: BytesToText;
+  /** For pickles that come from one file, and so may grow only so much between them. */
+  budget?: Budget;
+}
+
+/** A shared node's value, with what each further reference to it adds. */
+interface Built {
+  value: PyInput;
+  bytes: number;
+  weight: number;
+  levels: number;
+}
+
+function refuse(node: Pickled): never {
+  return fail('UNSUPPORTED', `the pickle holds ${describeNode(node)}, which is not plain data; no pickled code is run`);
+}
+
+/** The plain container that a call stands for, if any. A defaultdict's factory and any attributes are left behind. */
+function containerOf(call: Call): Container | undefined {
+  const { args, contents } = call;
+  switch (globalName(call.callee)) {
+    case 'builtins.set':
+    case 'builtins.frozenset':
+      return new Container('set', args.length > 0 ? [...sequenceOf(args[0], "a set's members")] : []);
+    case 'torch.Size':
+      return new Container('tuple', [...sequenceOf(call, 'a torch.Size')]);
+    case 'collections.Counter':
+      return new Container('dict', [...entriesOf(args[0], "a Counter's counts")]);
+    case 'collections.deque':
+      // Python 2 passes the items as an argument.
+      return contents ?? new Container('list', args.length > 0 ? [...sequenceOf(args[0], "a deque's items")] : []);
+    case 'collections.defaultdict':
+      return contents ?? new Container('dict', []);
+    case 'collections.OrderedDict': {
+      // Python 2 passes the pairs as an argument.
+      const pairs = args.length > 0 ? sequenceOf(args[0], "an OrderedDict's pairs") : [];
+      return (
+        contents ??
+        new Container(
+          'dict',
+          pairs.flatMap((pair) => sequenceOf(pair, 'a pair', 2)),
+        )
+      );
+    }
+    default:
+      return undefined;
+  }
+}
+
+class ValueBuilder {
+  readonly #pickle: Uint8Array;
+  readonly #buffers: readonly Uint8Array[];
+  readonly #exact: boolean;
+  readonly #copy: CopyOptions['copy'];
+  readonly #budget: Budget;
+  /** Counts the result with its shared references written out, as whoever walks it will meet it. */
+  readonly #tally = new ValueTally('the pickle');
+  /** Holds `undefined` for a node that is still being built. */
+  #shared: Map<Container | Call, Built | undefined> | undefined;
+  #depth = 0;
+  #deepest = 0;
+
+  constructor(pickle: Uint8Array, { buffers = [], exact = false, copy, budget }: PickleOptions) {
+    this.#pickle = pickle;
+    this.#buffers = buffers;
+    this.#exact = exact;
+    this.#copy = copyMode(copy);
+    this.#budget = budget ?? new Budget(buffers.reduce((sum, buffer) => sum + buffer.length, pickle.length));
+  }
+
+  build(node: Pickled): PyInput {
+    if (typeof node === 'string' || node instanceof Uint8Array) {
+      this.#budget.spend(VALUE_BYTES + node.length);
+      return typeof node === 'string' ? node : this.#kept(node);
+    }
+    this.#budget.spend(typeof node === 'bigint' ? VALUE_BYTES + node.toString(16).length / 2 : VALUE_BYTES);
+    if (typeof node !== 'object' || node === null) return node;
+    if (node instanceof Container || node instanceof Call) return node.shared ? this.#once(node) : this.#object(node);
+    if (node instanceof OutOfBand) return this.#kept(this.#bytes(node));
+    return node instanceof PyFloat ? node : refuse(node);
+  }
+
+  #reach(depth: number): void {
+    if (depth > LIMITS.nesting) checkLimit('nesting', depth, 'the depth of the pickled value');
+    if (depth > this.#deepest) this.#deepest = depth;
+  }
+
+  #once(node: Container | Call): PyInput {
+    this.#shared ??= new Map();
+    const built = this.#shared.get(node);
+    if (built) {
+      this.#budget.spend(built.bytes);
+      this.#tally.add(built.weight);
+      this.#reach(this.#depth + built.levels);
+      return built.value;
+    }
+    if (this.#shared.has(node)) fail('UNSUPPORTED', `the pickle holds ${describeNode(node)} that contains itself`);
+    this.#shared.set(node, undefined);
+    const spentBefore = this.#budget.spentBytes;
+    const weightBefore = this.#tally.total;
+    const deepestBefore = this.#deepest;
+    this.#deepest = this.#depth;
+    const value = this.#object(node);
+    const levels = this.#deepest - this.#depth;
+    const weight = this.#tally.total - weightBefore;
+    this.#shared.set(node, { value, bytes: this.#budget.spentBytes - spentBefore, weight, levels });
+    this.#reach(deepestBefore);
+    return value;
+  }
+
+  #object(node: Container | Call): PyInput {
+    const container = node instanceof Container ? node : containerOf(node);
+    if (!container) return this.#data(node as Call);
+    // The items are paid for first: calls that share one list would each copy it before any item was reached.
+    this.#tally.add(weightOf(container) - Weight.scalar + container.items.length);
+    this.#reach(++this.#depth);
+    const value = this.#collect(container);
+    this.#depth--;
+    return value;
+  }
+
+  #collect({ kind, items }: Container): PyInput {
+    if (kind === 'dict') {
+      const map = new Map<PyInput, PyInput>();
+      for (let at = 0; at < items.length; at += 2) map.set(this.build(items[at]), this.build(items[at + 1]));
+      return map;
+    }
+    // Most lists hold only numbers, text and bytes, and are then their own result.
+    let values = items as PyInput[];
+    for (let at = 0; at < items.length; at++) {
+      const value = this.build(items[at]);
+      if (Object.is(value, items[at])) continue;
+      if (values === items) values = values.slice();
+      values[at] = value;
+    }
+    if (kind === 'set') return new Set(values);
+    return kind === 'tuple' && this.#exact ? new PyTuple(values) : values;
+  }
+
+  #data(call: Call): PyInput {
+    const array = numpyArrayOf(call);
+    if (array) {
+      const bytes = this.#bytes(array.data);
+      const byteLength = checkedByteLength(array, bytes.length);
+      return this.#tensor(bytes, placed(array.layout, 0, byteLength), array.data instanceof OutOfBand);
+    }
+    if (/^(_codecs\.encode|builtins\.byte(s|array))$/.test(globalName(call.callee) ?? '')) {
+      this.#tally.add(Weight.object);
+      return this.#kept(this.#bytes(call));
+    }
+    const { storage, stored } = torchTensorOf(call, this.#budget) ?? refuse(call);
+    return this.#tensor(storage, stored, false);
+  }
+
+  #tensor(bytes: Uint8Array, stored: StoredTensor, isOutOfBand: boolean): Tensor {
+    this.#budget.spend(stored.shape.length * VALUE_BYTES);
+    this.#tally.add(tensorWeight(stored.shape.length));
+    if (this.#copy === 'never' && !isOutOfBand && stored.byteLength > 0 && bytes.buffer !== this.#pickle.buffer) {
+      fail('COPY_REQUIRED', 'protocol 2 stores an array as text, so it cannot be a view');
+    }
+    return readStored(bytes, stored, this.#copy);
+  }
+
+  #kept(bytes: Uint8Array): Uint8Array {
+    if (this.#copy !== 'always') return bytes;
+    this.#tally.add(Weight.object);
+    return copyOf(bytes);
+  }
+
+  #bytes(node: Pickled | undefined): Uint8Array {
+    if (!(node instanceof OutOfBand)) return inBandBytes(node, this.#budget);
+    const buffer = outOfBand(node, this.#buffers);
+    this.#budget.spend(buffer.length);
+    return buffer;
+  }
+}
+
+/** The buffer that a node stands for, or what is known of it. */
+export function outOfBand<T>({ index }: OutOfBand, buffers: readonly T[]): T {
+  if (index < buffers.length) return buffers[index];
+  return fail('BAD_DATA', `the pickle takes at least ${index + 1} out-of-band buffers, but ${buffers.length} came`);
+}
+
+/** The pickle that `bytes` start with, as inert records. Like Python, it ignores what follows the STOP opcode. */
+export function pickleGraph(bytes: Uint8Array, exact = false, toText?: BytesToText): Pickled {
+  return parsePickle(new ByteReader(bytes, 'the pickle'), exact, toText);
+}
+
+/**
+ * The plain data in a pickle of protocol 2 to 5. Bytes, and arrays that are aligned, little-endian and in C order,
+ * are views on the input. What Python holds twice is one object here too.
+ */
+export function decodePickle(bytes: Uint8Array, options?: PickleOptions & { exact?: false }): PyValue;
+export function decodePickle(bytes: Uint8Array, options: PickleOptions): PyInput;
+export function decodePickle(bytes: Uint8Array, options: PickleOptions = {}): PyInput {
+  return new ValueBuilder(bytes, options).build(pickleGraph(bytes, options.exact, options.toText));
+}
+
+/** The dtype in a pickle of a bare `numpy.dtype`, whatever its byte order. */
+export function decodeDTypePickle(bytes: Uint8Array): DType {
+  return numpyDTypeOf(pickleGraph(bytes)).dtype;
+}
