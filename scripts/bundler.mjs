@@ -1,7 +1,6 @@
 // What the builds for Node, workerd and pages have in common.
 import { isAbsolute, resolve } from 'node:path';
 import { build } from 'rolldown';
-import { minifySync } from 'rolldown/utils';
 
 /** The entries that need nothing from Node. */
 export const WEB_LAYERS = ['index', 'arrow', 'formats', 'worker', 'volume'];
@@ -9,26 +8,28 @@ export const LIBRARY_LAYERS = [...WEB_LAYERS, 'node', 'dataset'];
 
 export const sourceOf = (layer) => resolve('src', layer === 'index' ? '.' : layer, 'index.ts');
 
-/** gzip starts a new code table now and then. With the binary after all the code, each gets tables that suit it. */
-function moveBinaryLast(code) {
-  const [declaration = ''] = /^(const|var) KERNELS_TEXT = .*$/m.exec(code) ?? [];
-  return `${code.replace(declaration, '')}\n${declaration}`;
-}
-
-/** Minifies one file. `naming` says which names stay, for stack traces; those of methods always do. */
+/**
+ * Minifies one file. `naming` says which names stay, for stack traces; those of methods always do.
+ * It takes a build of its own, which keeps the marks of pure calls that let a user's bundler drop unused code.
+ */
 export const minifying = (fileName, naming) => ({
   name: 'minify',
-  renderChunk(source, chunk) {
+  async renderChunk(source, chunk) {
     if (chunk.fileName !== fileName) return null;
-    const { code, map, errors } = minifySync(fileName, moveBinaryLast(source), {
-      module: true,
-      sourcemap: true,
-      compress: { target: 'es2022' },
-      mangle: { toplevel: true, ...naming },
+    const { output } = await build({
+      input: fileName,
+      platform: 'neutral',
+      external: (id) => id !== fileName,
+      plugins: [{ name: 'chunk', resolveId: (id) => id, load: () => source }],
+      write: false,
+      output: {
+        sourcemap: 'hidden',
+        minify: { compress: { target: 'es2022' }, mangle: { toplevel: true, ...naming } },
+      },
     });
-    if (errors.length > 0) throw new Error(errors[0].message);
+    const [{ code, map }] = output;
     // Without this mark Node prints the line that threw an uncaught error, which here is the whole file.
-    return { code: `${code.trimEnd()}//node-do-not-add-exception-line`, map };
+    return { code: `${code.trimEnd()}//node-do-not-add-exception-line`, map: map.toString() };
   },
 });
 
@@ -36,30 +37,6 @@ export const minifying = (fileName, naming) => ({
 const CORE_NAMING = {
   reserved: `TensorwireError MessageBatch fail tensor encode decode allocate createCodec useModule encodeStream
     decodeStream permute slice stack cast contiguous`.split(/\s+/),
-};
-
-/** The core exports each name as the minifier left it. A second short name for each would cost about 0.3 kB. */
-const withoutAliases = {
-  name: 'without-aliases',
-  generateBundle(_, files) {
-    const locals = new Map();
-    const core = files['core.js'];
-    core.code = core.code.replace(/export\{([\w$ ,]+)\}/, (_, list) => {
-      for (const [local, alias = local] of list.split(',').map((item) => item.split(' as '))) locals.set(alias, local);
-      return `export{${[...new Set(locals.values())]}}`;
-    });
-    const renamed = (item) => {
-      const [alias, name = alias] = item.split(' as ');
-      const local = locals.get(alias) ?? this.error(`core.js does not export ${alias}`);
-      return local === name ? name : `${local} as ${name}`;
-    };
-    for (const file of Object.values(files)) {
-      if (file.type !== 'chunk') continue;
-      file.code = file.code.replace(/(?<=^import \{ ).*(?= \} from "\.\/core\.js")/gm, (list) =>
-        list.split(', ').map(renamed).join(', '),
-      );
-    }
-  },
 };
 
 /** Only a minified file needs a source map. */
@@ -91,7 +68,7 @@ export function bundleLayers(layers, dir, plugins = []) {
       assumptions: { setPublicClassFields: true },
       typescript: { removeClassFieldsWithoutInitializer: true },
     },
-    plugins: [...plugins, minifying('core.js', CORE_NAMING), withoutAliases, coreMapOnly],
+    plugins: [...plugins, minifying('core.js', CORE_NAMING), coreMapOnly],
     output: {
       dir,
       minify: false,
