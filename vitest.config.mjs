@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { defineConfig } from 'vitest/config';
+import { LeftOutReporter } from './test/support/left-out.mjs';
 
 const source = fileURLToPath(new URL('src/', import.meta.url));
 const MINUTE = 60_000;
@@ -27,6 +28,7 @@ export default defineConfig({
     ],
   },
   test: {
+    reporters: ['default', new LeftOutReporter()],
     coverage: {
       include: ['src/**/*.ts'],
       exclude: ['src/kernel/binaries.ts'],

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pyFloat, pyTuple } from '../../src/formats/index.ts';
 import { seeded } from '../support/random.ts';
-import { ROOT } from '../support/tools.ts';
+import { ROOT } from '../support/root.ts';
 
 const FIXTURES = join(ROOT, 'test/fixtures');
 const PATHS = readdirSync(FIXTURES, { recursive: true }).sort();

@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { afterAll, beforeAll, expect } from 'vitest';
 import { consumerFolder } from '../support/installed.ts';
 import { rangeServer } from '../support/range-server.ts';
-import { ROOT, shared } from '../support/tools.ts';
+import { ROOT } from '../support/tools.ts';
 import { CHANNEL_CASES } from './suite/channel-cases.js';
 import { fingerprint } from './suite/check.js';
 import { servedFiles } from './suite/format-cases.js';
@@ -49,7 +49,7 @@ export function useSuite() {
     files.set('deflated.npz', golden('files/deflated.npz'));
     files.set('torch.dat', golden('envelope/numpy2-torch-view.dat'));
     files.set('record.bin', golden('pyarrow-serialize/11.0.0-record.bin'));
-    files.set('compressed.arrow', readFileSync(shared('golden/arrow-table/compressed.arrow')));
+    files.set('compressed.arrow', golden('arrow-table/compressed.arrow'));
     for (const cors of ['exposed', 'hidden']) {
       servers.push(await rangeServer(files, { cors, intercept: takingUploads(files) }));
       origins[cors] = servers.at(-1).url;

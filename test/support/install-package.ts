@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
-import { ROOT } from './tools.ts';
+import { ROOT } from './root.ts';
 
 // as-pect brings npm 6 into node_modules/.bin, which npm's scripts put first on PATH.
 const PATH = process.env.PATH.split(delimiter)

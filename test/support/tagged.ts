@@ -1,6 +1,6 @@
 // The tagged JSON form in which the manifests and the Python helpers state expected values.
 import { createHash } from 'node:crypto';
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 const sha256 = (view) =>
@@ -37,8 +37,11 @@ export const taggedBatch = (map) => tagged(new Map([...map.keys()].map((name) =>
 /** Parses tagged JSON, with sets in the order that `tagged` gives. */
 export const parseTagged = (text) => JSON.parse(text, (_, value) => (value?.$set ? sortedSet(value.$set) : value));
 
-/** The entries of `folder`/manifest.json that have one of these formats, each with the full path as `file`. */
+/**
+ * The entries of `folder`/manifest.json that have one of these formats, each with the full path as `file`.
+ * An absent folder has none: `shared` has then named the tests as left out.
+ */
 export const manifest = (folder, ...formats) =>
-  parseTagged(readFileSync(join(folder, 'manifest.json'), 'utf8'))
+  (existsSync(folder) ? parseTagged(readFileSync(join(folder, 'manifest.json'), 'utf8')) : [])
     .filter((entry) => formats.includes(entry.format))
     .map((entry) => ({ ...entry, file: join(folder, entry.path) }));

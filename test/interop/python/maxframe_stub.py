@@ -4,6 +4,7 @@ The handler imports a few parts of MaxFrame, for which this module stands in. `w
 the handler's own methods; `read_meta` opens the `.meta` file that lies beside the data.
 """
 
+import functools
 import importlib.util
 import os
 import pickle
@@ -61,7 +62,16 @@ def _dumps(value, buffer_callback=None):
     return pickle.dumps(value, protocol=5, buffer_callback=buffer_callback)
 
 
-def _load_handler():
+def reference_folder():
+    """The folder of the reference programs. Where it is absent, exit status 77 has the test left out."""
+    folder = Path(os.environ["TENSORWIRE_SHARED"], "reference")
+    if not folder.exists():
+        sys.exit(77)
+    return folder
+
+
+@functools.cache
+def handler():
     stubs = {
         "maxframe": {},
         "maxframe.lib": {"wrapped_pickle": types.SimpleNamespace(dumps=_dumps, loads=pickle.loads)},
@@ -79,27 +89,24 @@ def _load_handler():
     for name, members in stubs.items():
         sys.modules[name] = types.ModuleType(name)
         vars(sys.modules[name]).update(members, __path__=[])
-    path = Path(os.environ["TENSORWIRE_SHARED"], "reference", "maxframe_envelope.py")
+    path = reference_folder() / "maxframe_envelope.py"
     spec = importlib.util.spec_from_file_location("maxframe.io.objects.tensor", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module.TensorIOHandler()
 
 
-handler = _load_handler()
-
-
 def write_value(folder, value):
     """Writes `.meta` and `0,0.dat`."""
     writer = FolderWriter(folder)
-    handler.write_object_meta(writer, value)
-    handler._write_object_body(writer, value, value)
+    handler().write_object_meta(writer, value)
+    handler()._write_object_body(writer, value, value)
 
 
 def read_value(folder):
     """The value in `0,0.dat`, which is the only data file that this handler knows."""
-    return handler._read_object_body(FolderReader(folder), None, {})
+    return handler()._read_object_body(FolderReader(folder), None, {})
 
 
 def read_meta(folder):
-    return handler.read_object_meta(FolderReader(folder))
+    return handler().read_object_meta(FolderReader(folder))

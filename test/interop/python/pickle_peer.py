@@ -59,7 +59,7 @@ def tagged(value):
 
 
 def reference(name):
-    sys.path.insert(0, str(Path(os.environ["TENSORWIRE_SHARED"], "reference")))
+    sys.path.insert(0, str(maxframe_stub.reference_folder()))
     return importlib.import_module(name)
 
 

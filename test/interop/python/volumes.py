@@ -73,7 +73,7 @@ def write_split(folder, value, nsplits):
         write_value(folder, value[tuple(slice(edge[at], edge[at + 1]) for edge, at in zip(edges, index))])
         (folder / "0,0.dat").rename(folder / chunk_name(index))
     extra = {"nsplits": nsplits, "step": 7, "tags": ["a"], "order": Path("a class")}
-    type(handler).__base__.write_object_meta(handler, FolderWriter(folder), value, extra)
+    type(handler()).__base__.write_object_meta(handler(), FolderWriter(folder), value, extra)
 
 
 def write(root):
