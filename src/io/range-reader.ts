@@ -1,6 +1,7 @@
 import { describeValue, fail, TensorwireError } from '../errors.js';
 import { type FileSource, type FileState, scatter, totalLength } from './source.js';
 
+/** Whether an error is one of ours with this code. */
 export const hasCode = (error: unknown, code: TensorwireError['code']): error is TensorwireError =>
   error instanceof TensorwireError && error.code === code;
 
@@ -13,9 +14,11 @@ export class RangeReader {
   readonly #windows: { offset: number; bytes: Uint8Array }[] = [];
   readonly #source: FileSource;
   readonly #storedSize: number | undefined;
+  readonly #onRead: ((byteCount: number) => void) | undefined;
 
-  /** `storedSize` is the size that the file's writer recorded. */
-  constructor(source: FileSource, storedSize?: number) {
+  /** `storedSize` is the size that the file's writer recorded. `onRead` is told the length of each answer. */
+  constructor(source: FileSource, storedSize?: number, onRead?: (byteCount: number) => void) {
+    this.#onRead = onRead;
     this.#source = source;
     this.#storedSize = storedSize;
   }
@@ -26,6 +29,7 @@ export class RangeReader {
     if (!ArrayBuffer.isView(bytes))
       fail('INVALID_ARGUMENT', `read() must give { bytes }; its bytes are ${describeValue(bytes)}`);
     if (bytes.length > length) fail('IO', `asked for ${length} bytes at offset ${offset}, but got ${bytes.length}`);
+    this.#onRead?.(bytes.length);
     return bytes;
   }
 
@@ -58,6 +62,7 @@ export class RangeReader {
     } else {
       const { bytesRead } = await this.#ask(() => readInto.call(this.#source, targets, { offset, signal }), signal);
       this.#checkEnd(offset, length, bytesRead);
+      this.#onRead?.(bytesRead);
     }
   }
 

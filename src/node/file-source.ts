@@ -3,6 +3,7 @@ import { type FileHandle, open } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { newBytes } from '../bytes.js';
 import { fail, quote } from '../errors.js';
+import { type ByteSource, type ByteSourceOptions, openSource } from '../io/byte-source.js';
 import { checkRange, type FileSource, type FileState } from '../io/source.js';
 import { ioError } from './io-error.js';
 import { checkPath } from './path.js';
@@ -48,7 +49,11 @@ async function withFile<T>(
   }
 }
 
-/** A file on disk, for `openFile`. It is opened for each read, so there is nothing to close. */
+/**
+ * A file on disk, for `openFile`. It is opened for each read, so there is nothing to close.
+ * @example
+ * const file = await openFile(fileSource('model.safetensors'));
+ */
 export function fileSource(path: string | URL): Required<FileSource> {
   // Absolute, so that a later change of the working folder does not move it.
   const file = resolve(checkPath('the file', path));
@@ -69,4 +74,10 @@ export function fileSource(path: string | URL): Required<FileSource> {
       });
     },
   };
+}
+
+/** Opens a regular file as a ByteSource. */
+export async function openPath(path: string | URL, options: ByteSourceOptions = {}): Promise<ByteSource> {
+  const file = resolve(checkPath('the file', path));
+  return openSource(fileSource(file), options, { path: file });
 }
