@@ -4,16 +4,16 @@ import { newBytes } from '../bytes.js';
 import { writeBox } from '../kernel/write-box.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
-import type { Source } from '../tensor/input.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
-import { cStrides } from '../tensor/shape.js';
-import type { Tensor } from '../tensor/types.js';
+import { cStrides, elementCount } from '../tensor/shape.js';
+import type { Tensor, TensorView } from '../tensor/types.js';
 import type { AxisRange } from '../tensor/views.js';
 import { BufferPool } from './buffer-pool.js';
 import { LARGEST_DEFAULT_CHUNK } from './grid.js';
 import type { RangeReader } from './range-reader.js';
+import { nearPicks, picksWithin, type RowPick, rangeOfPicks } from './rows.js';
 import type { TransferOptions } from './source.js';
-import { pitchesOf, type Span, spanShape, spansOf } from './spans.js';
+import { pitchesOf, rowsToReadThrough, type Span, spanShape, spansOf } from './spans.js';
 import type { StoredTensor } from './stored-tensor.js';
 import { runEach, Slots } from './tasks.js';
 
@@ -23,14 +23,20 @@ export interface Share {
   stored: StoredTensor;
   ranges: readonly AxisRange[];
   origin: readonly number[];
+  /** Scattered rows, sorted, which stand in for the first range and the first place of `origin`. */
+  picks?: readonly RowPick[];
   signal: AbortSignal | undefined;
 }
+
+/** A span to fetch. The rows of its `picks` count from its own first row. */
+type PickedSpan = Span & { picks?: readonly RowPick[] };
 
 const SCRATCH_SPAN_BYTES = 8 * 2 ** 20;
 /** Progress is told after each span, so spans are shorter where someone listens. */
 const PROGRESS_SPAN_BYTES = 16 * 2 ** 20;
 const READS_IN_FLIGHT = 16;
 
+/** Collects the parts of one result. */
 export class Gather {
   readonly #dtype: DType;
   readonly #shape: number[];
@@ -55,30 +61,68 @@ export class Gather {
     return this.#result;
   }
 
-  /** Places elements that are already in memory. */
-  put(source: Source, origin: readonly number[]): void {
-    writeBox(this.result, origin, source);
-    this.#advance(source.shape);
+  /** Places elements that are already in memory. With `picks`, only those rows of them. */
+  put(source: TensorView, origin: readonly number[], picks?: readonly RowPick[]): void {
+    if (picks) this.#putRows(source, origin, picks);
+    else writeBox(this.result, origin, source);
+    this.#advance(picks ? source.shape.with(0, picks.length) : source.shape);
   }
 
   /** Fetches only the spans that the share needs. */
   async fetchSpans(share: Share): Promise<void> {
-    const { reader, stored, ranges, signal } = share;
+    const { reader, ranges, signal } = share;
     if (ranges.some(({ count }) => count === 0)) return;
-    let box = spanShape(stored, ranges, this.#onProgress ? PROGRESS_SPAN_BYTES : LARGEST_DEFAULT_CHUNK);
-    if (!this.#isDirect(stored, box, pitchesOf(stored, ranges))) box = spanShape(stored, ranges, SCRATCH_SPAN_BYTES);
-    await runEach(spansOf(stored, ranges, box), { width: READS_IN_FLIGHT, signal }, (span, stop) =>
+    const spans = share.picks ? this.#spansOfRows(share, share.picks) : this.#spansOfSlice(share);
+    await runEach<PickedSpan>(spans, { width: READS_IN_FLIGHT, signal }, (span, stop) =>
       this.#slots.run(() => this.#place(share, span, (bytes) => reader.fill(span.byteOffset, [bytes], stop)), stop),
     );
   }
 
+  #spansOfSlice({ stored, ranges }: Share): Iterable<Span> {
+    let box = spanShape(stored, ranges, this.#onProgress ? PROGRESS_SPAN_BYTES : LARGEST_DEFAULT_CHUNK);
+    if (!this.#isDirect(stored, box, pitchesOf(stored, ranges))) box = spanShape(stored, ranges, SCRATCH_SPAN_BYTES);
+    return spansOf(stored, ranges, box);
+  }
+
+  *#spansOfRows({ stored, ranges }: Share, all: readonly RowPick[]): Generator<PickedSpan> {
+    for (const near of nearPicks(all, rowsToReadThrough(stored, this.#shape[0]))) {
+      const run = ranges.with(0, rangeOfPicks(near));
+      for (const span of spansOf(stored, run, spanShape(stored, run, SCRATCH_SPAN_BYTES))) {
+        const picks = picksWithin(near, run[0].start + span.corner[0], span.view.shape[0]);
+        if (picks.length > 0) yield { ...span, picks };
+      }
+    }
+  }
+
+  #putRows(source: TensorView, origin: readonly number[], picks: readonly RowPick[]): void {
+    const { data, strides, offset } = source;
+    const shape = source.shape.with(0, 1);
+    const rowAt = (row: number) => ({ ...source, shape, offset: offset + row * strides[0] });
+    if (!this.#isDirect({ bigEndian: false }, shape, strides)) {
+      for (const { row, place } of picks) writeBox(this.result, origin.with(0, place), rowAt(row));
+      return;
+    }
+    const { size } = dtypeInfo(this.#dtype);
+    const [from, to, rowBytes] = [bytesOf({ data }), bytesOf(this.result), elementCount(shape) * size];
+    const start = this.#byteOffsetOf(origin.with(0, 0));
+    for (const { row, place } of picks) {
+      const at = (offset + row * strides[0]) * size;
+      to.set(from.subarray(at, at + rowBytes), start + place * this.#strides[0] * size);
+    }
+  }
+
+  #byteOffsetOf(origin: readonly number[]): number {
+    return origin.reduce((sum, at, axis) => sum + at * this.#strides[axis], 0) * dtypeInfo(this.#dtype).size;
+  }
+
   /** Fetches a file that ends with its tensor in one request, and shows all its bytes to `check`. */
   async fetchWhole(share: Share, check: (parts: Uint8Array[]) => void): Promise<void> {
-    const { reader, stored, ranges, signal } = share;
+    const { reader, stored, signal } = share;
+    const ranges = share.picks ? share.ranges.with(0, { start: 0, step: 1, count: stored.shape[0] }) : share.ranges;
     const counts = ranges.map(({ count }) => count);
     const [{ view, corner, byteOffset }] = spansOf(stored, ranges, counts);
     const offset = view.offset + (byteOffset - stored.byteOffset) / dtypeInfo(stored.dtype).size;
-    await this.#place(share, { ...stored, corner, view: { ...view, offset } }, async (bytes) => {
+    await this.#place(share, { ...stored, corner, view: { ...view, offset }, picks: share.picks }, async (bytes) => {
       const parts = [newBytes(stored.byteOffset), bytes];
       await reader.fill(0, parts, signal);
       check(parts);
@@ -86,20 +130,25 @@ export class Gather {
   }
 
   /** Whether a box is one run of the same bytes in the file and in the result. */
-  #isDirect({ bigEndian }: StoredTensor, box: readonly number[], strides: readonly number[]): boolean {
+  #isDirect({ bigEndian }: { bigEndian: boolean }, box: readonly number[], strides: readonly number[]): boolean {
     const dense = cStrides(box);
     const isDense = (given: readonly number[]) =>
       box.every((length, axis) => length === 1 || given[axis] === dense[axis]);
     return !bigEndian && isDense(strides) && isDense(this.#strides);
   }
 
-  async #place(share: Share, span: Span, fill: (bytes: Uint8Array) => Promise<void>): Promise<void> {
-    const { view, byteLength } = span;
+  async #place(share: Share, span: PickedSpan, fill: (bytes: Uint8Array) => Promise<void>): Promise<void> {
+    const { view, byteLength, picks } = span;
     const dtype = this.#dtype;
     const { size } = dtypeInfo(dtype);
     const origin = span.corner.map((at, axis) => share.origin[axis] + at);
-    if (byteLength === byteLengthOf({ dtype, ...view }) && this.#isDirect(share.stored, view.shape, view.strides)) {
-      const start = origin.reduce((sum, at, axis) => sum + at * this.#strides[axis] * size, 0);
+    const isInOrder =
+      !picks ||
+      (picks.length === view.shape[0] &&
+        picks.every(({ row, place }, at) => row === at && place === picks[0].place + at));
+    const hasNoGaps = byteLength === byteLengthOf({ dtype, ...view });
+    if (isInOrder && hasNoGaps && this.#isDirect(share.stored, view.shape, view.strides)) {
+      const start = this.#byteOffsetOf(picks ? origin.with(0, picks[0].place) : origin);
       await fill(bytesOf(this.result).subarray(start, start + byteLength));
       this.#advance(view.shape);
       return;
@@ -109,7 +158,7 @@ export class Gather {
     const { data } = tensorFromBytes(share.stored.bigEndian ? swapBytes(bytes, dtype) : bytes, dtype, [
       byteLength / size,
     ]);
-    this.put({ dtype, data, ...view }, origin);
+    this.put({ dtype, data, ...view }, origin, picks);
     this.#scratch.give(bytes);
   }
 

@@ -27,6 +27,13 @@ const MANY_SPANS = 16;
 export const pitchesOf = ({ strides }: StoredTensor, ranges: readonly AxisRange[]): number[] =>
   ranges.map(({ step }, axis) => step * strides[axis]);
 
+/** How many unwanted rows are worth reading through to save a request, where `rowCount` rows are wanted in all. */
+export function rowsToReadThrough({ dtype, strides }: StoredTensor, rowCount: number): number {
+  const pitch = Math.abs(strides[0]) * dtypeInfo(dtype).size || 1;
+  const gapBytes = rowCount > MANY_SPANS ? NARROW_GAP_BYTES : SPARE_BYTES;
+  return Math.max(Math.floor(gapBytes / pitch), pitch <= WIDE_GAP_BYTES ? 1 : 0);
+}
+
 /** The largest box to fetch at once. It grows from the axis that runs fastest in the file, until a gap is too wide. */
 export function spanShape(stored: StoredTensor, ranges: readonly AxisRange[], maxBytes: number): number[] {
   const { size } = dtypeInfo(stored.dtype);

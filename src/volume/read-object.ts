@@ -2,15 +2,17 @@ import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
 import { fail, oneOf, TensorwireError } from '../errors.js';
 import { readEnvelope } from '../formats/envelope.js';
 import { Gather } from '../io/gather.js';
-import { chunksInFlight, countsOf, crossings, gridIndices, META_FILE } from '../io/grid.js';
+import { type Crossing, chunksInFlight, countsOf, crossings, gridIndices, META_FILE } from '../io/grid.js';
+import { type Indices, picksWithin, type RowPick, select } from '../io/rows.js';
 import type { TransferOptions } from '../io/source.js';
 import { runEach } from '../io/tasks.js';
+import { warnUnknownOptions } from '../options.js';
 import type { PyInput, PyValue } from '../pickle/python-value.js';
 import type { DType } from '../tensor/dtype.js';
 import { resolveInput } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
-import type { Tensor } from '../tensor/types.js';
-import { type AxisRange, resolveSlices, type Slice, slice } from '../tensor/views.js';
+import type { Tensor, TensorView } from '../tensor/types.js';
+import { type AxisRange, type Slice, slice } from '../tensor/views.js';
 import { verifyChunk, type WholeChunk } from './chunk-file.js';
 import type { ObjectMeta } from './meta-entries.js';
 import type { Layout } from './meta-file.js';
@@ -45,6 +47,8 @@ export type ObjectInfo = {
 export interface ReadObjectOptions extends TransferOptions {
   /** With numpy's meaning. Axes past the end are taken whole. */
   slices?: readonly Slice[];
+  /** Rows to fetch, in the order that the result has them. `slices` may still cut the other axes. */
+  indices?: Indices;
   /** `auto` verifies each chunk that is wanted whole; `require` fetches and verifies every chunk that is touched. */
   checksum?: ChecksumMode;
 }
@@ -67,11 +71,25 @@ function sliceOfRange({ start, step, count }: AxisRange): Slice {
   return [start, stop < 0 ? null : stop, step];
 }
 
+type PickedCrossing = Crossing & { picks?: RowPick[] };
+
+/** The chunks along the first axis that hold any of the picked rows. */
+function crossingsOfPicks(lengths: readonly number[], all: readonly RowPick[]): PickedCrossing[] {
+  let edge = 0;
+  return lengths.flatMap((count, index) => {
+    const picks = picksWithin(all, edge, count);
+    edge += count;
+    return picks.length > 0 ? { index, range: { start: 0, step: 1, count }, origin: 0, picks } : [];
+  });
+}
+
 /** `verified` says whether every byte of the result was compared with a checksum. */
 async function readTensor(object: StoredObject, { dtype, shape, nsplits }: Layout, options: ReadObjectOptions) {
-  const wanted = resolveSlices(shape, options.slices ?? []);
+  const { ranges: wanted, picks: allPicks } = select(shape, options.slices ?? [], options.indices);
   const gather = new Gather(dtype, wanted, options.onProgress);
-  const touched = wanted.map((range, axis) => crossings(nsplits[axis], range));
+  const touched = wanted.map((range, axis): PickedCrossing[] =>
+    axis === 0 && allPicks ? crossingsOfPicks(nsplits[0], allPicks) : crossings(nsplits[axis], range),
+  );
   const largest = nsplits.map((lengths) => lengths.reduce((most, length) => Math.max(most, length), 0));
   const width = Math.max(2, chunksInFlight(byteLengthOf({ dtype, shape: largest })));
   let verified = true;
@@ -87,14 +105,22 @@ async function readTensor(object: StoredObject, { dtype, shape, nsplits }: Layou
         signal,
       );
       const { name, reader, stored, checksum } = chunk;
-      const isWhole = ranges.every(({ count }, axis) => count === stored?.shape[axis]);
+      const picks = parts[0]?.picks;
+      const hasAllRows = !picks || new Set(picks.map(({ row }) => row)).size === ranges[0].count;
+      const isWhole = hasAllRows && ranges.every(({ count }, axis) => count === stored?.shape[axis]);
       await inFile(name, signal, async () => {
         if (stored && checksum !== undefined && (isWhole || options.checksum === 'require')) {
-          return gather.fetchWhole({ reader, stored, ranges, origin, signal }, (bytes) => verifyChunk(bytes, checksum));
+          return gather.fetchWhole({ reader, stored, ranges, origin, picks, signal }, (bytes) =>
+            verifyChunk(bytes, checksum),
+          );
         }
         verified = false;
-        if (stored) return gather.fetchSpans({ reader, stored, ranges, origin, signal });
-        return gather.put(resolveInput(slice(chunk.value as Tensor, ranges.map(sliceOfRange))), origin);
+        if (stored) return gather.fetchSpans({ reader, stored, ranges, origin, picks, signal });
+        return gather.put(
+          resolveInput(slice(chunk.value as Tensor, ranges.map(sliceOfRange))) as TensorView,
+          origin,
+          picks,
+        );
       });
     },
   );
@@ -116,7 +142,8 @@ type ValueOptions = ReadObjectOptions & { exact?: boolean };
 async function readValue(object: StoredObject, options: ValueOptions): Promise<{ value: PyInput; verified: boolean }> {
   if (object.layout?.shape.includes(0) && !options.slices) await verifyEmpty(object, object.layout, options.signal);
   if (object.layout) return readTensor(object, object.layout, options);
-  if (options.slices !== undefined) fail('INVALID_ARGUMENT', 'the object is not a tensor, so it has no slices');
+  if (options.slices !== undefined || options.indices !== undefined)
+    fail('INVALID_ARGUMENT', 'the object is not a tensor, so it has no slices and no rows');
   const { envelope, value, checksum } = (await object.chunk([], options.signal)) as Chunk & WholeChunk;
   options.onProgress?.({ done: envelope.length, total: envelope.length });
   return { value: options.exact ? readEnvelope(envelope, { exact: true }) : value, verified: checksum !== undefined };
@@ -125,7 +152,7 @@ async function readValue(object: StoredObject, options: ValueOptions): Promise<{
 /** One version of an object, for several reads that must agree. Once it is replaced, they fail with CHANGED. */
 export interface OpenedObject {
   info(): ObjectInfo;
-  read(options: Pick<ReadObjectOptions, 'slices' | 'onProgress'> & { exact?: boolean }): Promise<PyInput>;
+  read(options: Pick<ReadObjectOptions, 'slices' | 'indices' | 'onProgress'> & { exact?: boolean }): Promise<PyInput>;
 }
 
 export async function openObject(volume: Volume, options: ReadObjectOptions): Promise<OpenedObject> {
@@ -159,10 +186,19 @@ export async function openObject(volume: Volume, options: ReadObjectOptions): Pr
   };
 }
 
-/** The object on a volume, or a slice of it, as a copy in ordinary memory. */
+const READ_OPTIONS = ['slices', 'indices', 'checksum', 'signal', 'onProgress'] as const;
+
+/**
+ * Reads the object on a volume, or a slice or some rows of it, as a copy in ordinary memory.
+ * @example
+ * const head = await readObject(volume, { slices: [[0, 10]] });
+ * const neighbours = await readObject(volume, { indices: [90412, 7, 5113] });
+ */
 export function readObject(volume: Volume, options: ReadObjectOptions & { slices: readonly Slice[] }): Promise<Tensor>;
+export function readObject(volume: Volume, options: ReadObjectOptions & { indices: Indices }): Promise<Tensor>;
 export function readObject(volume: Volume, options?: ReadObjectOptions): Promise<PyValue>;
-export async function readObject(volume: Volume, options: ReadObjectOptions = {}): Promise<PyValue> {
-  const { slices, onProgress } = options;
-  return (await openObject(volume, options)).read({ slices, onProgress }) as Promise<PyValue>;
+export async function readObject(volume: Volume, given: ReadObjectOptions = {}): Promise<PyValue> {
+  const options = warnUnknownOptions('readObject', given, READ_OPTIONS);
+  const { slices, indices, onProgress } = options;
+  return (await openObject(volume, options)).read({ slices, indices, onProgress }) as Promise<PyValue>;
 }
