@@ -1,5 +1,6 @@
 // XXH3-64 with seed 0 and the default secret: https://github.com/Cyan4973/xxHash/blob/dev/doc/xxhash_spec.md
 // Long input is read in blocks of 16 stripes of 64 bytes. The caller keeps the eight 64-bit accumulators.
+import { HASH_BLOCK_BYTES, HASH_STRIPE_BYTES } from '../src/kernel/memory-map';
 
 const SECRET = memory.data<u64>(
   [
@@ -30,8 +31,8 @@ const FIRST_STATE = memory.data<u64>([
   PRIME32_1,
 ]);
 
-const STRIPE_BYTES: usize = 64;
-const BLOCK_BYTES: usize = 1024;
+const STRIPE_BYTES: usize = HASH_STRIPE_BYTES;
+const BLOCK_BYTES: usize = HASH_BLOCK_BYTES;
 const LONGEST_SHORT: usize = 240;
 
 /** The two halves of the 128-bit product, xored. */

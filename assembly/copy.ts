@@ -1,4 +1,5 @@
 // Copies a box between two strided layouts. Two axes form a plane, which one kernel moves; the rest are loops round it.
+import { COPY_MASKS_BYTES } from '../src/kernel/memory-map';
 import { LEAST_SPLIT, splitChannels } from './channels';
 import { planShuffle, Shuffle, shuffle } from './shuffle';
 import { canTranspose, transpose } from './transpose';
@@ -180,7 +181,7 @@ function chooseKernel(plan: Shuffle, columns: Axis, last: Axis, size: isize): Ke
 export function copyStrided(workPtr: usize, rank: i32, size: usize, srcPtr: usize, dstPtr: usize): void {
   const plan = changetype<Shuffle>(workPtr);
   // The bytes of an element are the innermost axis, so a run that is contiguous on both sides becomes one wide element.
-  const bytes = changetype<Axis>(workPtr + 256);
+  const bytes = changetype<Axis>(workPtr + COPY_MASKS_BYTES);
   bytes.assign(size, 1, 1);
   let last = simplify(bytes, rank);
   const columns = bytes.outer;

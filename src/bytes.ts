@@ -16,7 +16,7 @@ export function asBytes(value: Bytes, subject = 'the input'): Uint8Array {
   return fail('INVALID_ARGUMENT', `${subject} must be a Uint8Array or an ArrayBuffer; got ${describeValue(value)}`);
 }
 
-/** By tag, because the SharedArrayBuffer global is missing on pages that are not isolated. */
+/** Whether other threads may see the buffer. By tag, because the SharedArrayBuffer global is missing on most pages. */
 export function isShared(buffer: ArrayBufferLike): boolean {
   return buffer[Symbol.toStringTag] === 'SharedArrayBuffer';
 }
@@ -42,6 +42,7 @@ export function unshared(bytes: Uint8Array): Uint8Array<ArrayBuffer> {
   return isShared(bytes.buffer) ? copyOf(bytes) : (bytes as Uint8Array<ArrayBuffer>);
 }
 
+/** Joins the parts in a buffer of their own. */
 export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
   const whole = newBytes(parts.reduce((sum, part) => sum + part.length, 0));
   let offset = 0;
@@ -52,21 +53,57 @@ export function concatBytes(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffe
   return whole;
 }
 
+/** Whether `prefix` stands at `at` of `bytes`. */
 export function startsWith(bytes: Uint8Array, prefix: ArrayLike<number>, at = 0): boolean {
   for (let i = 0; i < prefix.length; i++) if (bytes[at + i] !== prefix[i]) return false;
   return true;
 }
 
-/** Exact up to 2^53, unlike the 32-bit mask trick. */
+/** Rounds up to a multiple. It is exact up to 2^53, unlike the 32-bit mask trick. */
 export function alignUp(size: number, multiple: number): number {
   return Math.ceil(size / multiple) * multiple;
 }
 
-const decoder = /* @__PURE__ */ new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
-const encoder = /* @__PURE__ */ new TextEncoder();
+/** Up to this length a loop over ASCII beats the fixed cost of a call to TextDecoder or TextEncoder. */
+export const SHORT_TEXT = 64;
+/** One array of character codes for each length, since `apply` takes all of an array. */
+const codesByLength: number[][] = [];
+
+/** Gives `length` bytes from `start` on as text if they are short and ASCII, and otherwise undefined. */
+export function readAscii(bytes: Uint8Array, start: number, length: number): string | undefined {
+  if (length > SHORT_TEXT) return undefined;
+  codesByLength[length] ??= Array.from({ length }, () => 0);
+  const codes = codesByLength[length];
+  let allBits = 0;
+  for (let i = 0; i < length; i++) {
+    codes[i] = bytes[start + i];
+    allBits |= codes[i];
+  }
+  return allBits < 0x80 ? String.fromCharCode.apply(null, codes) : undefined;
+}
+
+/** Writes `text` at `at` if it is short and ASCII, and says whether it was. If not, those bytes may hold anything. */
+export function writeAscii(text: string, target: Uint8Array, at: number): boolean {
+  const { length } = text;
+  if (length > SHORT_TEXT) return false;
+  let allBits = 0;
+  for (let i = 0; i < length; i++) {
+    const code = text.charCodeAt(i);
+    target[at + i] = code;
+    allBits |= code;
+  }
+  return allBits < 0x80;
+}
+
+// Made on first use, so that importing works where the globals are missing, as under jsdom.
+let decoder: TextDecoder | undefined;
+let encoder: TextEncoder | undefined;
 
 /** Strict UTF-8: a leading BOM is kept, and bad bytes are refused. */
 export function decodeUtf8(bytes: Uint8Array, subject: string): string {
+  const ascii = readAscii(bytes, 0, bytes.length);
+  if (ascii !== undefined) return ascii;
+  decoder ??= new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
   try {
     return decoder.decode(unshared(bytes));
   } catch (cause) {
@@ -77,5 +114,6 @@ export function decodeUtf8(bytes: Uint8Array, subject: string): string {
 /** Strict UTF-8: a lone surrogate is refused, where TextEncoder would replace it. */
 export function encodeUtf8(text: string): Uint8Array<ArrayBuffer> {
   if (!text.isWellFormed()) fail('INVALID_ARGUMENT', `${quote(text)} has a lone surrogate, which UTF-8 cannot hold`);
+  encoder ??= new TextEncoder();
   return encoder.encode(text) as Uint8Array<ArrayBuffer>;
 }

@@ -1,15 +1,17 @@
 import { asBytes, type Bytes, newBytes } from '../bytes.js';
 import { oneOf } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
-import { type KernelInstance, SCRATCH_START, scratchInstance } from '../kernel/instance.js';
+import { type KernelInstance, scratchInstance } from '../kernel/instance.js';
+import { FRAME_PTR } from '../kernel/memory-map.js';
 import type { Allocator } from '../kernel/pool.js';
 import { checkLimit } from '../limits.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import { type Lease, MessageBatch } from './batch.js';
 import { CHECKSUM_MODES, type ChecksumMode, verifySums } from './checksums.js';
+import { type CopyMode, copyMode, misalignment, mustCopy } from './copy-mode.js';
 import { END_MARKER, messageBytes, payloadAt, TABLE_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
-import { COPY_MODES, type CopyMode, loadOwnHead, mustCopy, ownParts, ownPayloadBytes, ownTableBytes } from './parts.js';
+import { loadOwnHead, ownParts, ownPayloadBytes, ownTableBytes } from './parts.js';
 import { decodeByPlan, noteMiss } from './plan.js';
 import { checkScratchTable, copyToScratch, isChecksummed, readContents } from './table.js';
 
@@ -23,8 +25,8 @@ export interface DecodeOptions {
 /** The bytes before the table, as a view that lasts until the next kernel call. */
 export function frameFor(tableBytes: number, payloadBytes: number): Uint8Array {
   const scratch = scratchInstance();
-  scratch.kernels.writeFrame(SCRATCH_START, tableBytes, payloadBytes);
-  return scratch.bytes.subarray(SCRATCH_START, SCRATCH_START + TABLE_AT);
+  scratch.kernels.writeFrame(FRAME_PTR, tableBytes, payloadBytes);
+  return scratch.bytes.subarray(FRAME_PTR, FRAME_PTR + TABLE_AT);
 }
 
 /** Memory for a message, with its frame, padding and end marker written. */
@@ -88,7 +90,7 @@ export function decodeIn(
   lease?: Lease,
 ): MessageBatch {
   const message = asBytes(bytes);
-  const copy = oneOf('copy', options?.copy, COPY_MODES);
+  const copy = copyMode(options?.copy);
   const checksum = oneOf('checksum', options?.checksum, CHECKSUM_MODES);
 
   const planned = copy !== 'always' && checksum !== 'require' ? decodeByPlan(message) : undefined;
@@ -102,7 +104,7 @@ export function decodeIn(
   const payloadOffset = foreign ? foreign.payload.byteOffset : message.byteOffset + payloadAt(tableBytes);
   const alignment = checkScratchTable(scratch, tableBytes, foreign ? foreign.payload.length : ownPayloadBytes(message));
 
-  if (mustCopy(copy, payloadOffset, alignment)) {
+  if (mustCopy(copy, 'the payload', misalignment(payloadOffset, alignment))) {
     const batch = copyBatch(allocator, scratch, foreign ?? ownParts(message), checksum);
     lease?.release();
     return batch;

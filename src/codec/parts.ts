@@ -1,12 +1,11 @@
-import { fail } from '../errors.js';
-import { type KernelInstance, SCRATCH_START } from '../kernel/instance.js';
+import type { KernelInstance } from '../kernel/instance.js';
+import { FRAME_PTR } from '../kernel/memory-map.js';
 import { LIMITS } from '../limits.js';
 import { messageBytes, PAYLOAD_BYTES_AT, payloadAt, TABLE_AT, TABLE_BYTES_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
 import { BENCH_MESSAGE, scratchFor } from './table.js';
 
-export type CopyMode = 'auto' | 'always' | 'never';
-export const COPY_MODES = ['auto', 'always', 'never'] as const;
+export type { CopyMode } from './copy-mode.js';
 
 /** Up to here it is quicker to copy the whole message than to make a subarray of its head. */
 const SMALL_MESSAGE_BYTES = 2048;
@@ -34,7 +33,7 @@ export function loadOwnHead(message: Uint8Array): KernelInstance | undefined {
   if (length !== messageBytes(tableBytes, payloadBytes) || !hasEndMarker(message)) return undefined;
   const scratch = scratchFor(tableBytes);
   loadHead(scratch, message, TABLE_AT + tableBytes);
-  return scratch.kernels.isOwnFrame(BENCH_MESSAGE, tableBytes, payloadBytes, SCRATCH_START) ? scratch : undefined;
+  return scratch.kernels.isOwnFrame(BENCH_MESSAGE, tableBytes, payloadBytes, FRAME_PTR) ? scratch : undefined;
 }
 
 /** The parts of a message that is known to be framed as we frame it. */
@@ -50,12 +49,4 @@ export function ownParts(message: Uint8Array): Parts {
 /** Views on the two values of a one-row message. */
 export function partsOf(message: Uint8Array): Parts {
   return loadOwnHead(message) ? ownParts(message) : findOnlyRow(message);
-}
-
-/** Whether a payload at that offset of its buffer has to be copied. */
-export function mustCopy(mode: CopyMode, payloadOffset: number, alignment: number): boolean {
-  if (payloadOffset % alignment === 0) return mode === 'always';
-  if (mode !== 'never') return true;
-  const found = `the payload is at byte offset ${payloadOffset} of its buffer`;
-  return fail('COPY_REQUIRED', `${found}, but views need a multiple of ${alignment} and copy is 'never'`);
 }

@@ -2,7 +2,8 @@
 // longer than its bytes do, so the heads of a few recent messages are kept. A plan is used only after a full comparison.
 import { newBytes, startsWith } from '../bytes.js';
 import { ArrayWriter } from '../kernel/array-writer.js';
-import { SCRATCH_END, scratchInstance } from '../kernel/instance.js';
+import { scratchInstance } from '../kernel/instance.js';
+import { SCRATCH_END } from '../kernel/memory-map.js';
 import type { Allocator } from '../kernel/pool.js';
 import { arrayOn, type TypedArray } from '../tensor/dtype.js';
 import { plainData } from '../tensor/input.js';

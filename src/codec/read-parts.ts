@@ -1,12 +1,12 @@
 // An offset table and a payload that another reader has found, in a Table or by ranges.
-import { copyOf, startsWith } from '../bytes.js';
+import { startsWith } from '../bytes.js';
 import { oneOf } from '../errors.js';
 import type { DType } from '../tensor/dtype.js';
 import { FixedTensorMap } from '../tensor/fixed-map.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import type { Json } from '../tensor/types.js';
 import { CHECKSUM_MODES, type ChecksumMode, verifySums, verifyTableSum } from './checksums.js';
-import { COPY_MODES, type CopyMode, mustCopy } from './parts.js';
+import { type CopyMode, copyMode, viewOrCopy } from './copy-mode.js';
 import {
   checkScratchTable,
   copyToScratch,
@@ -24,12 +24,12 @@ export function readParts(
   payload: Uint8Array,
   options: { copy?: CopyMode; checksum?: ChecksumMode } = {},
 ): TensorMap {
-  const copy = oneOf('copy', options.copy, COPY_MODES);
+  const copy = copyMode(options.copy);
   const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
   const scratch = copyToScratch(table);
   const alignment = checkScratchTable(scratch, table.length, payload.length);
   verifySums(table, payload, checksum);
-  const placed = mustCopy(copy, payload.byteOffset, alignment) ? copyOf(payload) : payload;
+  const placed = viewOrCopy(payload, alignment, copy, 'the payload');
   return new FixedTensorMap(readContents(scratch, placed.buffer, placed.byteOffset));
 }
 

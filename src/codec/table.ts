@@ -1,6 +1,7 @@
 // Reads an offset table. It is copied to the scratch instance and checked there, so the caller's bytes are read only once.
 import { fail } from '../errors.js';
-import { type KernelInstance, SCRATCH_END, scratchInstance } from '../kernel/instance.js';
+import { type KernelInstance, scratchInstance } from '../kernel/instance.js';
+import { HEAD_PTR, SCRATCH_END, TABLE_RESULT_PTR } from '../kernel/memory-map.js';
 import { checkLimit } from '../limits.js';
 import { arrayOn, DTYPES, type DTypeInfo } from '../tensor/dtype.js';
 import type { Contents } from '../tensor/tensor-map.js';
@@ -24,9 +25,9 @@ import { refuseTable } from './table-faults.js';
 
 /** The scratch instance's room starts with this much for the heads of plans. */
 export const PLAN_HEADS_BYTES = 16384;
-const RESULT_PTR = SCRATCH_END + PLAN_HEADS_BYTES;
+const RESULT_PTR = TABLE_RESULT_PTR;
 /** Where the head of one message lies on the scratchInstance, until the next call that uses it. */
-export const BENCH_MESSAGE = RESULT_PTR + 64;
+export const BENCH_MESSAGE = HEAD_PTR;
 const TABLE_PTR = BENCH_MESSAGE + TABLE_AT;
 const TABLE_WORD = TABLE_PTR / 4;
 

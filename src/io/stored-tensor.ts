@@ -1,7 +1,6 @@
 import { ByteReader } from '../byte-reader.js';
-import { copyOf } from '../bytes.js';
-import { COPY_MODES, type CopyMode } from '../codec/parts.js';
-import { fail, oneOf } from '../errors.js';
+import { type CopyMode, mustCopy, viewOrCopy } from '../codec/copy-mode.js';
+import { fail } from '../errors.js';
 import { contiguous } from '../kernel/contiguous.js';
 import { tensorLabel } from '../tensor/batch-input.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
@@ -36,7 +35,7 @@ export interface CopyOptions {
   copy?: 'auto' | 'always' | 'never';
 }
 
-export const copyMode = (copy: unknown): CopyMode => oneOf('copy', copy, COPY_MODES);
+export { copyMode } from '../codec/copy-mode.js';
 
 /** The tensor in C order: a view on `bytes` where it is aligned, little-endian and in that order, else a copy. */
 export function readStored(bytes: Uint8Array, stored: StoredTensor, copy: CopyMode = 'auto'): Tensor {
@@ -44,19 +43,13 @@ export function readStored(bytes: Uint8Array, stored: StoredTensor, copy: CopyMo
   const { size, array } = dtypeInfo(dtype);
   const label = stored.name === undefined ? `${dtype}${formatShape(shape)}` : tensorLabel(stored.name);
   const raw = new ByteReader(bytes, label, stored.byteOffset).take(stored.byteLength);
-  const mustCopy = (reason: string): void => {
-    if (copy === 'never' && raw.length > 0) fail('COPY_REQUIRED', `${label} ${reason}, so it cannot be a view`);
-  };
-  if (bigEndian) mustCopy('is big-endian');
-  if (raw.byteOffset % array.BYTES_PER_ELEMENT !== 0) mustCopy(`is not aligned to ${array.BYTES_PER_ELEMENT} bytes`);
-  const flat = tensorFromBytes(bigEndian ? swapBytes(raw, dtype) : raw, dtype, [raw.length / size]);
-  const view = { dtype, shape, data: flat.data, strides, offset: 0 };
+  // An empty tensor has no bytes to view, so nothing is lost by a copy.
+  const mode = raw.length > 0 ? copy : 'auto';
+  const isSwapped = bigEndian && mustCopy(mode, label, 'is big-endian');
+  const placed = isSwapped ? swapBytes(raw, dtype) : viewOrCopy(raw, array.BYTES_PER_ELEMENT, mode, label);
+  const view = { dtype, shape, data: tensorFromBytes(placed, dtype, [raw.length / size]).data, strides, offset: 0 };
   const dense = denseData(view);
-  if (dense?.length !== flat.data.length) {
-    mustCopy('is not in C order');
-    return contiguous(view);
-  }
-  if (copy === 'always' && dense.buffer === bytes.buffer) return tensorFromBytes(copyOf(raw), dtype, shape);
+  if (dense?.length !== view.data.length && mustCopy(mode, label, 'is not in C order')) return contiguous(view);
   return { dtype, shape: [...shape], data: dense } as Tensor;
 }
 

@@ -1,5 +1,6 @@
 import { ArrayWriter } from './array-writer.js';
-import { type KernelInstance, SCRATCH_END } from './instance.js';
+import type { KernelInstance } from './instance.js';
+import { SCRATCH_END } from './memory-map.js';
 
 /** Blocks start on a cache line, which also gives a message the alignment that its format asks for. */
 const BLOCK_ALIGNMENT = 64;

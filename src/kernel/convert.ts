@@ -4,8 +4,8 @@ import { dtypeInfo } from '../tensor/dtype.js';
 import type { Affine, CastStep } from '../tensor/recipe.js';
 import { cStrides, formatShape } from '../tensor/shape.js';
 import type { KernelInstance } from './instance.js';
+import { BIASES_PTR, CAST_WORK_PTR, EVEN_CAST_PTR, ODD_CAST_PTR, SCALES_PTR } from './memory-map.js';
 import { copyInside } from './move.js';
-import { BIASES_PTR, CAST_WORK_PTR, EVEN_CAST_PTR, ODD_CAST_PTR, SCALES_PTR } from './scratch.js';
 import type { Target } from './target.js';
 
 /** Where the cast at this place in a chain may leave its result. */

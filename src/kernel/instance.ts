@@ -1,15 +1,19 @@
 import { alignUp } from '../bytes.js';
 import { fail } from '../errors.js';
 import type { Kernels } from './kernels.js';
+import { PAGE_BYTES, SCRATCH_END, SCRATCH_ROOM_BYTES } from './memory-map.js';
 import { kernelModule } from './module.js';
 
-const PAGE_BYTES = 65536;
+const instances = /* @__PURE__ */ new WeakMap<ArrayBufferLike, KernelInstance>();
 
-/** Each memory holds the module's constants, then scratch space for the kernels, then room for messages. */
-export const SCRATCH_START = PAGE_BYTES;
-export const SCRATCH_END = 16 * PAGE_BYTES;
-
-const instances = new WeakMap<ArrayBufferLike, KernelInstance>();
+/** Whatever the constructor throws means that there is no memory: Firefox throws the string "out of memory". */
+function newMemory(pages: number, shared: boolean): WebAssembly.Memory {
+  try {
+    return new WebAssembly.Memory({ initial: pages, maximum: pages, shared });
+  } catch (cause) {
+    throw new RangeError('the runtime refused a WASM memory', { cause });
+  }
+}
 
 /** One WASM memory with its own instance of the kernels. It never grows, so views on it never detach. */
 export class KernelInstance {
@@ -24,7 +28,7 @@ export class KernelInstance {
   constructor(roomBytes: number, shared: boolean) {
     const module = kernelModule(shared);
     const pages = alignUp(SCRATCH_END + roomBytes, PAGE_BYTES) / PAGE_BYTES;
-    this.memory = new WebAssembly.Memory({ initial: pages, maximum: pages, shared });
+    this.memory = newMemory(pages, shared);
     this.buffer = this.memory.buffer;
     this.shared = shared;
     this.kernels = new WebAssembly.Instance(module, { env: { memory: this.memory } }).exports as unknown as Kernels;
@@ -39,7 +43,6 @@ export function instanceOf(buffer: ArrayBufferLike): KernelInstance | undefined 
   return instances.get(buffer);
 }
 
-const SCRATCH_INSTANCE_ROOM = 7 * 2 ** 20;
 let kept: KernelInstance | undefined;
 
 /**
@@ -47,8 +50,8 @@ let kept: KernelInstance | undefined;
  * No view on it reaches a caller. One for an outsized offset table is not kept.
  */
 export function scratchInstance(roomBytes = 0): KernelInstance {
-  if (roomBytes > SCRATCH_INSTANCE_ROOM) return newScratchInstance(roomBytes);
-  kept ??= newScratchInstance(SCRATCH_INSTANCE_ROOM);
+  if (roomBytes > SCRATCH_ROOM_BYTES) return newScratchInstance(roomBytes);
+  kept ??= newScratchInstance(SCRATCH_ROOM_BYTES);
   return kept;
 }
 

@@ -1,12 +1,9 @@
 // The ways to move bytes: by the kernel within an instance, and by the engine across its edge.
 // Lists of counts and strides run from the innermost axis outwards, and strides are in bytes.
 import type { KernelInstance } from './instance.js';
-import { COPY_WORK_PTR, STAGE_PTR } from './scratch.js';
+import { COPY_AXES_PTR, COPY_WORK_PTR, STAGE_PTR } from './memory-map.js';
 
 type Numbers = readonly number[];
-
-/** Where assembly/copy.ts expects its list of axes. */
-const AXES_WORD = (COPY_WORK_PTR + 268) / 4;
 
 export function copyInside(
   { kernels, words }: KernelInstance,
@@ -17,7 +14,7 @@ export function copyInside(
   toPtr: number,
   toStrides: Numbers,
 ): void {
-  for (let axis = 0, at = AXES_WORD; axis < counts.length; axis++, at += 3) {
+  for (let axis = 0, at = COPY_AXES_PTR / 4; axis < counts.length; axis++, at += 3) {
     words[at] = counts[axis];
     words[at + 1] = fromStrides[axis];
     words[at + 2] = toStrides[axis];

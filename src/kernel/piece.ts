@@ -3,8 +3,8 @@ import { fail } from '../errors.js';
 import type { TensorView } from '../tensor/types.js';
 import { castOutputPtr, failCast, runCast } from './convert.js';
 import type { KernelInstance } from './instance.js';
+import { CAST_TILE_BYTES, TILE_PTR } from './memory-map.js';
 import { copyInside, copyIntoInstance, needsRealigning, stageRun } from './move.js';
-import { CAST_TILE_BYTES, TILE_PTR } from './scratch.js';
 import type { Place, Target } from './target.js';
 import { TiledCopy } from './tiles.js';
 

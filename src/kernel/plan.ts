@@ -3,9 +3,8 @@ import { alignUp } from '../bytes.js';
 import type { CastStep } from '../tensor/recipe.js';
 import { sameShape } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
-import { SCRATCH_END } from './instance.js';
+import { CAST_TILE_BYTES, SCRATCH_END, STAGE_BYTES, STAGE_PTR } from './memory-map.js';
 import { LONGEST_LOOPED_RUN } from './move.js';
-import { CAST_TILE_BYTES, STAGE_BYTES, STAGE_PTR } from './scratch.js';
 import type { Place } from './target.js';
 
 /** Each list has an entry per axis, from the target's innermost outwards. Strides are in bytes. */

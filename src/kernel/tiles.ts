@@ -4,9 +4,9 @@ import { elementCount } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
 import { castOutputPtr, FROM_TABLE, failCast, loadFactors, runCast } from './convert.js';
 import type { KernelInstance } from './instance.js';
+import { TILE_PTR } from './memory-map.js';
 import { copyAcross, copyInside, stagePtrFor } from './move.js';
 import { denseRank, type Plan, planCopy } from './plan.js';
-import { TILE_PTR } from './scratch.js';
 import type { Place } from './target.js';
 
 /** From here on, runs that are contiguous on both sides go straight from the source to the target. */

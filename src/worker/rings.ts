@@ -1,6 +1,6 @@
 // The start of a sender's shared memory: counters, a ring of published batches and a ring of released ones.
 // With them a batch crosses without a message; one is posted only to wake an end that has said it waits.
-import { SCRATCH_END } from '../kernel/instance.js';
+import { SCRATCH_END } from '../kernel/memory-map.js';
 
 /** The most batches in shared memory at once, so that neither ring can overflow. */
 export const RING_SLOTS = 16384;

@@ -1,6 +1,7 @@
 import { copyOf } from '../bytes.js';
 import { Arena, type Block } from '../kernel/arena.js';
-import { KernelInstance, SCRATCH_END } from '../kernel/instance.js';
+import { KernelInstance } from '../kernel/instance.js';
+import { SCRATCH_END } from '../kernel/memory-map.js';
 import { entryAt, PUBLISHED, REACHED, RELEASED, RING_SLOTS, RINGS_BYTES, releaseAt } from './rings.js';
 
 /** The sender's side of its shared memory. Only the sender allocates; the receiver tells it what it has released. */

@@ -1,5 +1,6 @@
 // Plain, slow versions of what the kernels do, and a way to run the kernels in every kind of memory.
-import { KernelInstance, SCRATCH_END } from '../../src/kernel/instance.js';
+import { KernelInstance } from '../../src/kernel/instance.js';
+import { SCRATCH_END } from '../../src/kernel/memory-map.js';
 import { writeSource } from '../../src/kernel/write.js';
 import { resolveInput } from '../../src/tensor/input.js';
 import { DTYPES } from '../support/random.js';

@@ -1,7 +1,7 @@
 import { contiguous, permute, slice, tensor } from 'tensorwire';
 import { describe, expect, test } from 'vitest';
 import { asTensor } from '../../src/kernel/as-tensor.js';
-import { SCRATCH_END } from '../../src/kernel/instance.js';
+import { SCRATCH_END } from '../../src/kernel/memory-map.js';
 import { copyIntoInstance } from '../../src/kernel/move.js';
 import { writeSource } from '../../src/kernel/write.js';
 import { writeBox } from '../../src/kernel/write-box.js';
