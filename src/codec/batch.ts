@@ -1,6 +1,7 @@
 import { copyOf } from '../bytes.js';
 import { fail } from '../errors.js';
 import { type Contents, type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
+import type { Json } from '../tensor/types.js';
 import { ownParts } from './parts.js';
 import { checkScratchTable, copyToScratch, readContents } from './table.js';
 
@@ -12,6 +13,8 @@ export interface Batch extends TensorMap, Disposable {
   copyBytes(): Uint8Array<ArrayBuffer>;
   /** Lets the next batch reuse the memory. Optional, and harmless when repeated. */
   release(): void;
+  /** The names, dtypes, shapes and `meta`, without the values. `JSON.stringify` and test snapshots show this. */
+  toJSON(): Json;
 }
 
 /** A hold on memory that is not the collector's to free. */
@@ -44,7 +47,10 @@ export class MessageBatch extends TensorMapBase implements Batch {
   }
 
   get bytes(): Uint8Array<ArrayBuffer> {
-    return (this.#bytes as Uint8Array<ArrayBuffer> | undefined) ?? fail('RELEASED', 'the batch was released');
+    const bytes = this.#bytes ?? fail('RELEASED', 'the batch was released');
+    // No message is empty, so an empty view has lost its buffer.
+    if (bytes.length === 0) fail('RELEASED', "the batch's buffer was transferred away; transfer copyBytes() instead");
+    return bytes as Uint8Array<ArrayBuffer>;
   }
 
   copyBytes(): Uint8Array<ArrayBuffer> {
@@ -64,12 +70,23 @@ export class MessageBatch extends TensorMapBase implements Batch {
   }
 
   protected contents(): Contents {
-    this.#contents ??= ownContents(this.bytes);
+    const { bytes } = this;
+    this.#contents ??= ownContents(bytes);
     return this.#contents;
   }
 
+  override toJSON(): Json {
+    return this.#endedLabel() ?? super.toJSON();
+  }
+
   protected override inspect(): unknown {
-    return this.#bytes ? super.inspect() : 'Batch <released>';
+    return this.#endedLabel() ?? super.inspect();
+  }
+
+  /** What a batch that can no longer be read prints as. Logging one must not throw. */
+  #endedLabel(): string | undefined {
+    if (this.#bytes?.length) return undefined;
+    return this.#bytes ? 'Batch <transferred>' : 'Batch <released>';
   }
 }
 

@@ -1,6 +1,7 @@
 import type { Bytes } from '../bytes.js';
 import { describeValue, fail, wholeNumber } from '../errors.js';
-import { Pool, type PoolStats } from '../kernel/pool.js';
+import { ORDINARY_MEMORY, Pool, type PoolStats } from '../kernel/pool.js';
+import { refuseUnknownOptions, warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
 import type { Batch } from './batch.js';
 import { type DecodeOptions, decodeIn } from './decode.js';
@@ -21,12 +22,20 @@ export interface CodecOptions {
   maxPoolBytes?: number;
 }
 
+/** The option of every function that yields a Batch. */
 export interface WithCodec {
   /** Whose pool to use in place of the default one. */
   codec?: Codec;
 }
 
-const pools = new WeakMap<Codec, Pool>();
+const ENCODE_OPTIONS = ['meta', 'checksum'] as const;
+const DECODE_OPTIONS = ['copy', 'checksum'] as const;
+const ALLOCATE_OPTIONS = ['meta', 'zero'] as const;
+const ENCODE_OR_CODEC = ['meta', 'checksum', 'codec'] as const;
+const DECODE_OR_CODEC = ['copy', 'checksum', 'codec'] as const;
+const ALLOCATE_OR_CODEC = ['meta', 'zero', 'codec'] as const;
+
+const pools = /* @__PURE__ */ new WeakMap<Codec, Pool>();
 let defaultPool: Pool | undefined;
 
 function defaultPoolBytes(): number {
@@ -35,6 +44,7 @@ function defaultPoolBytes(): number {
   return (isEdge ? 32 : 512) * 2 ** 20;
 }
 
+/** Gives the pool of a codec, or the default pool for none. */
 export function poolOf(codec: Codec | undefined): Pool {
   if (codec === undefined) {
     defaultPool ??= new Pool(false, defaultPoolBytes());
@@ -45,29 +55,68 @@ export function poolOf(codec: Codec | undefined): Pool {
   );
 }
 
-export function createCodec({ shared = false, maxPoolBytes = defaultPoolBytes() }: CodecOptions = {}): Codec {
+/**
+ * Makes a pool of memory, with `encode`, `decode` and `allocate` that use it.
+ * @example
+ * const codec = createCodec({ maxPoolBytes: 64 * 2 ** 20 });
+ * codec.encode({ x: new Float32Array(4) }).release();
+ * codec.stats().pooled; // 1
+ */
+export function createCodec(options?: CodecOptions): Codec {
+  const given = warnUnknownOptions('createCodec', options, ['shared', 'maxPoolBytes']);
+  const { shared = false, maxPoolBytes = defaultPoolBytes() } = given;
   const pool = new Pool(Boolean(shared), wholeNumber('maxPoolBytes', maxPoolBytes));
   const codec: Codec = {
-    encode: (input, options) => encodeInto(pool, input, options),
-    decode: (bytes, options) => decodeIn(pool, bytes, options),
-    allocate: (spec, options) => allocateIn(pool, spec, options),
+    encode: (input, options) => encodeInto(pool, input, warnUnknownOptions('codec.encode', options, ENCODE_OPTIONS)),
+    decode: (bytes, options) => decodeIn(pool, bytes, warnUnknownOptions('codec.decode', options, DECODE_OPTIONS)),
+    allocate: (spec, options) =>
+      allocateIn(pool, spec, warnUnknownOptions('codec.allocate', options, ALLOCATE_OPTIONS)),
     stats: () => pool.stats(),
   };
   pools.set(codec, pool);
   return codec;
 }
 
-/** Copies the tensors into one message. Views and recipes are worked out on the way. */
+/**
+ * Copies the tensors into one message in pooled memory, which lasts until the Batch is released.
+ * Views and recipes are worked out on the way.
+ * @example
+ * using batch = encode({ ids: BigInt64Array.of(101n, 102n) }, { meta: { step: 7 } });
+ * await fetch('/steps', { method: 'POST', body: batch.bytes });
+ */
 export function encode(input: BatchInput, options?: EncodeOptions & WithCodec): Batch {
-  return encodeInto(poolOf(options?.codec), input, options);
+  const given = warnUnknownOptions('encode', options, ENCODE_OR_CODEC);
+  return encodeInto(poolOf(given.codec), input, given);
 }
 
-/** Reads one message. The tensors are views on `bytes` where those are aligned, and last as long as they do. */
+/**
+ * Copies the tensors into one message that owns its whole buffer, so that it is safe to post, store and keep.
+ * @example
+ * const bytes = encodeBytes({ embedding: new Float32Array(384) }, { meta: { id: 7 } });
+ * worker.postMessage(bytes, [bytes.buffer]);
+ */
+export function encodeBytes(input: BatchInput, options?: EncodeOptions): Uint8Array<ArrayBuffer> {
+  return encodeInto(ORDINARY_MEMORY, input, refuseUnknownOptions('encodeBytes', options, ENCODE_OPTIONS)).bytes;
+}
+
+/**
+ * Checks and reads one message. The tensors are views on `bytes` where those are aligned, and last as long as they do.
+ * @example
+ * const batch = decode(await response.arrayBuffer());
+ * const { shape, data } = batch.tensor('logits');
+ */
 export function decode(bytes: Bytes, options?: DecodeOptions & WithCodec): Batch {
-  return decodeIn(poolOf(options?.codec), bytes, options);
+  const given = warnUnknownOptions('decode', options, DECODE_OR_CODEC);
+  return decodeIn(poolOf(given.codec), bytes, given);
 }
 
-/** A message of zeroed tensors, for the caller to fill in place. */
+/**
+ * Makes a message of zeroed tensors in pooled memory, for the caller to fill in place.
+ * @example
+ * using batch = allocate({ scores: { dtype: 'float32', shape: [32, 10] } });
+ * batch.tensor('scores', 'float32').data.fill(0.1);
+ */
 export function allocate(spec: BatchSpec, options?: AllocateOptions & WithCodec): Batch {
-  return allocateIn(poolOf(options?.codec), spec, options);
+  const given = warnUnknownOptions('allocate', options, ALLOCATE_OR_CODEC);
+  return allocateIn(poolOf(given.codec), spec, given);
 }

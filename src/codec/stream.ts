@@ -1,5 +1,6 @@
 import { asBytes, type Bytes, concatBytes } from '../bytes.js';
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
+import { warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
 import { type Batch, isBatch } from './batch.js';
 import { encodeInto } from './encode.js';
@@ -22,13 +23,14 @@ function ownedRecord(input: BatchInput, checksum: boolean): Uint8Array<ArrayBuff
 }
 
 /**
- * One Arrow stream of all the batches. The next batch is asked for only when the stream is read, and has been copied
- * before the one after it is. Every chunk is the reader's to keep.
+ * Writes the batches as one Arrow stream. The next batch is asked for only when the stream is read, and has been
+ * copied before the one after it is. Every chunk is the reader's to keep.
+ * @example
+ * const response = new Response(encodeStream([{ loss: Float32Array.of(1) }, { loss: Float32Array.of(0.5) }]));
  */
-export function encodeStream(
-  batches: Batches,
-  { checksum = false, signal }: EncodeStreamOptions = {},
-): ReadableStream<Uint8Array<ArrayBuffer>> {
+export function encodeStream(batches: Batches, options?: EncodeStreamOptions): ReadableStream<Uint8Array<ArrayBuffer>> {
+  const hints = { meta: 'give each batch its own, with encode(input, { meta })' };
+  const { checksum = false, signal } = warnUnknownOptions('encodeStream', options, ['checksum', 'signal'], hints);
   const source = new Puller(eachBatch(batches), signal);
   let started = false;
   let onAbort = (): void => {};
@@ -73,8 +75,12 @@ async function* decodeChunks(
   decoder: StreamDecoder,
   signal?: AbortSignal,
 ): AsyncGenerator<Batch> {
+  // An abort frees the batch under way even if the consumer never asks for another.
+  const close = (): void => decoder.close();
+  signal?.addEventListener('abort', close);
   try {
     for (let next = await source.next(); !next.done; next = await source.next()) {
+      signal?.throwIfAborted();
       for (const batch of decoder.push(asBytes(next.value, 'a chunk'))) {
         yield batch;
         signal?.throwIfAborted();
@@ -82,18 +88,24 @@ async function* decodeChunks(
     }
     decoder.finish();
   } finally {
+    signal?.removeEventListener('abort', close);
     decoder.close();
     await source.stop(signal?.reason);
   }
 }
 
-/** A Batch for each row of the streams in `source`, in any chunking. Each has pooled memory of its own. */
+/**
+ * Yields a Batch for each row of the streams in `source`, in any chunking. Each has pooled memory of its own.
+ * @example
+ * for await (using batch of decodeStream(response.body ?? [])) console.log(batch.tensor('loss').data[0]);
+ */
 export function decodeStream(
   source: Pullable<Bytes> | Bytes,
-  options: DecodeStreamOptions = {},
+  options?: DecodeStreamOptions,
 ): AsyncIterableIterator<Batch> {
-  const decoder = new StreamDecoder(options);
+  const given = warnUnknownOptions('decodeStream', options, ['maxBytes', 'checksum', 'codec', 'signal']);
+  const decoder = new StreamDecoder(given);
   const isOneChunk = ArrayBuffer.isView(source) || (source as Partial<ArrayBuffer>)?.byteLength !== undefined;
   const chunks = isOneChunk ? [source as Bytes] : (source as Pullable<Bytes>);
-  return decodeChunks(new Puller(chunks, options.signal), decoder, options.signal);
+  return decodeChunks(new Puller(chunks, given.signal), decoder, given.signal);
 }

@@ -81,6 +81,17 @@ export abstract class TensorMapBase implements TensorMap {
     return Object.fromEntries(this);
   }
 
+  /** Gives the names, dtypes, shapes and `meta`, without the values, to `JSON.stringify` and to test snapshots. */
+  toJSON(): Json {
+    const outline = ({ dtype, shape }: Tensor): Json => ({ dtype, shape });
+    const tensors = Array.from(this, ([name, value]) => [
+      name,
+      Array.isArray(value) ? value.map(outline) : outline(value),
+    ]);
+    const { meta } = this;
+    return { tensors: Object.fromEntries(tensors), ...(meta !== undefined && { meta }) };
+  }
+
   /** So that `console.log` shows the tensors, not the bookkeeping. */
   [Symbol.for('nodejs.util.inspect.custom')](): unknown {
     return this.inspect();
