@@ -1,8 +1,8 @@
-// The four batches that the codec, channel and stream suites move. Sources lie in the JS heap.
+// The batches that the codec, live, channel and stream suites move. Sources lie in the JS heap.
 
 function filled(dtype, shape) {
   const count = shape.reduce((product, length) => product * length, 1);
-  const data = dtype === 'int64' ? new BigInt64Array(count) : new Float32Array(count);
+  const data = new { int32: Int32Array, int64: BigInt64Array, float32: Float32Array }[dtype](count);
   for (let i = 0; i < count; i++) data[i] = dtype === 'int64' ? BigInt((i * 31) % 50_000) : Math.sin(i);
   return { dtype, shape, data };
 }
@@ -26,6 +26,24 @@ export const WORKLOADS = {
     pixels: filled('float32', [32 * scale, 3, 224, 224]),
     labels: filled('int64', [32 * scale]),
   }),
+};
+
+const CAMERAS = ['gate', 'loading-dock', 'lobby', 'car-park-north'];
+
+/** Each makes message number `id` of one kind of a service's traffic. */
+export const LIVE_MESSAGES = {
+  step: (id) => ({ tensors: WORKLOADS.tiny(), meta: { episode: 40 + (id >> 5), step: 1_000_000 + id * 37 } }),
+  request(id) {
+    const row = () => filled('int64', [1, 8 + ((id * 7919) % 121)]);
+    const meta = { id: `req-${(Math.imul(id + 1, 2654435761) >>> 0).toString(16)}-${id}` };
+    return { tensors: { input_ids: row(), attention_mask: row(), token_type_ids: row() }, meta };
+  },
+  detections(id) {
+    const n = (id * 7919) % 51;
+    const tensors = { boxes: filled('float32', [n, 4]), scores: filled('float32', [n]), labels: filled('int32', [n]) };
+    return { tensors, meta: { frame: 90_000 + id, camera: CAMERAS[id % CAMERAS.length] } };
+  },
+  embedding: (id) => ({ tensors: { embedding: filled('float32', [384]).data }, meta: { id: 5_000_000 + id } }),
 };
 
 export const payloadBytes = (input) =>

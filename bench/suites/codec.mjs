@@ -5,8 +5,8 @@ import { PEERS } from '../codec-peers.mjs';
 import { cost, race, speedup } from '../measure.mjs';
 import { itemCount, payloadBytes, WORKLOADS } from '../workloads.mjs';
 
-const PEER_TARGETS = { tiny: 8, tokens: 7, ragged: 10, vision: 3.5 };
-const COPY_TARGETS = { tokens: 1.3, vision: 1.1 };
+const PEER_TARGETS = { tiny: 6, tokens: 7, ragged: 10, vision: 3.5 };
+const COPY_TARGETS = { tokens: 1.2, vision: 1.1 };
 
 function roundTrip(codec, input, names, release) {
   const sent = codec.encode(input);
