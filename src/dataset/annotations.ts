@@ -67,6 +67,20 @@ class AnnotationText extends JsonText {
     }
   }
 
+  /** The next value. One that goes on past the text in hand is measured first, since building it takes far more memory. */
+  record(): JsonValue {
+    let tries = 0;
+    return this.whole(() => {
+      if (tries++ > 0) {
+        const start = this.position;
+        this.skip();
+        checkRecordLength(this.position - start);
+        this.position = start;
+      }
+      return this.value();
+    });
+  }
+
   #load(): void {
     const { size } = this.#source;
     // Growing by what is already held keeps the retries of a long record linear.
@@ -102,12 +116,12 @@ export function* readAnnotations(source: SyncSource, chunkBytes = CHUNK_BYTES): 
   const first = json.next();
   if (first === undefined) fail('TRUNCATED', 'it is empty; a file with no records holds []');
   if (first === '{') {
-    while (json.next() !== undefined) yield json.whole(() => json.value());
+    while (json.next() !== undefined) yield json.record();
     return;
   }
   json.whole(() => json.take('[') || json.refuse('a JSON array of records, or one JSON object a line'));
   for (let isMore = !json.whole(() => json.take(']')); isMore; isMore = json.whole(() => json.takeSeparator(']'))) {
-    yield json.whole(() => json.value());
+    yield json.record();
   }
   if (json.next() !== undefined) json.whole(() => json.refuse('the end of the file after the array'));
 }

@@ -1,7 +1,8 @@
 // Writes a dataset: encoded records under their keys, then `__keys__` and `__len__`.
 import { asBytes, type Bytes } from '../bytes.js';
-import { fail, oneOf, quote, TensorwireError, withContext } from '../errors.js';
+import { checkSignal, fail, oneOf, quote, TensorwireError, withContext } from '../errors.js';
 import { checkLimit } from '../limits.js';
+import { warnUnknownOptions } from '../options.js';
 import type { PyInput } from '../pickle/python-value.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { bytesOfStrings, keyToText, textToKey } from './key-text.js';
@@ -31,6 +32,8 @@ export interface DatasetWriter extends AsyncDisposable {
   /** Removes what was written. After `finish` it does nothing; disposing of the writer calls it. */
   abort(): Promise<void>;
 }
+
+const HINTS = { encoding: 'did you mean "values"?', force: 'did you mean "overwrite"?' };
 
 class Writer implements DatasetWriter {
   length = 0;
@@ -115,11 +118,20 @@ class Writer implements DatasetWriter {
   }
 }
 
-/** Starts a dataset at `path`, or in `data.mdb` where `path` is a folder. Records go to disk; only keys stay in memory. */
+/**
+ * Starts a dataset at `path`, or in `data.mdb` where `path` is a folder. Records go to disk; only keys stay in memory.
+ *
+ * @example
+ * await using writer = await createDataset('train.lmdb', { values: 'native' });
+ * await writer.add({ pixels: new Uint8Array(784), label: 7 });
+ * await writer.finish();
+ */
 export function createDataset(path: string | URL, options: CreateDatasetOptions = {}): Promise<DatasetWriter> {
   return new Promise((resolve, reject) => {
-    const { overwrite, signal } = options;
-    const values = oneOf('values', options.values, ENCODINGS);
+    const given = warnUnknownOptions('createDataset', options, ['values', 'overwrite', 'signal'], HINTS);
+    const { overwrite } = given;
+    const signal = checkSignal(given.signal);
+    const values = oneOf('values', given.values, ENCODINGS);
     const fill = (lmdb: LmdbWriter): Promise<void> =>
       new Promise((settle) => {
         signal?.throwIfAborted();

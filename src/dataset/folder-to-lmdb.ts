@@ -2,11 +2,21 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import { describeValue, type ErrorCode, fail, oneOf, quote, TensorwireError, withContext } from '../errors.js';
+import {
+  checkSignal,
+  describeValue,
+  type ErrorCode,
+  fail,
+  oneOf,
+  quote,
+  TensorwireError,
+  withContext,
+} from '../errors.js';
 import type { Progress } from '../io/source.js';
 import { checkLimit } from '../limits.js';
 import { ioError } from '../node/io-error.js';
 import { checkPath } from '../node/path.js';
+import { warnUnknownOptions } from '../options.js';
 import { readAnnotations } from './annotations.js';
 import { createDataset, type DatasetWriter } from './create.js';
 import { InputFolder } from './input-folder.js';
@@ -50,6 +60,11 @@ interface Inputs {
 
 const DEFAULT_FOLDER = 'refcoco+';
 const RECORDS_SHOWN = 50;
+// biome-ignore format: the folders, then the rest
+const OPTIONS = [
+  'jsonDir', 'imgDir', 'maskDir', 'outputDir',
+  'split', 'values', 'overwrite', 'followLinks', 'signal', 'onProgress',
+] as const;
 
 function outputName(jsonPath: string, split: unknown): string {
   if (split === undefined) {
@@ -135,10 +150,23 @@ async function writeRecords(inputs: Inputs, writer: DatasetWriter, total: number
 /**
  * Writes `<outputDir>/<split>.lmdb`, with records of `img`, `mask`, `cat`, `seg_id`, `img_name`, `num_sents` and
  * `sents`. Missing files and bad fields are reported together, before anything is written.
+ *
+ * @example
+ * const { path, length } = await folderToLmdb({ jsonDir: 'train.json', imgDir: 'images', maskDir: 'masks' });
  */
 export async function folderToLmdb(options: FolderToLmdbOptions): Promise<FolderToLmdbResult> {
   const jsonPath = checkPath('jsonDir', options?.jsonDir);
-  const { overwrite, followLinks = false, signal, onProgress } = options;
+  const {
+    overwrite,
+    followLinks = false,
+    onProgress,
+  } = warnUnknownOptions('folderToLmdb', options, OPTIONS, {
+    force: 'did you mean "overwrite"?',
+  });
+  const signal = checkSignal(options.signal);
+  if (onProgress != null && typeof onProgress !== 'function') {
+    fail('INVALID_ARGUMENT', `onProgress must be a function; got ${describeValue(onProgress)}`);
+  }
   const [imgDir, maskDir, outputDir] = (['imgDir', 'maskDir', 'outputDir'] as const).map((name) =>
     checkPath(name, options[name] ?? DEFAULT_FOLDER),
   );

@@ -42,6 +42,7 @@ export class JsonText {
   isComplete = false;
   #linesDropped = 0;
   #columnsDropped = 0;
+  #isSkipping = false;
 
   /** Drops what lies before `position`, and appends `more`. */
   advance(more: string): void {
@@ -81,6 +82,16 @@ export class JsonText {
     return first === '[' ? this.#array(depth) : this.#object(depth);
   }
 
+  /** Checks and passes over one value, in memory that does not grow with it. */
+  skip(): void {
+    this.#isSkipping = true;
+    try {
+      this.value();
+    } finally {
+      this.#isSkipping = false;
+    }
+  }
+
   refuse(expected: string): never {
     const found = this.text.slice(this.position, this.position + 2 * LONGEST_WORD);
     if (found.length < 2 * LONGEST_WORD && !this.isComplete) throw NEEDS_MORE_TEXT;
@@ -111,8 +122,10 @@ export class JsonText {
   #array(depth: number): JsonValue[] {
     const items: JsonValue[] = [];
     if (this.take(']')) return items;
-    do items.push(this.value(depth + 1));
-    while (this.takeSeparator(']'));
+    do {
+      const item = this.value(depth + 1);
+      if (!this.#isSkipping) items.push(item);
+    } while (this.takeSeparator(']'));
     return items;
   }
 
@@ -123,7 +136,8 @@ export class JsonText {
       if (this.peek() !== '"') this.refuse('a name in double quotes');
       const name = this.#string();
       if (!this.take(':')) this.refuse('":"');
-      members.set(name, this.value(depth + 1));
+      const item = this.value(depth + 1);
+      if (!this.#isSkipping) members.set(name, item);
     } while (this.takeSeparator('}'));
     return members;
   }

@@ -1,12 +1,11 @@
 // Keys are bytes in the file and text in the API. In a key that is not UTF-8, each byte past ASCII stands as a lone
 // surrogate, as in Python's "surrogateescape", so that every key has a text which leads back to it.
-import { concatBytes, encodeUtf8, newBytes } from '../bytes.js';
+import { concatBytes, decodeUtf8, encodeUtf8, newBytes, writeAscii } from '../bytes.js';
 import { describeValue, fail } from '../errors.js';
 
 const ESCAPE_BASE = 0xdc00;
 /** With the `u` flag, half of a surrogate pair does not match. */
 const ESCAPED_BYTE = /([\udc80-\udcff])/u;
-const strictUtf8 = /* @__PURE__ */ new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
 
 /** One character a byte, so that these strings sort as LMDB sorts the keys. */
 export function byteString(bytes: Uint8Array): string {
@@ -18,25 +17,21 @@ export function byteString(bytes: Uint8Array): string {
   return text;
 }
 
+/** The text that stands for a key. */
 export function keyToText(key: Uint8Array): string {
-  const text = byteString(key);
-  if (!/[\x80-\xff]/.test(text)) return text;
   try {
-    return strictUtf8.decode(key);
+    return decodeUtf8(key, 'a key');
   } catch {
-    return text.replace(/[\x80-\xff]/g, (char) => String.fromCharCode(ESCAPE_BASE + char.charCodeAt(0)));
+    return byteString(key).replace(/[\x80-\xff]/g, (char) => String.fromCharCode(ESCAPE_BASE + char.charCodeAt(0)));
   }
 }
 
+/** The bytes of a key that is given as text or as bytes. */
 export function textToKey(key: string | Uint8Array): Uint8Array {
   if (key instanceof Uint8Array) return key;
   if (typeof key !== 'string') fail('INVALID_ARGUMENT', `a key must be text or bytes; got ${describeValue(key)}`);
   const ascii = new Uint8Array(key.length);
-  for (let i = 0; i < key.length; i++) {
-    if (key.charCodeAt(i) > 0x7f) return concatBytes(key.split(ESCAPED_BYTE).map(encodePiece));
-    ascii[i] = key.charCodeAt(i);
-  }
-  return ascii;
+  return writeAscii(key, ascii, 0) ? ascii : concatBytes(key.split(ESCAPED_BYTE).map(encodePiece));
 }
 
 /** Splitting puts the escaped bytes at the odd places. */

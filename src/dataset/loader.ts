@@ -3,7 +3,8 @@ import { setImmediate } from 'node:timers/promises';
 import type { Batch } from '../codec/batch.js';
 import { type Codec, encode } from '../codec/codec.js';
 import { orAbort } from '../codec/puller.js';
-import { describeValue, fail, wholeNumber, withContext } from '../errors.js';
+import { checkSignal, describeValue, fail, wholeNumber, withContext } from '../errors.js';
+import { warnUnknownOptions } from '../options.js';
 import type { PyInput } from '../pickle/python-value.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { type Collation, collateRows, type Row, readCollations, toRow } from './collate.js';
@@ -37,8 +38,15 @@ export interface BatchLoader extends AsyncIterable<Batch> {
   readonly length: number;
 }
 
+// biome-ignore format: the order, then the rest
+const OPTIONS = [
+  'batchSize', 'shuffle', 'seed', 'epoch', 'rank', 'worldSize', 'dropLast', 'startStep',
+  'prefetch', 'map', 'collate', 'codec', 'signal',
+] as const;
+const HINTS = { transform: 'did you mean "map"?', numWorkers: 'batches are made ahead on this thread, by "prefetch"' };
+
 /** Yields the batches of steps `first` to `end` in order, with up to `prefetch` more under way. */
-async function* ahead(
+async function* prefetched(
   make: (step: number) => Promise<Batch>,
   [first, end]: [number, number],
   prefetch: number,
@@ -72,6 +80,11 @@ async function* ahead(
 /**
  * Batches of a dataset, or of anything else with `length` and `get`. Tensors and bytes become tensors, and other fields
  * arrays in `meta`. Ranks take turns at the records of one order, so they share none and together have all.
+ *
+ * @example
+ * for await (using batch of loadBatches(openDataset('train.lmdb'), { batchSize: 32, shuffle: true })) {
+ *   console.log(batch.list('img').length, batch.meta);
+ * }
  */
 export function loadBatches<R>(
   dataset: { readonly length: number; get(index: number): R | Promise<R> },
@@ -80,16 +93,18 @@ export function loadBatches<R>(
   if (typeof dataset?.get !== 'function') {
     fail('INVALID_ARGUMENT', `loadBatches takes an open dataset; got ${describeValue(dataset)}`);
   }
-  const { shuffle, dropLast, map, codec, signal } = options;
+  const given = warnUnknownOptions('loadBatches', options, OPTIONS, HINTS);
+  const { shuffle, dropLast, map, codec } = given;
+  const signal = checkSignal(given.signal);
   const length = wholeNumber("the dataset's length", dataset.length);
-  const batchSize = wholeNumber('batchSize', options.batchSize ?? 1, 1);
-  const worldSize = wholeNumber('worldSize', options.worldSize ?? 1, 1);
-  const rank = wholeNumber('rank', options.rank ?? 0);
-  const seed = wholeNumber('seed', options.seed ?? 0);
-  const epoch = wholeNumber('epoch', options.epoch ?? 0);
-  const startStep = wholeNumber('startStep', options.startStep ?? 0);
-  const prefetch = wholeNumber('prefetch', options.prefetch ?? 2);
-  const collations = readCollations(options.collate);
+  const batchSize = wholeNumber('batchSize', given.batchSize ?? 1, 1);
+  const worldSize = wholeNumber('worldSize', given.worldSize ?? 1, 1);
+  const rank = wholeNumber('rank', given.rank ?? 0);
+  const seed = wholeNumber('seed', given.seed ?? 0);
+  const epoch = wholeNumber('epoch', given.epoch ?? 0);
+  const startStep = wholeNumber('startStep', given.startStep ?? 0);
+  const prefetch = wholeNumber('prefetch', given.prefetch ?? 2);
+  const collations = readCollations(given.collate);
   if (rank >= worldSize) fail('INVALID_ARGUMENT', `rank must be below the worldSize of ${worldSize}; got ${rank}`);
   if (map !== undefined && typeof map !== 'function') {
     fail('INVALID_ARGUMENT', `map must be a function; got ${describeValue(map)}`);
@@ -128,6 +143,6 @@ export function loadBatches<R>(
 
   return {
     length: Math.max(0, steps - startStep),
-    [Symbol.asyncIterator]: () => ahead(make, [startStep, steps], prefetch, signal),
+    [Symbol.asyncIterator]: () => prefetched(make, [startStep, steps], prefetch, signal),
   };
 }

@@ -1,21 +1,38 @@
-import { quote, withContext } from '../errors.js';
+import { oneOf, quote, withContext } from '../errors.js';
+import { warnUnknownOptions } from '../options.js';
 import { dataFileOf } from './location.js';
 import { type Dataset, SourceDataset } from './records.js';
 import { SyncFile, warmHeap } from './sync-file.js';
+import { READ_ENCODINGS, type ReadEncoding } from './values.js';
 
-export function openDatasetFile(path: string | URL): SourceDataset {
+export interface OpenDatasetOptions {
+  /** What the records are. By default each is recognised from its bytes. With `'raw'`, `get` gives those bytes. */
+  encoding?: ReadEncoding;
+}
+
+/** Opens the file behind `openDataset`, with the members that only the library uses. */
+export function openDatasetFile(path: string | URL, encoding?: ReadEncoding): SourceDataset {
   const dataFile = dataFileOf(path);
   warmHeap();
   const file = new SyncFile(dataFile);
   try {
-    return new SourceDataset(file);
+    return new SourceDataset(file, encoding);
   } catch (error) {
     file.close();
     throw withContext(error, quote(dataFile));
   }
 }
 
-/** Opens an LMDB file, or a folder that holds `data.mdb`. It takes no lock, and reads pages only as they are needed. */
-export function openDataset(path: string | URL): Dataset {
-  return openDatasetFile(path);
+/**
+ * Opens an LMDB file, or a folder that holds `data.mdb`. It takes no lock, and reads pages only as they are needed.
+ *
+ * @example
+ * using dataset = openDataset('train.lmdb');
+ * console.log(dataset.length, dataset.get(0));
+ */
+export function openDataset(path: string | URL, options?: OpenDatasetOptions): Dataset;
+export function openDataset(path: string | URL): Dataset;
+export function openDataset(path: string | URL, options?: OpenDatasetOptions): Dataset {
+  const { encoding } = warnUnknownOptions('openDataset', options, ['encoding'], { values: 'did you mean "encoding"?' });
+  return openDatasetFile(path, encoding === undefined ? undefined : oneOf('encoding', encoding, READ_ENCODINGS));
 }

@@ -1,15 +1,23 @@
 // A dataset over any source of bytes: records by index, through `__keys__`, and by key.
-import { describeValue, fail, quote, withContext } from '../errors.js';
+import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
 import type { SyncSource } from '../io/sync-source.js';
+import { warnUnknownOptions } from '../options.js';
 import type { PyValue } from '../pickle/python-value.js';
 import type { BytesToText } from '../pickle/value-tally.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { keyToText, textToKey } from './key-text.js';
 import { type Entry, LmdbReader } from './lmdb/reader.js';
-import { decodeValue, encodingOf } from './values.js';
+import { decodeValue, encodingOf, encodingOfHead, type ReadEncoding, type ValueEncoding } from './values.js';
 
 export const KEYS_KEY = '__keys__';
 export const LENGTH_KEY = '__len__';
+/** Where other tools keep the count. It may also be a record's key. */
+const COUNT_KEY = 'length';
+/** More than a count takes in any encoding. */
+const MOST_COUNT_BYTES = 4096;
+const DATABASES_SHOWN = 8;
+const GET_OPTIONS = ['into'] as const;
+const WHOLE_NUMBER = /^(0|[1-9]\d*)$/;
 
 /** A native value is a TensorMap; any other is a Python value. */
 export type DatasetRecord = PyValue | TensorMap;
@@ -24,7 +32,7 @@ export interface DatasetGetOptions {
 
 /** An open LMDB file. What it returns belongs to the caller, and outlives `close`. */
 export interface Dataset extends Disposable {
-  /** The number of records, which leaves out `__keys__` and `__len__`. */
+  /** The number of records, which leaves out `__keys__`, `__len__`, a `length` that counts them, and named databases. */
   readonly length: number;
   /**
    * The decoded record at an index, or under a key. Its bytes and tensors are views on one new buffer.
@@ -33,6 +41,7 @@ export interface Dataset extends Disposable {
   get<T extends DatasetRecord = DatasetRecord>(indexOrKey: number | string, options?: DatasetGetOptions): T;
   /** A copy of the bytes under a key, whatever their encoding. */
   getRaw(key: string | Uint8Array, options?: DatasetGetOptions): Uint8Array;
+  /** Whether a value lies under a key. */
   has(key: string | Uint8Array): boolean;
   /** The key of the record at an index. */
   keyOf(index: number): string;
@@ -57,33 +66,59 @@ function listedKey(item: unknown): string {
   return fail('BAD_DATA', `expected keys in ${KEYS_KEY}, found ${describeValue(item)}`);
 }
 
-function decodeUnder(key: string, bytes: Uint8Array, toText?: BytesToText): DatasetRecord {
+function decodeUnder(key: string, bytes: Uint8Array, encoding?: ReadEncoding, toText?: BytesToText): DatasetRecord {
   try {
-    return decodeValue(bytes, { toText }) as DatasetRecord;
+    return decodeValue(bytes, { encoding, toText }) as DatasetRecord;
   } catch (error) {
     throw withContext(error, keyLabel(key));
   }
 }
 
+/** Refuses a file that has only named databases, which would pass for an empty dataset. */
+function checkHasValues(lmdb: LmdbReader): void {
+  const names: string[] = [];
+  for (const { key, isDatabase } of lmdb.keyEntries()) {
+    if (!isDatabase) return;
+    if (names.length <= DATABASES_SHOWN) names.push(names.length < DATABASES_SHOWN ? quote(keyToText(key)) : '…');
+  }
+  if (names.length === 0) return;
+  const cure = 'copy one to a file of its own with mdb_dump -s NAME and mdb_load';
+  fail(
+    'UNSUPPORTED',
+    `it holds only named databases (${names.join(', ')}), and only the main one can be read; ${cure}`,
+  );
+}
+
+/** The Dataset on a source of bytes. `encoding` states what the records are, in place of telling it from each. */
 export class SourceDataset implements Dataset {
   readonly #source: SyncSource;
+  readonly #encoding: ReadEncoding | undefined;
   #lmdb: LmdbReader | undefined;
   #length: number | undefined;
+  #counted: { indexKeys: string[]; others: number } | undefined;
   #order: Order | undefined;
 
-  constructor(source: SyncSource) {
+  constructor(source: SyncSource, encoding?: ReadEncoding) {
     this.#source = source;
+    this.#encoding = encoding;
     this.#lmdb = new LmdbReader(source);
+    checkHasValues(this.#lmdb);
   }
 
   get lmdb(): LmdbReader {
     return this.#lmdb ?? fail('CLOSED', 'the dataset is closed');
   }
 
+  /** The keys that list or count the records: those of `__keys__`, `__len__` and `length` that do so in this file. */
+  get indexKeys(): readonly string[] {
+    this.#counted ??= this.#countValues();
+    return this.#counted.indexKeys;
+  }
+
   get length(): number {
     if (this.#length === undefined) {
-      const indexKeys = [KEYS_KEY, LENGTH_KEY].filter((key) => this.has(key));
-      const others = this.lmdb.header.main.entries - indexKeys.length;
+      this.#counted ??= this.#countValues();
+      const { indexKeys, others } = this.#counted;
       // The list of keys is long, so it is read only when the two counts leave a doubt.
       const isCertain = !indexKeys.includes(KEYS_KEY) || this.#readIndex(LENGTH_KEY) === others;
       this.#length = isCertain ? others : this.#loadOrder().length;
@@ -91,13 +126,24 @@ export class SourceDataset implements Dataset {
     return this.#length;
   }
 
+  /** The encoding of a record's bytes: the stated one, or else what they look like. Undefined for plain bytes. */
+  encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
+    return this.#encoding === 'raw' ? undefined : (this.#encoding ?? encodingOf(bytes));
+  }
+
   get<T extends DatasetRecord = DatasetRecord>(indexOrKey: number | string, options?: DatasetGetOptions): T {
     const key = typeof indexOrKey === 'number' ? this.keyOf(indexOrKey) : indexOrKey;
-    return decodeUnder(key, this.getRaw(key, options)) as T;
+    const bytes = this.#read(key, warnUnknownOptions('get', options, GET_OPTIONS).into);
+    // The list of keys and the count need not have the records' encoding.
+    const encoding = this.#encoding && !this.indexKeys.includes(key) ? this.#encoding : undefined;
+    return decodeUnder(key, bytes, encoding) as T;
   }
 
   getRaw(key: string | Uint8Array, options?: DatasetGetOptions): Uint8Array {
-    const into = options?.into;
+    return this.#read(key, warnUnknownOptions('getRaw', options, GET_OPTIONS).into);
+  }
+
+  #read(key: string | Uint8Array, into?: Uint8Array): Uint8Array {
     if (into !== undefined && !(into instanceof Uint8Array)) {
       fail('INVALID_ARGUMENT', `into must be a Uint8Array; got ${describeValue(into)}`);
     }
@@ -110,7 +156,7 @@ export class SourceDataset implements Dataset {
   }
 
   has(key: string | Uint8Array): boolean {
-    return this.#find(key) !== undefined;
+    return this.#find(key)?.isDatabase === false;
   }
 
   keyOf(index: number): string {
@@ -150,7 +196,32 @@ export class SourceDataset implements Dataset {
   /** Nothing, if the key is absent or another tool wrote it in an encoding of its own. */
   #readIndex(key: string, toText?: BytesToText): unknown {
     const bytes = this.has(key) ? this.getRaw(key) : undefined;
-    return bytes && encodingOf(bytes) ? decodeUnder(key, bytes, toText) : undefined;
+    const encoding = bytes && encodingOfHead(bytes);
+    return encoding && decodeUnder(key, bytes, encoding, toText);
+  }
+
+  /** The number under `length`, as decimal text or in any of the encodings. */
+  #statedCount(): unknown {
+    if ((this.#find(COUNT_KEY)?.size ?? 0) > MOST_COUNT_BYTES || !this.has(COUNT_KEY)) return undefined;
+    const bytes = this.getRaw(COUNT_KEY);
+    try {
+      const value = encodingOf(bytes) ? decodeValue(bytes) : keyToText(bytes);
+      return typeof value === 'string' && /^\d+\s*$/.test(value) ? Number(value) : value;
+    } catch (error) {
+      // Then it is a record, and reading it reports the fault.
+      if (error instanceof TensorwireError) return undefined;
+      throw error;
+    }
+  }
+
+  /** Sorts the entries into keys of the index and other values. Only a walk of the tree shows named databases. */
+  #countValues(): { indexKeys: string[]; others: number } {
+    const indexKeys = [KEYS_KEY, LENGTH_KEY].filter((key) => this.has(key));
+    let others = this.lmdb.header.main.entries - indexKeys.length;
+    if (indexKeys.includes(KEYS_KEY)) return { indexKeys, others };
+    for (const { isDatabase } of this.lmdb.keyEntries()) if (isDatabase) others--;
+    if (this.#statedCount() !== others - 1) return { indexKeys, others };
+    return { indexKeys: [...indexKeys, COUNT_KEY], others: others - 1 };
   }
 
   #loadOrder(): Order {
@@ -171,12 +242,18 @@ export class SourceDataset implements Dataset {
     return { length, keys: isNumbered ? undefined : listed.map(listedKey) };
   }
 
-  /** Key order, except that keys which count up from "0" are taken as numbers, since "10" sorts before "2". */
+  /** Key order, in which "10" comes before "2". Numbers go in their own order if they count from 0 or have a `length`. */
   #foundOrder(): Order {
+    const { indexKeys } = this;
     const keys: string[] = [];
-    for (const key of this.keys()) if (!isIndexKey(key)) keys.push(key);
+    for (const entry of this.lmdb.keyEntries()) {
+      const key = keyToText(entry.key);
+      if (!entry.isDatabase && !indexKeys.includes(key)) keys.push(key);
+    }
     const { length } = keys;
-    const isNumbered = keys.every((key) => /^(0|[1-9]\d*)$/.test(key) && Number(key) < length);
-    return { length, keys: isNumbered ? undefined : keys };
+    if (!keys.every((key) => WHOLE_NUMBER.test(key))) return { length, keys };
+    if (keys.every((key) => Number(key) < length)) return { length };
+    // The sort is stable, and numbers of one length are in order already.
+    return { length, keys: indexKeys.includes(COUNT_KEY) ? keys.sort((a, b) => a.length - b.length) : keys };
   }
 }

@@ -5,9 +5,10 @@ import { startsWith } from '../bytes.js';
 import { encode } from '../codec/codec.js';
 import { partsOf } from '../codec/parts.js';
 import { readParts } from '../codec/read-parts.js';
-import { fail, quote } from '../errors.js';
+import { fail, quote, TensorwireError } from '../errors.js';
 import { looksLikePyarrow, pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
 import { decodePickle, pickleParts } from '../pickle/index.js';
+import { Op } from '../pickle/opcodes.js';
 import type { PyInput, PyValue } from '../pickle/python-value.js';
 import { type BytesToText, Weight } from '../pickle/value-tally.js';
 import { tensorMap } from '../tensor/fixed-map.js';
@@ -17,22 +18,39 @@ import { isJsonObject, isTensorMap, joinRecord, metaFields, splitRecord } from '
 /** The first is the default. */
 export const ENCODINGS = ['pyarrow', 'pickle', 'native'] as const;
 export type ValueEncoding = (typeof ENCODINGS)[number];
+/** What a reader may be told that the records are. `'raw'` is plain bytes. */
+export const READ_ENCODINGS = [...ENCODINGS, 'raw'] as const;
+export type ReadEncoding = (typeof READ_ENCODINGS)[number];
 
 /** The member of a native value's `meta` that says how to rebuild the Python value. */
 export const SHAPE_KEY = '__python__';
-const PICKLE_PROTO = 0x80;
+/** After the protocol, a legacy `torch.save` has the start of its magic number. */
+const TORCH_MAGIC = [Op.LONG1, 10, 0x6c, 0xfc, 0x9c, 0x46];
+const USE_RAW = "if the values are plain bytes, read them with getRaw, encoding: 'raw' or --encoding raw";
 
 interface ValueOptions {
+  /** The default is what the bytes look like. */
+  encoding?: ReadEncoding;
   exact?: boolean;
   toText?: BytesToText;
 }
 
-export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
+/** The encoding that a value's first bytes suggest. Plain bytes may start in the same way. */
+export function encodingOfHead(bytes: Uint8Array): ValueEncoding | undefined {
   // First, because a blob starts with a count, which may look like the start of a pickle.
   if (looksLikePyarrow(bytes)) return 'pyarrow';
-  if (bytes[0] === PICKLE_PROTO && bytes[1] >= 2 && bytes[1] <= 5) return 'pickle';
+  if (bytes[0] === Op.PROTO && bytes[1] >= 2 && bytes[1] <= 5) return 'pickle';
   // A schema's length is a multiple of 8 and is not negative, which tells it from raw data such as int32 -1s.
   return startsWith(bytes, ARROW_STREAM_MAGIC) && bytes[4] % 8 === 0 && bytes[7] === 0 ? 'native' : undefined;
+}
+
+/** The encoding of a value, or undefined for plain bytes. */
+export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
+  const encoding = encodingOfHead(bytes);
+  if (encoding !== 'pickle') return encoding;
+  // One in 16,384 runs of random bytes starts as a pickle does, so it takes a second sign.
+  const isFramed = bytes[2] === Op.FRAME && startsWith(bytes, [0, 0, 0, 0], 7);
+  return bytes.at(-1) === Op.STOP || isFramed || startsWith(bytes, TORCH_MAGIC, 2) ? encoding : undefined;
 }
 
 function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {
@@ -43,25 +61,32 @@ function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {
   return exact ? joinRecord({ tensors, meta }, shape) : tensorMap(tensors, meta);
 }
 
+function decodeAs(
+  bytes: Uint8Array,
+  encoding: ReadEncoding,
+  { exact = false, toText }: ValueOptions,
+): PyInput | TensorMap {
+  if (encoding === 'raw') return bytes;
+  if (encoding === 'native') return decodeNative(bytes, exact);
+  return encoding === 'pickle' ? decodePickle(bytes, { exact, toText }) : readPyarrow(bytes, { exact, toText });
+}
+
 /**
- * Bytes and tensors in the result may be views on `bytes`. With `exact`, floats and tuples are marked, and a native
- * value that was made from a Python value comes back as that value.
+ * Decodes one value. Bytes and tensors in the result may be views on `bytes`. With `exact`, floats and tuples are
+ * marked, and a native value that was made from a Python value comes back as that value.
  */
 export function decodeValue(bytes: Uint8Array): PyValue | TensorMap;
 export function decodeValue(bytes: Uint8Array, options: ValueOptions): PyInput | TensorMap;
-export function decodeValue(bytes: Uint8Array, { exact = false, toText }: ValueOptions = {}): PyInput | TensorMap {
-  switch (encodingOf(bytes)) {
-    case 'pyarrow':
-      return readPyarrow(bytes, { exact, toText });
-    case 'pickle':
-      return decodePickle(bytes, { exact, toText });
-    case 'native':
-      return decodeNative(bytes, exact);
-    default:
-      return fail(
-        'UNSUPPORTED',
-        'the value is not a pyarrow blob, a pickle or a native message; getRaw gives its bytes',
-      );
+export function decodeValue(bytes: Uint8Array, options: ValueOptions = {}): PyInput | TensorMap {
+  if (options.encoding) return decodeAs(bytes, options.encoding, options);
+  const encoding =
+    encodingOf(bytes) ??
+    fail('UNSUPPORTED', `the value is not a pyarrow blob, a whole pickle or a native message; ${USE_RAW}`);
+  try {
+    return decodeAs(bytes, encoding, options);
+  } catch (error) {
+    if (!(error instanceof TensorwireError) || (error.code !== 'BAD_DATA' && error.code !== 'TRUNCATED')) throw error;
+    return fail(error.code, `${error.message}; ${USE_RAW}`, error);
   }
 }
 

@@ -101,7 +101,7 @@ describe('a bad file is named for what it is', () => {
 
   test.each([
     ['version 2', 24, 'dec0efbe02000000', /version 2 \(as the npm lmdb/],
-    ['version 3', 24, 'dec0efbe03000000', /version 3;/],
+    ['version 3', 24, 'dec0efbe03000000', /version 3 \(as LMDB 1\.0 .*lib_version=0/],
     ['32-bit', 12, 'dec0efbe01000000', /32-bit/],
     ['big-endian', 16, 'beefc0de00000001', /big-endian/],
   ])('%s', (_, at, signature, message) => {

@@ -65,7 +65,7 @@ test("each value's encoding is recognised from its bytes", async () => {
   expect([dataset.get('message').tensor('x').data, dataset.get('message').meta]).toEqual([Int8Array.of(5), 3]);
   for (const key of ['jpeg', 'minus ones']) expect(() => dataset.get(key)).toThrow(refusal('UNSUPPORTED', /getRaw/));
   expect(dataset.getRaw('jpeg')).toEqual(Uint8Array.of(0xff, 0xd8, 0xff, 0xe0));
-  expect(() => dataset.get('cut')).toThrow(refusal('TRUNCATED', /^key "cut"/));
+  expect(() => dataset.get('cut')).toThrow(refusal('UNSUPPORTED', /^key "cut": .* a whole pickle/));
 });
 
 describe('the order of records', () => {

@@ -8,8 +8,8 @@ import { tempFolder } from '../support/temp.js';
 export const utf8 = (text) => new TextEncoder().encode(text);
 
 /** Closed when the test ends. */
-export function opened(path) {
-  const dataset = openDataset(path);
+export function opened(path, options = undefined) {
+  const dataset = openDataset(path, options);
   onTestFinished(() => dataset.close());
   return dataset;
 }

@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { appendFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { createDataset } from 'tensorwire/dataset';
@@ -35,4 +35,13 @@ test('an annotation file longer than any string is converted with a small heap',
   execFileSync(process.execPath, ['--max-old-space-size=64', join(ROOT, 'dist/cli.js'), 'folder2lmdb', ...flags]);
   const dataset = opened(join(outputDir, 'train.lmdb'));
   expect([dataset.length, dataset.get(60_000).get('sents')]).toEqual([60_001, ['the left one']]);
+});
+
+test.each(['{},', '1.5,'])('an annotation of 60 MB of %s is refused in a heap of 256 MB', (item) => {
+  const { jsonDir, outputDir } = inputFolder(`[{"cat": [${item.repeat(60e6 / item.length)}0]}]`);
+  const command = [join(ROOT, 'dist/cli.js'), 'folder2lmdb', '-j', jsonDir, '-o', outputDir];
+  const { status, stderr } = spawnSync(process.execPath, ['--max-old-space-size=256', ...command], {
+    encoding: 'utf8',
+  });
+  expect([status, stderr]).toEqual([1, expect.stringContaining('the annotationLength limit')]);
 });

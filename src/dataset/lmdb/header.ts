@@ -30,6 +30,10 @@ export interface Header {
 
 /** The magic follows the page header, whose length tells the variants of the format apart. */
 const MAGIC_AT = { version1: META_AT.magic, later: 24, narrow: 12 } as const;
+const VERSION_ORIGINS: Record<number, string> = {
+  2: ' (as the npm lmdb package writes)',
+  3: ' (as LMDB 1.0 writes; py-lmdb writes version 1 with lib_version=0)',
+};
 const SIGNATURE_BYTES = 32;
 const PAGE_SIZES = [512, 1024, 2048, 4096, 8192, 16384, 32768, 65536];
 /** LMDB's own cursors hold no more levels. */
@@ -64,7 +68,7 @@ function checkVariant(source: SyncSource): void {
   // Later versions keep flags in the upper half.
   const version = view.getUint16(magic.at + 4, true);
   if (version !== VERSION) {
-    const origin = version === 2 ? ' (as the npm lmdb package writes)' : '';
+    const origin = VERSION_ORIGINS[version] ?? '';
     fail('UNSUPPORTED', `the LMDB file has format version ${version}${origin}; expected version ${VERSION}; ${cure}`);
   }
 }

@@ -24,11 +24,14 @@ const CACHE_BYTES = 32 * 2 ** 20;
 /** What a walk has met so far. */
 interface Walk {
   tree: Tree;
+  /** Whether to check the overflow pages too, which takes a read for each large value. */
+  checksValues: boolean;
   /** One bit a page. A page that is reached twice could make a small file take for ever. */
   seen: Uint8Array;
   counts: Pick<Tree, 'branchPages' | 'leafPages' | 'overflowPages' | 'entries'>;
 }
 
+/** Reads an LMDB file through a source of bytes, and checks each page that it uses. */
 export class LmdbReader {
   readonly header: Header;
   readonly #source: SyncSource;
@@ -44,6 +47,7 @@ export class LmdbReader {
     if (lastPage >= this.#pagesInFile && !this.#lacksOnlyFreePages()) truncated((lastPage + 1) * pageSize, source.size);
   }
 
+  /** The entry under a key, by a search of the tree. */
   find(key: Uint8Array): Entry | undefined {
     const { depth, root } = this.header.main;
     if (depth === 0) return undefined;
@@ -55,7 +59,12 @@ export class LmdbReader {
 
   /** Every entry in key order, with every check of the structure. The totals are checked after the last. */
   entries(): Generator<Entry, void> {
-    return this.#walk(this.header.main);
+    return this.#walk(this.header.main, true);
+  }
+
+  /** The same entries, from the tree's own pages alone. It is for their keys; `read` checks a value's pages. */
+  keyEntries(): Generator<Entry, void> {
+    return this.#walk(this.header.main, false);
   }
 
   /** The value, or its first `maxBytes`: what the source gave, or a copy, and never a view on a cached page. */
@@ -117,10 +126,10 @@ export class LmdbReader {
     return bytes;
   }
 
-  *#walk(tree: Tree): Generator<Entry, void> {
-    const counts = { branchPages: 0, leafPages: 0, overflowPages: 0, entries: 0 };
+  *#walk(tree: Tree, checksValues: boolean): Generator<Entry, void> {
+    const counts = { branchPages: 0, leafPages: 0, overflowPages: checksValues ? 0 : tree.overflowPages, entries: 0 };
     const seen = new Uint8Array(Math.ceil(this.#pagesInFile / 8));
-    if (tree.depth > 0) yield* this.#walkPage({ tree, seen, counts }, tree.root, 1);
+    if (tree.depth > 0) yield* this.#walkPage({ tree, checksValues, seen, counts }, tree.root, 1);
     for (const field of ['entries', 'leafPages', 'branchPages', 'overflowPages'] as const) {
       if (counts[field] !== tree[field]) {
         damaged(`expected ${tree[field]} ${field.replace('Pages', ' pages')}, found ${counts[field]}`);
@@ -151,7 +160,7 @@ export class LmdbReader {
 
   #claimEntry(walk: Walk, entry: Entry): Entry {
     walk.counts.entries++;
-    if (typeof entry.value === 'number') {
+    if (walk.checksValues && typeof entry.value === 'number') {
       const count = viewOf(this.#readOverflow(entry.value, entry.size, 0)).getUint32(PAGE_AT.pageCount, true);
       claimPages(walk, 'overflowPages', entry.value, count);
     }
@@ -161,7 +170,7 @@ export class LmdbReader {
   /** LMDB never writes a page that one transaction both takes and frees, so a whole file may end before its last page. */
   #lacksOnlyFreePages(): boolean {
     const missing = new Set<number>();
-    for (const entry of this.#walk(this.header.free)) {
+    for (const entry of this.#walk(this.header.free, true)) {
       // A count, then that many page numbers.
       const list = viewOf(this.read(entry));
       const count = list.byteLength < PAGE_NUMBER_BYTES ? 0 : getU64(list, 0);
