@@ -1,5 +1,7 @@
 // Tables are put together from buffers. apache-arrow's builders would copy, and they compile code from strings.
+
 import { Binary, type Data, Field, makeData, RecordBatch, Schema, Struct, Table } from 'apache-arrow';
+import { warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
 import { PACKED_COLUMNS } from './read-rows.js';
 import { packRow, type ToTableOptions } from './write-rows.js';
@@ -20,9 +22,12 @@ export function tableOf(columns: readonly Column[], rowCount: number): Table {
 /**
  * A table of one row that holds the whole batch. For a Batch, `_buffer` is a view on its memory and lasts until its
  * release, unless the options call for other bytes. Any other input is copied to ordinary memory.
+ *
+ * @example
+ * const table = toTable({ ids: Int32Array.of(1, 2, 3) }, { dialect: 'ray' });
  */
 export function toTable(input: BatchInput, options: ToTableOptions = {}): Table {
-  const { table, payload } = packRow(input, options);
+  const { table, payload } = packRow(input, warnUnknownOptions('toTable', options, ['dialect', 'meta', 'checksum']));
   const columns = [payload, table].map((bytes, place) => {
     const valueOffsets = Int32Array.of(0, bytes.length);
     const data = makeData({ type: new Binary(), length: 1, nullCount: 0, valueOffsets, data: bytes });

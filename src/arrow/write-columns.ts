@@ -95,6 +95,9 @@ function listColumn(sources: readonly Source[]): Storage {
 /**
  * A table with a column for each name, whose rows are a tensor's first axis or a list's members.
  * A contiguous tensor's column is a view on its data. Lists, bools and the tensors of a Batch are copied.
+ *
+ * @example
+ * const bytes = tableToIPC(toColumns({ label: Int32Array.of(3, 1, 4) }));
  */
 export function toColumns(input: BatchInput): Table {
   checkNoMeta(input, 'a table of columns');

@@ -12,6 +12,7 @@ import { describeValue, fail, oneOf, withContext } from '../errors.js';
 import { writeRayRow } from '../formats/ray-table.js';
 import { PartWriter } from '../io/part-writer.js';
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
+import { warnUnknownOptions } from '../options.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
 import { FILE_HEAD_BYTES } from './ipc-source.js';
@@ -99,12 +100,17 @@ function fileParts(records: Uint8Array[][]): Uint8Array[] {
   return [...fileStart(), ...records.flat(), ...fileEnd(lengths)];
 }
 
-/** Arrow IPC bytes in a new buffer, with a record batch of one row for each batch. */
+/**
+ * Arrow IPC bytes in a new buffer, with a record batch of one row for each batch.
+ *
+ * @example
+ * await writeFile('batches.arrow', writeArrow([{ ids: Int32Array.of(1, 2, 3) }], { format: 'file' }));
+ */
 export function writeArrow(
   batches: BatchInput | Iterable<BatchInput>,
   options: WriteArrowOptions = {},
 ): Uint8Array<ArrayBuffer> {
-  const { dialect, format, checksum } = options;
+  const { dialect, format, checksum } = warnUnknownOptions('writeArrow', options, ['dialect', 'format', 'checksum']);
   const isFile = oneOf('format', format, ['stream', 'file']) === 'file';
   const records = packRecords(batches, { dialect: checkDialect({ dialect, checksum }), checksum });
   return concatBytes(isFile ? fileParts(records) : [streamStart(), ...records.flat(), streamEnd()]);

@@ -1,12 +1,14 @@
 // Finds the two columns in an Arrow stream that any writer laid out.
 // Slot numbers follow https://github.com/apache/arrow/blob/main/format/Schema.fbs and Message.fbs.
+
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
-import { fail, quote } from '../errors.js';
+import { fail, quote, TensorwireError } from '../errors.js';
+import { explainFailure, hexStart } from '../unknown-format.js';
 import { ARROW_FILE_MAGIC, IPC_CONTINUATION, type IpcHeader, IpcKind, readIpcMessage } from './ipc.js';
 
 const OFFSET_WIDTH_OF_TYPE: Record<number, 4 | 8 | undefined> = { 4: 4, 19: 8 };
-const USE_READ_ARROW = 'readArrow() of tensorwire/arrow reads that';
+const USE_OPEN_TENSORS = 'openTensors() of tensorwire/files reads that';
 
 interface Column {
   index: number;
@@ -40,12 +42,13 @@ export interface Parts {
 
 /** Refuses what cannot be the start of a message, so that no other kind of data has a length read from it. */
 export function checkMessageStart(bytes: Uint8Array, offset: number): void {
-  if (startsWith(bytes, ARROW_FILE_MAGIC))
-    fail('UNSUPPORTED', `this is an Arrow file, not a stream; ${USE_READ_ARROW}`);
-  const start = bytes.subarray(0, 4);
-  if (start.every((byte) => byte === (IPC_CONTINUATION & 0xff))) return;
-  const found = Array.from(start, (byte) => byte.toString(16).padStart(2, '0')).join(' ');
-  fail('BAD_DATA', `expected an Arrow message, ff ff ff ff, at offset ${offset}; found ${found}`);
+  if (bytes.subarray(0, 4).every((byte) => byte === (IPC_CONTINUATION & 0xff))) return;
+  if (startsWith(bytes, ARROW_FILE_MAGIC)) {
+    fail('UNSUPPORTED', `this is an Arrow file, not a stream; ${USE_OPEN_TENSORS}`);
+  }
+  const message = `expected an Arrow message, ff ff ff ff, at offset ${offset}; found ${hexStart(bytes, 4)}`;
+  const error = new TensorwireError('BAD_DATA', message);
+  throw offset === 0 ? explainFailure(error, bytes) : error;
 }
 
 export function checkSchema(header: IpcHeader | undefined): Columns {
@@ -53,21 +56,24 @@ export function checkSchema(header: IpcHeader | undefined): Columns {
   if (header.table.i16(0) !== 0) fail('UNSUPPORTED', 'the Arrow stream is big-endian');
   const fields = header.table.tables(1);
   if (fields.length !== 2) {
-    fail('UNSUPPORTED', `expected the 2 columns _buffer and _metadata, found ${fields.length}; ${USE_READ_ARROW}`);
+    fail('UNSUPPORTED', `expected the 2 columns _buffer and _metadata, found ${fields.length}; ${USE_OPEN_TENSORS}`);
   }
   const names = fields.map((field) => field.string(0));
   const column = (name: string): Column => {
     const index = names.indexOf(name);
     const offsetWidth = index < 0 || fields[index].table(4) ? undefined : OFFSET_WIDTH_OF_TYPE[fields[index].u8(2)];
     if (offsetWidth) return { index, offsetWidth };
-    return fail('UNSUPPORTED', `expected a binary column ${name} among ${names.map(quote).join(' and ')}`);
+    return fail(
+      'UNSUPPORTED',
+      `expected a binary column ${name} among ${names.map(quote).join(' and ')}; ${USE_OPEN_TENSORS}`,
+    );
   };
   return { table: column('_metadata'), payload: column('_buffer') };
 }
 
 export function locateRows(columns: Columns, { kind, table: batch, bodyLength }: IpcHeader): Rows {
   if (kind !== IpcKind.recordBatch) fail('BAD_DATA', `expected an Arrow record batch, found message type ${kind}`);
-  if (batch.table(3)) fail('UNSUPPORTED', `the Arrow stream is compressed; ${USE_READ_ARROW}`);
+  if (batch.table(3)) fail('UNSUPPORTED', `the Arrow stream is compressed; ${USE_OPEN_TENSORS}`);
   const rowCount = batch.i64(0);
   const nodes = batch.i64s(1, 2);
   const buffers = batch.i64s(2, 2);

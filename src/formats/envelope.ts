@@ -3,24 +3,35 @@
 //   header   a msgpack array of lengths: the pickle's, then each buffer's
 //   pickle   any value; its arrays refer to the buffers in turn
 //   buffers
+
 import { decodeMulti, encode as encodeMsgpack } from '@msgpack/msgpack';
 import { ByteReader } from '../byte-reader.js';
-import { alignUp, asBytes, type Bytes } from '../bytes.js';
+import { alignUp, type Bytes, readAscii } from '../bytes.js';
 import { fail } from '../errors.js';
 import type { CopyOptions, StoredTensor } from '../io/stored-tensor.js';
 import { checkLimit } from '../limits.js';
+import { warnUnknownOptions } from '../options.js';
 import { placed } from '../pickle/arrays.js';
-import { decodePickle, outOfBand, pickleGraph } from '../pickle/decode.js';
+import { decodePickle, outOfBand, type PickleOptions, pickleGraph } from '../pickle/decode.js';
 import { pickleParts } from '../pickle/encode.js';
 import { Call, OutOfBand } from '../pickle/graph.js';
-import { checkedByteLength, numpyArrayOf } from '../pickle/numpy.js';
+import { checkedByteLength, numericArray, numpyDescrOf, pickledArrayOf } from '../pickle/numpy.js';
 import type { PyInput, PyValue } from '../pickle/python-value.js';
+import { decodeFile } from './decode-file.js';
 
 const PREFIX_BYTES = 4;
 const FIRST_BUFFER_ALIGNMENT = 64;
 const BUFFER_ALIGNMENT = 16;
 /** msgpack allocates an array at its stated length, so it is given only the numbers, and may make nothing else. */
 const NUMBERS_ONLY = { maxArrayLength: 0, maxMapLength: 0, maxStrLength: 0, maxBinLength: 0, maxExtLength: 0 };
+
+/** A volume puts this after the pickle and its padding, in a chunk that is only part of a tensor. */
+export const PART_MARK = 'tensorwire:part';
+
+function withoutPartMark(pickle: Uint8Array): Uint8Array {
+  const end = pickle.length - PART_MARK.length;
+  return end > 0 && readAscii(pickle, end, PART_MARK.length) === PART_MARK ? pickle.subarray(0, end) : pickle;
+}
 
 const total = (lengths: readonly number[]): number => lengths.reduce((sum, length) => sum + length, 0);
 
@@ -55,8 +66,8 @@ function readLengths(reader: ByteReader): number[] {
   return lengths as number[];
 }
 
-/** `decodeEnvelope`, with the option that keeps Python's floats and tuples apart from its ints and lists. */
-export function readEnvelope(bytes: Uint8Array, { exact, copy }: CopyOptions & { exact?: boolean }): PyInput {
+/** `decodeEnvelope`, with the options of the pickle reader. */
+export function readEnvelope(bytes: Uint8Array, { exact, lenient, copy }: PickleOptions): PyInput {
   const reader = new ByteReader(bytes, 'the envelope');
   const lengths = readLengths(reader);
   const expected = reader.position + total(lengths);
@@ -65,20 +76,27 @@ export function readEnvelope(bytes: Uint8Array, { exact, copy }: CopyOptions & {
     fail(code, `the envelope's header describes ${expected} bytes, but there are ${bytes.length}`);
   }
   const [pickle, ...buffers] = lengths.map((length) => reader.take(length));
-  return decodePickle(pickle, { buffers, exact, copy });
+  return decodePickle(withoutPartMark(pickle), { buffers, exact, lenient, copy, padded: true });
 }
 
 /**
  * The value in an envelope. No pickled code is run, and a class that is not plain data is refused by name.
  * Bytes, and arrays that are aligned, little-endian and in C order, are views on `bytes`; other arrays are copies.
+ *
+ * @example
+ * const value = decodeEnvelope(await readFile('0,0.dat'));
  */
 export function decodeEnvelope(bytes: Bytes, options?: CopyOptions): PyValue {
-  return readEnvelope(asBytes(bytes), { copy: options?.copy }) as PyValue;
+  const { copy } = warnUnknownOptions('decodeEnvelope', options, ['copy']);
+  return decodeFile(bytes, [], (file) => readEnvelope(file, { copy }) as PyValue);
 }
 
 /**
  * An envelope, as parts to be written in order. Tensors become numpy arrays, out of band and aligned.
  * Contiguous tensors and large bytes are among the parts as views: leave them unchanged until they are written.
+ *
+ * @example
+ * await writeFile('0,0.dat', encodeEnvelope({ ids: Int32Array.of(1, 2, 3) }));
  */
 export function encodeEnvelope(value: PyInput): Uint8Array[] {
   const buffers: Uint8Array[] = [];
@@ -125,9 +143,10 @@ export function locateEnvelopeTensor(head: Uint8Array): StoredTensor | undefined
   const reader = new ByteReader(head, 'the envelope');
   const [pickleBytes, ...lengths] = readLengths(reader);
   if (lengths.length === 0) return undefined;
-  const root = pickleGraph(reader.take(pickleBytes));
-  const array = root instanceof Call ? numpyArrayOf(root) : undefined;
-  if (!(array?.data instanceof OutOfBand)) return undefined;
-  const byteLength = checkedByteLength(array, outOfBand(array.data, lengths));
-  return placed(array.layout, reader.position + total(lengths.slice(0, array.data.index)), byteLength);
+  const root = pickleGraph(withoutPartMark(reader.take(pickleBytes)), { padded: true }, lengths.length);
+  const pickled = root instanceof Call ? pickledArrayOf(root) : undefined;
+  if (!(pickled?.data instanceof OutOfBand) || /^.?[US]/.test(numpyDescrOf(pickled.dtype))) return undefined;
+  const array = numericArray(pickled);
+  const byteLength = checkedByteLength(array, outOfBand(pickled.data, lengths));
+  return placed(array.layout, reader.position + total(lengths.slice(0, pickled.data.index)), byteLength);
 }

@@ -1,17 +1,23 @@
 // "\x93NUMPY", a major and a minor version, the header's length (u16 in version 1, else u32), a Python dict as text,
 // such as {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }, and then the array's bytes.
 // https://numpy.org/doc/stable/reference/generated/numpy.lib.format.html
+
 import { ByteReader } from '../byte-reader.js';
-import { alignUp, asBytes, type Bytes, encodeUtf8, newBytes, startsWith, unshared } from '../bytes.js';
+import { alignUp, type Bytes, encodeUtf8, newBytes, startsWith, unshared } from '../bytes.js';
 import { fail, quote } from '../errors.js';
 import { type CopyOptions, copyMode, type Described, readStored, type StoredTensor } from '../io/stored-tensor.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
+import { warnUnknownOptions } from '../options.js';
 import { numpyDTypeString, parseNumpyDType } from '../pickle/numpy-dtype.js';
+import { isTextDType, textArray } from '../pickle/numpy-text.js';
+import type { PyInput } from '../pickle/python-value.js';
+import { ValueTally } from '../pickle/value-tally.js';
 import { resolveInput } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, cStrides, formatShape, fortranStrides } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
+import { decodeFile } from './decode-file.js';
 
 export const NPY_MAGIC = [0x93, 0x4e, 0x55, 0x4d, 0x50, 0x59];
 export const NPY_ALIGNMENT = 64;
@@ -76,26 +82,44 @@ function parseDict(text: string): { descr: string; fortran: boolean; shape: numb
   return { descr, fortran: order === 'True', shape };
 }
 
-/** Checks a header against the file's length. `head` is the start of the file, and may run past the header. */
-export function parseNpyHead(head: Uint8Array, fileLength: number): StoredTensor {
+function readHead(head: Uint8Array): { descr: string; shape: number[]; strides: number[]; byteOffset: number } {
   const { reader, length } = readPrefix(head);
   // Only field names can lie outside ASCII, and those are refused, so the version's encoding does not matter.
   const { descr, fortran, shape } = parseDict(new TextDecoder().decode(unshared(reader.take(length))).trim());
+  return { descr, shape, strides: fortran ? fortranStrides(shape) : cStrides(shape), byteOffset: reader.position };
+}
+
+/** Whether a file that starts with `head` holds an array of strings. */
+export const isNpyText = (head: Uint8Array): boolean => isTextDType(readHead(head).descr);
+
+/** The array of strings in a whole file, as nested lists. */
+export function readNpyText(file: Uint8Array, tally = new ValueTally('the array of strings')): PyInput {
+  const head = readHead(file);
+  return textArray(head.descr, head, file.subarray(head.byteOffset), tally);
+}
+
+/** Checks a header against the file's length. `head` is the start of the file, and may run past the header. */
+export function parseNpyHead(head: Uint8Array, fileLength: number): StoredTensor {
+  const { descr, shape, strides, byteOffset } = readHead(head);
   const { dtype, bigEndian } = parseNumpyDType(descr);
   const byteLength = byteLengthOf({ dtype, shape });
-  const found = fileLength - reader.position;
+  const found = fileLength - byteOffset;
   if (found !== byteLength) {
     const takes = `${dtype}${formatShape(shape)} takes ${byteLength} bytes`;
     fail(found < byteLength ? 'TRUNCATED' : 'BAD_DATA', `${takes}, but ${found} follow ${SUBJECT}`);
   }
-  const strides = fortran ? fortranStrides(shape) : cStrides(shape);
-  return { dtype, shape, strides, byteOffset: reader.position, byteLength, bigEndian };
+  return { dtype, shape, strides, byteOffset, byteLength, bigEndian };
 }
 
-/** A view on `bytes` where the array is aligned, little-endian and in C order; else a copy that is. */
+/**
+ * Reads an npy file: a view on `bytes` where the array is aligned, little-endian and in C order; else a copy that is.
+ *
+ * @example
+ * const { dtype, shape, data } = decodeNpy(await readFile('image.npy'));
+ */
 export function decodeNpy(bytes: Bytes, options: CopyOptions = {}): Tensor {
-  const file = asBytes(bytes);
-  return readStored(file, parseNpyHead(file, file.length), copyMode(options.copy));
+  const copy = copyMode(warnUnknownOptions('decodeNpy', options, ['copy']).copy);
+  return decodeFile(bytes, ['an npy file'], (file) => readStored(file, parseNpyHead(file, file.length), copy));
 }
 
 /** Everything before the bytes of a C-order array. Version 1.0 has room for any rank that we take. */
@@ -108,7 +132,12 @@ export function npyHead({ dtype, shape }: Described): Uint8Array {
   return Uint8Array.of(...NPY_MAGIC, 1, 0, length & 0xff, length >> 8, ...encodeUtf8(`${dict.padEnd(length - 1)}\n`));
 }
 
-/** An npy file in a new buffer, in C order. */
+/**
+ * An npy file in a new buffer, in C order.
+ *
+ * @example
+ * await writeFile('ids.npy', encodeNpy(Int32Array.of(1, 2, 3)));
+ */
 export function encodeNpy(input: TensorInput): Uint8Array<ArrayBuffer> {
   const source = resolveInput(input);
   const head = npyHead(source);

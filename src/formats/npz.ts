@@ -1,17 +1,20 @@
 // A zip archive with one npy file for each name, stored or deflated.
+
 import { Deflate, Zip, type ZipInputFile } from 'fflate/browser';
-import { alignUp, asBytes, type Bytes, concatBytes, encodeUtf8 } from '../bytes.js';
+import { alignUp, type Bytes, concatBytes, encodeUtf8 } from '../bytes.js';
 import { describeValue, fail, quote, wholeNumber, withContext } from '../errors.js';
-import { type CopyOptions, checkNoMeta, copyMode, loneSources } from '../io/stored-tensor.js';
+import { type CopyOptions, checkNoMeta, copyMode, loneSources, readStored } from '../io/stored-tensor.js';
 import { asTensor } from '../kernel/as-tensor.js';
-import { checkLimit, LIMITS } from '../limits.js';
+import { LIMITS } from '../limits.js';
+import { warnUnknownOptions } from '../options.js';
 import { tensorLabel } from '../tensor/batch-input.js';
 import { tensorMap } from '../tensor/fixed-map.js';
 import { bytesOf } from '../tensor/raw.js';
 import { placesOf, type TensorMap } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 import { crc32 } from './crc32.js';
-import { decodeNpy, NPY_ALIGNMENT, npyHead } from './npy.js';
+import { decodeFile } from './decode-file.js';
+import { NPY_ALIGNMENT, npyHead, parseNpyHead } from './npy.js';
 import {
   DEFLATED,
   findZipDirectory,
@@ -60,12 +63,7 @@ function pickMembers(members: Map<string, ZipMember>, names: unknown): [string, 
   ]);
 }
 
-/**
- * The arrays in archive order, each checked against its CRC. A stored array is a view on `bytes` where `decodeNpy`
- * would give one; a deflated array is new.
- */
-export function decodeNpz(bytes: Bytes, options: DecodeNpzOptions = {}): TensorMap {
-  const file = asBytes(bytes);
+function readNpz(file: Uint8Array, options: DecodeNpzOptions): TensorMap {
   const copy = copyMode(options.copy);
   const maxBytes = wholeNumber('maxBytes', options.maxBytes ?? LIMITS.inflatedBytes);
   const directory = findZipDirectory(file.subarray(-ZIP_TAIL_BYTES), file.length);
@@ -82,13 +80,25 @@ export function decodeNpz(bytes: Bytes, options: DecodeNpzOptions = {}): TensorM
         const stored = member.method === STORED;
         if (!stored && copy === 'never') fail('COPY_REQUIRED', 'it is compressed, so it cannot be a view');
         const content = memberContent(file.subarray(member.headerOffset, member.endOffset), member);
-        return [name, decodeNpy(content, stored ? { copy } : {})];
+        return [name, readStored(content, parseNpyHead(content, content.length), stored ? copy : 'auto')];
       } catch (error) {
         const others = members.size > 1 ? ` (the names option picks from ${listNames(members)})` : '';
         throw withContext(error, `member ${quote(name)}${others}`);
       }
     }),
   );
+}
+
+/**
+ * Reads the arrays of an npz file in archive order, each checked against its CRC. A stored array is a view on `bytes`
+ * where `decodeNpy` would give one; a deflated array is new.
+ *
+ * @example
+ * const images = decodeNpz(await readFile('mnist.npz'), { names: ['x_train'] }).tensor('x_train');
+ */
+export function decodeNpz(bytes: Bytes, options: DecodeNpzOptions = {}): TensorMap {
+  const checked = warnUnknownOptions('decodeNpz', options, ['copy', 'names', 'maxBytes']);
+  return decodeFile(bytes, ['a zip archive'], (file) => readNpz(file, checked));
 }
 
 /** Refuses a name that numpy would not find again. */
@@ -159,12 +169,16 @@ export interface EncodeNpzOptions {
   compress?: boolean;
 }
 
-/** An npz file in a new buffer, with names in order. A batch that has `meta` is refused. */
+/**
+ * An npz file in a new buffer, with names in order. A batch that has `meta` is refused.
+ *
+ * @example
+ * await writeFile('batch.npz', encodeNpz({ ids: Int32Array.of(1, 2, 3) }, { compress: true }));
+ */
 export function encodeNpz(input: BatchInput, options: EncodeNpzOptions = {}): Uint8Array<ArrayBuffer> {
   checkNoMeta(input, 'npz');
   const sources = loneSources(input, 'npz');
-  checkLimit('tensors', sources.length, 'the number of tensors');
-  const writer = new NpzWriter(Boolean(options.compress));
+  const writer = new NpzWriter(Boolean(warnUnknownOptions('encodeNpz', options, ['compress']).compress));
   const parts = sources.flatMap(([name, source]) => {
     try {
       return writer.add(name, asTensor(source));

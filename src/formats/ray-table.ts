@@ -96,6 +96,9 @@ function checkExtents({ features, totalBytes }: Description, bufferBytes: number
     const expected = `${dtype}${formatShape(shape)} takes ${byteLengthOf(feature)} bytes`;
     fail('BAD_DATA', `${tensorLabel(name, index)}: ${expected}, but has ${room} at offset ${byteOffset}`);
   });
+  // A row with no bytes has one to spare, since Python's reader refuses an empty buffer.
+  const spare = totalBytes === 0 ? bufferBytes - 1 : bufferBytes - totalBytes + (features[0]?.byteOffset ?? totalBytes);
+  if (spare > 0) fail('BAD_DATA', `${spare} of the ${bufferBytes} bytes of _buffer belong to no tensor`);
 }
 
 /** Where a row's tensors lie, from `_metadata` and the length of `_buffer`. */

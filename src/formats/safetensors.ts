@@ -1,6 +1,7 @@
 // A u64 length, that many bytes of JSON, then every tensor's bytes with no gaps.
 // The JSON maps each name to { dtype, shape, data_offsets: [begin, end] }, and `__metadata__` to a map of strings.
 // https://github.com/huggingface/safetensors#format
+
 import { ByteReader } from '../byte-reader.js';
 import { alignUp, asBytes, type Bytes, decodeUtf8, encodeUtf8, newBytes } from '../bytes.js';
 import { describeValue, fail, quote, withContext } from '../errors.js';
@@ -14,6 +15,7 @@ import {
 } from '../io/stored-tensor.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
+import { warnUnknownOptions } from '../options.js';
 import { tensorLabel } from '../tensor/batch-input.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { tensorMap } from '../tensor/fixed-map.js';
@@ -21,6 +23,7 @@ import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, cStrides, formatShape } from '../tensor/shape.js';
 import { type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput } from '../tensor/types.js';
+import { decodeFile } from './decode-file.js';
 import { JsonCursor } from './json-cursor.js';
 
 const DTYPE_OF_TAG = new Map<string, DType>([
@@ -47,9 +50,13 @@ const LENGTH_BYTES = 8;
 const META_KEY = '__metadata__';
 const SUBJECT = 'the safetensors header';
 
+type Extent = Pick<StoredTensor, 'byteOffset' | 'byteLength'> & { name: string };
+
 export interface SafetensorsHead {
   /** In header order. */
   tensors: (StoredTensor & { name: string })[];
+  /** The tensors whose dtype we lack. A caller must list them or refuse the file. */
+  skipped: (Extent & { reason: string })[];
   meta: Record<string, string> | undefined;
 }
 
@@ -66,7 +73,7 @@ function readNumbers(json: JsonCursor): number[] {
   return numbers;
 }
 
-function readEntry(json: JsonCursor, dataOffset: number): StoredTensor {
+function readEntry(json: JsonCursor, name: string, dataOffset: number, head: SafetensorsHead): void {
   const fields: { tag?: string; shape?: number[]; offsets?: number[] } = {};
   json.members((key) => {
     if (key === 'dtype') fields.tag = json.string();
@@ -78,13 +85,20 @@ function readEntry(json: JsonCursor, dataOffset: number): StoredTensor {
   if (tag === undefined || !shape || offsets?.length !== 2) {
     fail('BAD_DATA', 'expected a dtype, a shape and two data_offsets');
   }
-  const dtype = DTYPE_OF_TAG.get(tag) ?? fail('UNSUPPORTED', `the safetensors dtype ${quote(tag)} is not supported`);
+  const byteOffset = dataOffset + offsets[0];
+  const dtype = DTYPE_OF_TAG.get(tag);
+  if (!dtype) {
+    if (offsets[1] < offsets[0]) fail('BAD_DATA', `its data_offsets ${formatShape(offsets)} run backwards`);
+    const reason = `the safetensors dtype ${quote(tag)} is not supported; its shape is ${formatShape(shape)}`;
+    head.skipped.push({ name, reason, byteOffset, byteLength: offsets[1] - offsets[0] });
+    return;
+  }
   const byteLength = byteLengthOf({ dtype, shape });
   if (offsets[1] - offsets[0] !== byteLength) {
     const given = `its data_offsets are ${formatShape(offsets)}`;
     fail('BAD_DATA', `${dtype}${formatShape(shape)} takes ${byteLength} bytes, but ${given}`);
   }
-  return { dtype, shape, strides: cStrides(shape), byteOffset: dataOffset + offsets[0], byteLength, bigEndian: false };
+  head.tensors.push({ name, dtype, shape, strides: cStrides(shape), byteOffset, byteLength, bigEndian: false });
 }
 
 function readMeta(json: JsonCursor): SafetensorsHead['meta'] {
@@ -95,7 +109,7 @@ function readMeta(json: JsonCursor): SafetensorsHead['meta'] {
 }
 
 /** The tensors must fill the rest of the file exactly, so that no byte is hidden or has two meanings. */
-function checkCoverage(tensors: SafetensorsHead['tensors'], dataOffset: number, fileLength: number): void {
+function checkCoverage(tensors: Extent[], dataOffset: number, fileLength: number): void {
   const inFileOrder = tensors.toSorted((a, b) => a.byteOffset - b.byteOffset || a.byteLength - b.byteLength);
   let end = dataOffset;
   for (const { name, byteOffset, byteLength } of inFileOrder) {
@@ -111,31 +125,49 @@ function checkCoverage(tensors: SafetensorsHead['tensors'], dataOffset: number, 
   if (end < fileLength) fail('BAD_DATA', `the last tensor ends at offset ${end}, but the file has ${fileLength} bytes`);
 }
 
+/** Counts the tensors before any is described, since a million descriptions can fill the heap. */
+function checkTensorCount(text: string): void {
+  const key = '"data_offsets"';
+  let count = 0;
+  for (let at = text.indexOf(key); at >= 0; at = text.indexOf(key, at + 1)) count++;
+  checkLimit('tensors', count, 'the number of tensors');
+}
+
 /** Checks a header against the file's length. `head` is the start of the file, and may run past the header. */
 export function parseSafetensorsHead(head: Uint8Array, fileLength: number): SafetensorsHead {
   const dataOffset = safetensorsHeadLength(head);
   const text = decodeUtf8(new ByteReader(head, SUBJECT, LENGTH_BYTES).take(dataOffset - LENGTH_BYTES), SUBJECT);
+  checkTensorCount(text);
   const json = new JsonCursor(text, SUBJECT);
-  const result: SafetensorsHead = { tensors: [], meta: undefined };
+  const result: SafetensorsHead = { tensors: [], skipped: [], meta: undefined };
   json.members((name) => {
     try {
       if (name === META_KEY) result.meta = readMeta(json);
-      else result.tensors.push({ name, ...readEntry(json, dataOffset) });
+      else readEntry(json, name, dataOffset, result);
     } catch (error) {
       throw withContext(error, name === META_KEY ? name : tensorLabel(name));
     }
-    checkLimit('tensors', result.tensors.length, 'the number of tensors');
+    checkLimit('tensors', result.tensors.length + result.skipped.length, 'the number of tensors');
   });
   json.end();
-  checkCoverage(result.tensors, dataOffset, fileLength);
+  checkCoverage([...result.tensors, ...result.skipped], dataOffset, fileLength);
   return result;
 }
 
-/** The tensors in header order, with `__metadata__` as `meta`. Each is a view on `bytes` if aligned, else a copy. */
+/**
+ * Reads the tensors in header order, with `__metadata__` as `meta`. Each is a view on `bytes` if aligned, else a copy.
+ *
+ * @example
+ * const weight = decodeSafetensors(await readFile('model.safetensors')).tensor('embed.weight');
+ */
 export function decodeSafetensors(bytes: Bytes, options: CopyOptions = {}): TensorMap {
+  const copy = copyMode(warnUnknownOptions('decodeSafetensors', options, ['copy']).copy);
   const file = asBytes(bytes);
-  const copy = copyMode(options.copy);
-  const { tensors, meta } = parseSafetensorsHead(file, file.length);
+  const head = decodeFile(file, ['a safetensors file'], () => parseSafetensorsHead(file, file.length));
+  const { tensors, skipped, meta } = head;
+  for (const { name, reason } of skipped) {
+    fail('UNSUPPORTED', `${tensorLabel(name)}: ${reason}; openTensors() of tensorwire/files reads the others`);
+  }
   return tensorMap(
     tensors.map((stored) => [stored.name, readStored(file, stored, copy)]),
     meta,
@@ -161,7 +193,7 @@ function metaMember(meta: unknown): string {
 }
 
 /**
- * Plans a file: its head, and the entries in the order in which their bytes must follow.
+ * Lays out a file: its head, and the entries in the order in which their bytes must follow.
  * The header keeps the given order; the bytes go widest dtype first, which aligns them all without padding.
  */
 export function planSafetensors<T extends Described>(
@@ -197,9 +229,15 @@ export interface EncodeSafetensorsOptions {
   meta?: Readonly<Record<string, string>>;
 }
 
-/** A safetensors file in a new buffer. Names keep their order, and every tensor is aligned. */
+/**
+ * A safetensors file in a new buffer. Names keep their order, and every tensor is aligned.
+ *
+ * @example
+ * await writeFile('model.safetensors', encodeSafetensors({ bias: Float32Array.of(0, 1) }, { meta: { format: 'pt' } }));
+ */
 export function encodeSafetensors(input: BatchInput, options: EncodeSafetensorsOptions = {}): Uint8Array<ArrayBuffer> {
-  const meta = options.meta ?? (input instanceof TensorMapBase ? input.meta : undefined);
+  const given = warnUnknownOptions('encodeSafetensors', options, ['meta']).meta;
+  const meta = given ?? (input instanceof TensorMapBase ? input.meta : undefined);
   const { head, inFileOrder } = planSafetensors(loneSources(input, 'safetensors'), meta);
   const file = newBytes(inFileOrder.reduce((sum, source) => sum + byteLengthOf(source), head.length));
   file.set(head);

@@ -15,6 +15,9 @@ const LOCATOR_64 = [0x50, 0x4b, 6, 7];
 const END_RECORD_BYTES = 22;
 const LOCATOR_BYTES = 20;
 const IN_ZIP64_FIELD = 0xffffffff;
+/** A writer that streams sets this flag, and puts a member's CRC and sizes after its data, in up to 24 bytes. */
+const DESCRIPTOR_FLAG = 8;
+const DESCRIPTOR_BYTES = 24;
 export const STORED = 0;
 export const DEFLATED = 8;
 export const LOCAL_HEADER_BYTES = 30;
@@ -60,6 +63,8 @@ export function findZipDirectory(tail: Uint8Array, fileLength: number): ZipDirec
   let at = tail.length - END_RECORD_BYTES;
   while (at >= 0 && !endsHere(at)) at--;
   if (at < 0) fail('TRUNCATED', 'the zip has no end record: it is cut short, or is not a zip');
+  const spare = tail.length - (at + END_RECORD_BYTES + tail[at + 20] + 256 * tail[at + 21]);
+  if (spare > 0) fail('BAD_DATA', `${spare} bytes come after the zip's end record`);
   const tailOffset = fileLength - tail.length;
   const reader = new ByteReader(tail, "the zip's end record", at + 10);
   let directory = { count: reader.u16(), byteLength: reader.u32(), byteOffset: reader.u32() };
@@ -125,6 +130,7 @@ export function parseZipDirectory(bytes: Uint8Array, directory: ZipDirectory): Z
     member.endOffset = endOffset;
     endOffset = member.headerOffset;
   }
+  if (endOffset > 0) fail('BAD_DATA', `the zip starts with ${endOffset} bytes that belong to no member`);
   return members;
 }
 
@@ -140,14 +146,16 @@ function storedPart(record: Uint8Array, member: ZipMember): Uint8Array {
   }
   const reader = new ByteReader(record, 'its local header');
   expectRecord(reader, LOCAL_HEADER, 'local header');
-  reader.skip(22);
+  reader.skip(2);
+  const hasDescriptor = (reader.u16() & DESCRIPTOR_FLAG) !== 0;
+  reader.skip(18);
   const [nameLength, extraLength] = [reader.u16(), reader.u16()];
   const name = decodeUtf8(reader.take(nameLength), 'the name in its local header');
   if (name !== member.name) fail('BAD_DATA', `its local header has another name, ${quote(name)}`);
   reader.skip(extraLength);
-  if (member.headerOffset + reader.position + storedBytes > member.endOffset) {
-    fail('BAD_DATA', `it runs past offset ${member.endOffset}, where the next record starts`);
-  }
+  const spare = member.endOffset - (member.headerOffset + reader.position + storedBytes);
+  if (spare < 0) fail('BAD_DATA', `it runs past offset ${member.endOffset}, where the next record starts`);
+  if (spare > (hasDescriptor ? DESCRIPTOR_BYTES : 0)) fail('BAD_DATA', `${spare} bytes after it belong to no member`);
   return record.subarray(reader.position, reader.position + storedBytes);
 }
 

@@ -2,11 +2,11 @@ import { ByteReader } from '../byte-reader.js';
 import { type CopyMode, mustCopy, viewOrCopy } from '../codec/copy-mode.js';
 import { fail } from '../errors.js';
 import { contiguous } from '../kernel/contiguous.js';
-import { tensorLabel } from '../tensor/batch-input.js';
+import { checkLimit } from '../limits.js';
+import { namedValues, resolveNamed, tensorLabel } from '../tensor/batch-input.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
 import { denseData, type Source } from '../tensor/input.js';
-import { resolveBatch } from '../tensor/resolve-batch.js';
 import { formatShape } from '../tensor/shape.js';
 import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
@@ -62,9 +62,12 @@ export function checkNoMeta(input: unknown, format: string): void {
 
 /** The entries of a batch, for a format that has one tensor to a name. A list of exactly one counts as its member. */
 export function loneSources(input: BatchInput, format: string): [string, Source][] {
-  return resolveBatch(input).map(([name, value]) => {
-    if (!Array.isArray(value)) return [name, value];
-    if (value.length === 1) return [name, value[0]];
+  const { names, values } = namedValues(input);
+  checkLimit('tensors', names.length, 'the number of tensors');
+  return names.map((name, place) => {
+    const value = values[place];
+    if (!Array.isArray(value)) return [name, resolveNamed(value, name)];
+    if (value.length === 1) return [name, resolveNamed(value[0], name, 0)];
     return fail('UNSUPPORTED', `${tensorLabel(name)} is a list of ${value.length}, and ${format} holds no lists`);
   });
 }

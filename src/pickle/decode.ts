@@ -1,11 +1,14 @@
 // Gives a parsed pickle its meaning. The calls that stand for plain data are known by name; any other is refused.
+
 import { ByteReader } from '../byte-reader.js';
 import { copyOf } from '../bytes.js';
-import { fail } from '../errors.js';
+import { fail, TensorwireError } from '../errors.js';
 import { type CopyOptions, copyMode, readStored, type StoredTensor } from '../io/stored-tensor.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import type { DType } from '../tensor/dtype.js';
+import { cStrides, elementCount } from '../tensor/shape.js';
 import type { Tensor } from '../tensor/types.js';
+import { explainFailure } from '../unknown-format.js';
 import { inBandBytes, placed } from './arrays.js';
 import { Budget, VALUE_BYTES } from './budget.js';
 import {
@@ -19,9 +22,18 @@ import {
   sequenceOf,
   weightOf,
 } from './graph.js';
-import { checkedByteLength, numpyArrayOf, numpyDTypeOf } from './numpy.js';
+import {
+  checkedByteLength,
+  numericArray,
+  numpyDescrOf,
+  numpyDTypeOf,
+  type PickledArray,
+  pickledArrayOf,
+} from './numpy.js';
+import { isTextDType, nestedList, textArray } from './numpy-text.js';
+import { Op } from './opcodes.js';
 import { parsePickle } from './parse.js';
-import { PyFloat, type PyInput, PyTuple, type PyValue } from './python-value.js';
+import { PyFloat, type PyInput, PyTuple, PyUnread, type PyValue, unreadFor } from './python-value.js';
 import { torchTensorOf } from './torch.js';
 import { type BytesToText, tensorWeight, ValueTally, Weight } from './value-tally.js';
 
@@ -30,6 +42,10 @@ export interface PickleOptions extends CopyOptions {
   buffers?: readonly Uint8Array[];
   /** Gives floats as PyFloat and tuples as PyTuple, so that encoding the result keeps Python's types. */
   exact?: boolean;
+  /** Gives a PyUnread for what is not plain data, and nested lists for numpy's arrays of strings or objects. */
+  lenient?: boolean;
+  /** Lets zeros follow the pickle. */
+  padded?: boolean;
   toText?: BytesToText;
   /** For pickles that come from one file, and so may grow only so much between them. */
   budget?: Budget;
@@ -43,9 +59,8 @@ interface Built {
   levels: number;
 }
 
-function refuse(node: Pickled): never {
-  return fail('UNSUPPORTED', `the pickle holds ${describeNode(node)}, which is not plain data; no pickled code is run`);
-}
+const notPlain = (node: Pickled): string =>
+  `the pickle holds ${describeNode(node)}, which is not plain data; no pickled code is run`;
 
 /** The plain container that a call stands for, if any. A defaultdict's factory and any attributes are left behind. */
 function containerOf(call: Call): Container | undefined {
@@ -83,6 +98,7 @@ class ValueBuilder {
   readonly #pickle: Uint8Array;
   readonly #buffers: readonly Uint8Array[];
   readonly #exact: boolean;
+  readonly #lenient: boolean;
   readonly #copy: CopyOptions['copy'];
   readonly #budget: Budget;
   /** Counts the result with its shared references written out, as whoever walks it will meet it. */
@@ -92,10 +108,11 @@ class ValueBuilder {
   #depth = 0;
   #deepest = 0;
 
-  constructor(pickle: Uint8Array, { buffers = [], exact = false, copy, budget }: PickleOptions) {
+  constructor(pickle: Uint8Array, { buffers = [], exact = false, lenient = false, copy, budget }: PickleOptions) {
     this.#pickle = pickle;
     this.#buffers = buffers;
     this.#exact = exact;
+    this.#lenient = lenient;
     this.#copy = copyMode(copy);
     this.#budget = budget ?? new Budget(buffers.reduce((sum, buffer) => sum + buffer.length, pickle.length));
   }
@@ -109,7 +126,13 @@ class ValueBuilder {
     if (typeof node !== 'object' || node === null) return node;
     if (node instanceof Container || node instanceof Call) return node.shared ? this.#once(node) : this.#object(node);
     if (node instanceof OutOfBand) return this.#kept(this.#bytes(node));
-    return node instanceof PyFloat ? node : refuse(node);
+    return node instanceof PyFloat ? node : this.#unread(notPlain(node));
+  }
+
+  #unread(reason: string): PyUnread {
+    if (!this.#lenient) fail('UNSUPPORTED', reason);
+    this.#tally.add(Weight.object);
+    return new PyUnread(reason);
   }
 
   #reach(depth: number): void {
@@ -126,7 +149,7 @@ class ValueBuilder {
       this.#reach(this.#depth + built.levels);
       return built.value;
     }
-    if (this.#shared.has(node)) fail('UNSUPPORTED', `the pickle holds ${describeNode(node)} that contains itself`);
+    if (this.#shared.has(node)) return this.#unread(`the pickle holds ${describeNode(node)} that contains itself`);
     this.#shared.set(node, undefined);
     const spentBefore = this.#budget.spentBytes;
     const weightBefore = this.#tally.total;
@@ -142,7 +165,13 @@ class ValueBuilder {
 
   #object(node: Container | Call): PyInput {
     const container = node instanceof Container ? node : containerOf(node);
-    if (!container) return this.#data(node as Call);
+    if (!container) {
+      try {
+        return this.#data(node as Call);
+      } catch (error) {
+        return this.#unread(unreadFor(error).reason);
+      }
+    }
     // The items are paid for first: calls that share one list would each copy it before any item was reached.
     this.#tally.add(weightOf(container) - Weight.scalar + container.items.length);
     this.#reach(++this.#depth);
@@ -170,18 +199,42 @@ class ValueBuilder {
   }
 
   #data(call: Call): PyInput {
-    const array = numpyArrayOf(call);
-    if (array) {
-      const bytes = this.#bytes(array.data);
-      const byteLength = checkedByteLength(array, bytes.length);
-      return this.#tensor(bytes, placed(array.layout, 0, byteLength), array.data instanceof OutOfBand);
-    }
+    const array = pickledArrayOf(call);
+    if (array) return this.#array(array);
     if (/^(_codecs\.encode|builtins\.byte(s|array))$/.test(globalName(call.callee) ?? '')) {
       this.#tally.add(Weight.object);
       return this.#kept(this.#bytes(call));
     }
-    const { storage, stored } = torchTensorOf(call, this.#budget) ?? refuse(call);
-    return this.#tensor(storage, stored, false);
+    const tensor = torchTensorOf(call, this.#budget);
+    return tensor ? this.#tensor(tensor.storage, tensor.stored, false) : this.#unread(notPlain(call));
+  }
+
+  #array(pickled: PickledArray): PyInput {
+    const descr = this.#lenient ? numpyDescrOf(pickled.dtype) : '';
+    if (isTextDType(descr)) {
+      // An empty string scalar has the dtype U0 and may have padding for data.
+      const data = descr.endsWith('U0') ? new Uint8Array(0) : this.#kept(this.#bytes(pickled.data));
+      return textArray(descr, pickled, data, this.#tally);
+    }
+    if (descr.startsWith('|O')) return this.#objectArray(pickled);
+    const array = numericArray(pickled);
+    const bytes = this.#bytes(array.data);
+    const byteLength = checkedByteLength(array, bytes.length);
+    if (byteLength < bytes.length && bytes.subarray(byteLength).some(Boolean)) {
+      fail('BAD_DATA', `${bytes.length - byteLength} bytes that are not padding come after an array's last element`);
+    }
+    return this.#tensor(bytes, placed(array.layout, 0, byteLength), array.data instanceof OutOfBand);
+  }
+
+  /** numpy lists the objects in C order, whatever the array's own. */
+  #objectArray({ shape, data }: PickledArray): PyInput {
+    const items = sequenceOf(data, 'the objects of an array', elementCount(shape));
+    const levels = Math.max(shape.length, 1);
+    this.#depth += levels;
+    this.#reach(this.#depth);
+    const list = nestedList({ shape, strides: cStrides(shape) }, this.#tally, (place) => this.build(items[place]));
+    this.#depth -= levels;
+    return list;
   }
 
   #tensor(bytes: Uint8Array, stored: StoredTensor, isOutOfBand: boolean): Tensor {
@@ -213,9 +266,21 @@ export function outOfBand<T>({ index }: OutOfBand, buffers: readonly T[]): T {
   return fail('BAD_DATA', `the pickle takes at least ${index + 1} out-of-band buffers, but ${buffers.length} came`);
 }
 
-/** The pickle that `bytes` start with, as inert records. Like Python, it ignores what follows the STOP opcode. */
-export function pickleGraph(bytes: Uint8Array, exact = false, toText?: BytesToText): Pickled {
-  return parsePickle(new ByteReader(bytes, 'the pickle'), exact, toText);
+/** A pickle as inert records. It must fill `bytes` and take all of `bufferCount` out-of-band buffers. */
+export function pickleGraph(bytes: Uint8Array, options: PickleOptions = {}, bufferCount = 0): Pickled {
+  const reader = new ByteReader(bytes, 'the pickle');
+  const taken = { count: 0 };
+  const root = parsePickle(reader, options.exact, options.toText, taken);
+  const { position, remaining } = reader;
+  if (remaining > 0 && (!options.padded || bytes.subarray(position).some(Boolean))) {
+    const cure = bytes[position] === Op.PROTO ? '; they look like another pickle, so dump the values as one list' : '';
+    const message = `${remaining} bytes come after the pickle, which ends at offset ${position}${cure}`;
+    throw explainFailure(new TensorwireError('BAD_DATA', message), bytes, 'a pickle');
+  }
+  if (taken.count < bufferCount) {
+    fail('BAD_DATA', `the pickle takes ${taken.count} out-of-band buffers, but ${bufferCount} came`);
+  }
+  return root;
 }
 
 /**
@@ -225,7 +290,7 @@ export function pickleGraph(bytes: Uint8Array, exact = false, toText?: BytesToTe
 export function decodePickle(bytes: Uint8Array, options?: PickleOptions & { exact?: false }): PyValue;
 export function decodePickle(bytes: Uint8Array, options: PickleOptions): PyInput;
 export function decodePickle(bytes: Uint8Array, options: PickleOptions = {}): PyInput {
-  return new ValueBuilder(bytes, options).build(pickleGraph(bytes, options.exact, options.toText));
+  return new ValueBuilder(bytes, options).build(pickleGraph(bytes, options, options.buffers?.length));
 }
 
 /** The dtype in a pickle of a bare `numpy.dtype`, whatever its byte order. */

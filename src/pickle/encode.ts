@@ -164,7 +164,12 @@ export function pickleParts(value: PyInput, buffers?: Uint8Array[], bytesWeight?
   return values.writer.finish();
 }
 
-/** A pickle that plain `pickle.loads` reads, in a new buffer. */
+/**
+ * Writes a pickle of protocol 5 that plain `pickle.loads` reads, in a new buffer. Tensors load as numpy arrays.
+ *
+ * @example
+ * await writeFile('batch.pkl', encodePickle({ ids: Int32Array.of(1, 2, 3), split: 'train' }));
+ */
 export function encodePickle(value: PyInput): Uint8Array<ArrayBuffer> {
   return concatBytes(pickleParts(value));
 }

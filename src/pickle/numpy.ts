@@ -4,59 +4,75 @@ import { type DType, isDType } from '../tensor/dtype.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { cStrides, formatShape, fortranStrides } from '../tensor/shape.js';
 import { type ArrayLayout, axisCounts, shapeOf } from './arrays.js';
-import { type Call, describeNode, globalName, isCallOf, mismatch, type Pickled, sequenceOf } from './graph.js';
+import { Call, describeNode, globalName, isCallOf, mismatch, type Pickled, sequenceOf } from './graph.js';
 import { parseNumpyDType } from './numpy-dtype.js';
 
-export interface NumpyArray {
-  layout: ArrayLayout;
+/** What a call says of an array, whatever its dtype. */
+export interface PickledArray {
+  dtype: Pickled | undefined;
+  shape: number[];
+  strides: number[];
   data: Pickled | undefined;
   /** Whether the data may go on after the last element. */
   padded?: boolean;
 }
 
+/** An array of numbers. */
+export interface NumpyArray extends Pick<PickledArray, 'data' | 'padded'> {
+  layout: ArrayLayout;
+}
+
+/** The byte order of a dtype, and its code or its class. */
+function dtypeParts(node: Pickled | undefined): { order: string; kind: Pickled | undefined } {
+  if (!isCallOf(node, 'numpy.dtype')) return { order: '', kind: node };
+  const order = node.state === undefined ? '' : sequenceOf(node.state, 'the state of a dtype')[1];
+  if (typeof order !== 'string' || !/^[<>|]?$/.test(order)) return mismatch('a byte order', '<, > or |', order);
+  return { order, kind: node.args[0] };
+}
+
+/** The type string of a dtype, such as `<U5`, or an empty one where a class stands for it. */
+export function numpyDescrOf(node: Pickled | undefined): string {
+  const { order, kind } = dtypeParts(node);
+  return typeof kind === 'string' ? order + kind : '';
+}
+
 /** A dtype object, or what numpy takes in place of one: a string such as `<f4`, or a type of ml_dtypes. */
 export function numpyDTypeOf(node: Pickled | undefined): { dtype: DType; bigEndian: boolean } {
-  let kind = node;
-  let order: Pickled | undefined = '';
-  if (isCallOf(node, 'numpy.dtype')) {
-    kind = node.args[0];
-    if (node.state !== undefined) order = sequenceOf(node.state, 'the state of a dtype')[1];
-  }
-  if (typeof order !== 'string' || !/^[<>|]?$/.test(order)) return mismatch('a byte order', '<, > or |', order);
+  const { order, kind } = dtypeParts(node);
   if (typeof kind === 'string') return parseNumpyDType(order + kind);
+  if (kind instanceof Call) fail('UNSUPPORTED', `the dtype, ${describeNode(kind)}, has no counterpart here`);
   const name = globalName(kind) ?? mismatch('a dtype', 'a numpy.dtype', node);
   const dtype = name.slice('ml_dtypes.'.length);
   if (name.startsWith('ml_dtypes.') && isDType(dtype)) return { dtype, bigEndian: order === '>' };
   return fail('UNSUPPORTED', `the dtype ${quote(name)} has no counterpart here`);
 }
 
-function denseLayout(node: Pickled | undefined, shape: number[], fortran = false): ArrayLayout {
-  const { dtype, bigEndian } = numpyDTypeOf(node);
-  return { dtype, shape, strides: fortran ? fortranStrides(shape) : cStrides(shape), bigEndian };
+function dense(dtype: Pickled | undefined, shape: number[], data: Pickled | undefined, fortran = false): PickledArray {
+  return { dtype, shape, strides: fortran ? fortranStrides(shape) : cStrides(shape), data };
 }
 
-function fromBuffer([data, dtype, shape, order, axes]: readonly Pickled[]): NumpyArray {
+function fromBuffer([data, dtype, shape, order, axes]: readonly Pickled[]): PickledArray {
   if (order !== 'C' && order !== 'F' && order !== 'K') mismatch("an array's order", 'C, F or K', order);
-  const stored = denseLayout(dtype, shapeOf(shape), order === 'F');
-  if (order !== 'K') return { layout: stored, data };
+  const stored = dense(dtype, shapeOf(shape), data, order === 'F');
+  if (order !== 'K') return stored;
   const sources = axisCounts(axes, 'the order of axes');
   if (sources.length !== stored.shape.length || !stored.shape.every((_, axis) => sources.includes(axis))) {
     fail('BAD_DATA', `${formatShape(sources)} is not an order of ${stored.shape.length} axes`);
   }
   const pick = (values: number[]): number[] => sources.map((axis) => values[axis]);
-  return { layout: { ...stored, shape: pick(stored.shape), strides: pick(stored.strides) }, data };
+  return { dtype, shape: pick(stored.shape), strides: pick(stored.strides), data };
 }
 
-function reconstructed({ args, state }: Call): NumpyArray {
+function reconstructed({ args, state }: Call): PickledArray {
   if (globalName(args[0]) !== 'numpy.ndarray') {
     fail('UNSUPPORTED', `the pickle holds an array of the class ${describeNode(args[0])}, which is not plain data`);
   }
   const [, shape, dtype, fortran, data] = sequenceOf(state, 'the state of an array', 5);
-  return { layout: denseLayout(dtype, shapeOf(shape), fortran === true || fortran === 1), data };
+  return dense(dtype, shapeOf(shape), data, fortran === true || fortran === 1);
 }
 
 /** The array or scalar that a call makes, if it makes one. */
-export function numpyArrayOf(call: Call): NumpyArray | undefined {
+export function pickledArrayOf(call: Call): PickledArray | undefined {
   const { args } = call;
   switch (globalName(call.callee)) {
     case 'numpy.core.numeric._frombuffer':
@@ -64,13 +80,21 @@ export function numpyArrayOf(call: Call): NumpyArray | undefined {
     case 'numpy.core.multiarray._reconstruct':
       return reconstructed(call);
     case 'numpy.core.multiarray.scalar':
-      return { layout: denseLayout(args[0], []), data: args[1] };
-    case 'numpy.ndarray':
+      return dense(args[0], [], args[1]);
+    case 'numpy.ndarray': {
       if (args.length !== 3 || call.state !== undefined) return undefined;
-      return { layout: denseLayout(args[1], shapeOf(args[0])), data: args[2], padded: true };
+      const shape = shapeOf(args[0]);
+      return { dtype: args[1], shape, strides: cStrides(shape), data: args[2], padded: true };
+    }
     default:
       return undefined;
   }
+}
+
+/** The array as one of numbers. Any other dtype is refused. */
+export function numericArray({ dtype: node, shape, strides, data, padded }: PickledArray): NumpyArray {
+  const { dtype, bigEndian } = numpyDTypeOf(node);
+  return { layout: { dtype, shape, strides, bigEndian }, data, padded };
 }
 
 /** The size of an array's elements, once it is known that data of `dataBytes` holds them. */

@@ -1,7 +1,9 @@
 // The pickle stack machine, which here only records what a pickle asks for.
 // https://github.com/python/cpython/blob/main/Lib/pickletools.py documents each opcode.
+
 import type { ByteReader } from '../byte-reader.js';
 import { fail } from '../errors.js';
+import { refuseFormat } from '../unknown-format.js';
 import { Call, Container, describeNode, Global, OutOfBand, PERSISTENT_ID, type Pickled } from './graph.js';
 import { Op } from './opcodes.js';
 import { readDecimal, readInteger, readLine, readText, readTextOrBytes } from './operands.js';
@@ -27,6 +29,12 @@ function pushBytes(stack: PickleStack, value: Uint8Array | string, toText: Bytes
   else stack.push(value, Weight.bytes);
 }
 
+function pushGlobal(stack: PickleStack, module: string, name: string): void {
+  // joblib puts each array's bytes between the opcodes, so what follows would look damaged.
+  if (name === 'NumpyArrayWrapper' && module.endsWith('joblib.numpy_pickle')) refuseFormat('a joblib file');
+  stack.pushObject(new Global(`${module.slice(0, NAME_LENGTH)}.${name.slice(0, NAME_LENGTH)}`));
+}
+
 function pushCall(stack: PickleStack): void {
   const args = stack.pop();
   if (!(args instanceof Container) || args.kind !== 'tuple') {
@@ -39,12 +47,12 @@ function pushCall(stack: PickleStack): void {
 function runObjectOpcode(opcode: number, reader: ByteReader, stack: PickleStack): void {
   switch (opcode) {
     case Op.GLOBAL:
-      stack.pushObject(new Global(`${readLine(reader)}.${readLine(reader)}`));
+      pushGlobal(stack, readLine(reader), readLine(reader));
       break;
     case Op.STACK_GLOBAL: {
       const [module, name] = stack.take(2);
       if (typeof module !== 'string' || typeof name !== 'string') stack.broken('names a global with other than text');
-      stack.pushObject(new Global(`${module.slice(0, NAME_LENGTH)}.${name.slice(0, NAME_LENGTH)}`));
+      pushGlobal(stack, module, name);
       break;
     }
     case Op.REDUCE:
@@ -77,11 +85,13 @@ function runObjectOpcode(opcode: number, reader: ByteReader, stack: PickleStack)
   }
 }
 
-/** Reads one pickle and leaves the reader after its STOP. With `exact`, floats come as PyFloat. */
-export function parsePickle(reader: ByteReader, exact = false, toText?: BytesToText): Pickled {
+/**
+ * Reads one pickle and leaves the reader after its STOP. With `exact`, floats come as PyFloat.
+ * `buffers` counts the out-of-band buffers that it takes.
+ */
+export function parsePickle(reader: ByteReader, exact = false, toText?: BytesToText, buffers = { count: 0 }): Pickled {
   readProtocol(reader);
   const stack = new PickleStack(reader);
-  let bufferCount = 0;
   for (;;) {
     const opcode = reader.u8();
     switch (opcode) {
@@ -148,7 +158,7 @@ export function parsePickle(reader: ByteReader, exact = false, toText?: BytesToT
         pushBytes(stack, reader.take(opcode === Op.BINBYTES ? reader.u32() : reader.u64()), toText);
         break;
       case Op.NEXT_BUFFER:
-        stack.push(new OutOfBand(bufferCount++));
+        stack.push(new OutOfBand(buffers.count++));
         break;
       case Op.READONLY_BUFFER:
         stack.top();
@@ -193,7 +203,7 @@ export function parsePickle(reader: ByteReader, exact = false, toText?: BytesToT
         reader.skip(8);
         break;
       case Op.STOP:
-        return stack.pop();
+        return stack.result();
       default:
         runObjectOpcode(opcode, reader, stack);
     }

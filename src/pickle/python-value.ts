@@ -1,7 +1,7 @@
 // How Python's values look in JavaScript. Every format that carries Python values shares this one mapping.
 
 import { asBytes } from '../bytes.js';
-import { describeValue, fail } from '../errors.js';
+import { describeValue, fail, TensorwireError } from '../errors.js';
 import { checkNoMeta } from '../io/stored-tensor.js';
 import { isPlainObject } from '../tensor/batch-input.js';
 import { resolveInput, type Source } from '../tensor/input.js';
@@ -23,6 +23,7 @@ export type PyInput =
   | TensorInput
   | PyFloat
   | PyTuple
+  | PyUnread
   | readonly PyInput[]
   | ReadonlySet<PyInput>
   | ReadonlyMap<PyInput, PyInput>
@@ -47,13 +48,39 @@ export class PyTuple {
   }
 }
 
-/** Marks a number as a float. Unmarked, a whole number is written as an int. */
+/** Stands in a leniently read value for a part that is not plain data. Every writer refuses it. */
+export class PyUnread {
+  declare private readonly brand: never;
+  readonly reason: string;
+
+  constructor(reason: string) {
+    this.reason = reason;
+  }
+}
+
+/** The stand-in for a value that was refused as unsupported. Any other error, such as damage, is thrown again. */
+export function unreadFor(error: unknown): PyUnread {
+  if (error instanceof TensorwireError && error.code === 'UNSUPPORTED') return new PyUnread(error.message);
+  throw error;
+}
+
+/**
+ * Marks a number as a float. Unmarked, a whole number is written as an int.
+ *
+ * @example
+ * encodePickle({ scale: pyFloat(1) });
+ */
 export function pyFloat(value: number): PyFloat {
   if (typeof value !== 'number') fail('INVALID_ARGUMENT', `pyFloat takes a number; got ${describeValue(value)}`);
   return new PyFloat(value);
 }
 
-/** Marks items as a tuple. Unmarked, an array is written as a list. The array is not copied. */
+/**
+ * Marks items as a tuple. Unmarked, an array is written as a list. The array is not copied.
+ *
+ * @example
+ * encodePickle({ size: pyTuple([224, 224]) });
+ */
 export function pyTuple(items: readonly PyInput[]): PyTuple {
   if (!Array.isArray(items)) fail('INVALID_ARGUMENT', `pyTuple takes an array; got ${describeValue(items)}`);
   return new PyTuple(items);
@@ -85,6 +112,7 @@ function classifyObject(value: object): PyKind {
   if (value instanceof Uint8Array) return { kind: 'bytes', value };
   if (value instanceof PyFloat) return { kind: 'float', value: value.value };
   if (value instanceof PyTuple) return { kind: 'tuple', items: value.items };
+  if (value instanceof PyUnread) fail('UNSUPPORTED', value.reason);
   const { dtype, shape, data, dims, width, get, entries } = value as Fields;
   const isTensor =
     value instanceof FusedRecipe || (dtype !== undefined && shape !== undefined && ArrayBuffer.isView(data));
@@ -127,7 +155,8 @@ export function classifyPy(value: unknown): PyKind {
   }
 }
 
-export const isPyTensor = (value: unknown): value is Tensor => classifyPy(value).kind === 'tensor';
+export const isPyTensor = (value: unknown): value is Tensor =>
+  !(value instanceof PyUnread) && classifyPy(value).kind === 'tensor';
 
 /** As `classifyPy`, for a dict key, a set member or any part of one, which Python must be able to hash: an array is a tuple. */
 export function classifyPyKey(value: unknown): PyKind {

@@ -4,7 +4,7 @@ import { checkLimit, LIMITS } from '../limits.js';
 import { Call, Container, type ContainerKind, describeNode, type Global, type Pickled, weightOf } from './graph.js';
 import { ValueTally, Weight } from './value-tally.js';
 
-/** The stack, marks and memo of the pickle machine, with the caps on how much they hold. */
+/** The stack, marks and memo of a pickle that is being read, with the caps on how much they hold. */
 export class PickleStack {
   readonly #reader: ByteReader;
   readonly #items: Pickled[] = [];
@@ -43,6 +43,13 @@ export class PickleStack {
   pop(): Pickled {
     const value = this.top();
     this.#size--;
+    return value;
+  }
+
+  /** The pickle's value, which must be all that is left. */
+  result(): Pickled {
+    const value = this.pop();
+    if (this.#size > 0) this.broken(`stops with ${this.#size} more values on its stack`);
     return value;
   }
 

@@ -117,7 +117,7 @@ describe('damage', () => {
 
   test('the limits on the header and on buffers', () => {
     const buffers = (count) => withHeader(['\xdd', u32(count + 1).reverse(), 4, new Uint8Array(count)], pickled('N'));
-    expect(decodeEnvelope(buffers(LIMITS.tensors))).toBe(null);
+    expect(() => decodeEnvelope(buffers(LIMITS.tensors))).toThrow(refusal('BAD_DATA', /takes 0 out-of-band/));
     expect(() => decodeEnvelope(buffers(LIMITS.tensors + 1))).toThrow(refusal('LIMIT_EXCEEDED', /tensors limit/));
     expect(envelopeHeadLength(assemble(u32(LIMITS.headerBytes)))).toBe(LIMITS.headerBytes + 4);
     expect(() => decodeEnvelope(assemble(u32(LIMITS.headerBytes + 1)))).toThrow(refusal('LIMIT_EXCEEDED'));

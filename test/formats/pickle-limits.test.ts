@@ -88,11 +88,15 @@ test.each([
   ['a long int', list('\x8b', u32(60_000), '\x01'.repeat(60_000), '\x94', 'h\x00'.repeat(2000))],
   [
     'one list made into many sets',
-    [list('N'.repeat(10_000)), '\x94', list(Array(1000).fill(call('builtins.set', 'h\x00')))],
+    [list('N'.repeat(10_000)), '\x940', list(Array(1000).fill(call('builtins.set', 'h\x00')))],
   ],
   [
     'one buffer made into many arrays',
-    [bytes(new Uint8Array(2 ** 20)), '\x94', list(Array(200).fill(call('numpy.ndarray', ints(1), str('u1'), 'h\x00')))],
+    [
+      bytes(new Uint8Array(2 ** 20)),
+      '\x940',
+      list(Array(200).fill(call('numpy.ndarray', ints(1), str('u1'), 'h\x00'))),
+    ],
   ],
 ])('%s cannot blow up', (_, body) => {
   expect(() => decodePickle(pickled(body))).toThrow(past('pickleGrowthBytes'));

@@ -43,9 +43,9 @@ describe('reading', () => {
     expect(decodePickle(pickled(body))).toEqual(expected);
   });
 
-  test('64-bit lengths, an empty long, and bytes after STOP', () => {
+  test('64-bit lengths and an empty long', () => {
     const body = tuple(['\x8d', u32(1), u32(0), 'a'], ['\x8e', u32(1), u32(0), 'b'], '\x8a\x00');
-    expect(decodePickle(assemble(pickled(body), 'rest'))).toEqual(['a', Uint8Array.of(98), 0]);
+    expect(decodePickle(pickled(body))).toEqual(['a', Uint8Array.of(98), 0]);
   });
 
   test('exact keeps floats and tuples', () => {

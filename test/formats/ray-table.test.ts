@@ -34,8 +34,8 @@ describe('reading', () => {
   });
 
   test('an empty tensor needs no copy, wherever it lies', () => {
-    const metadata = described([str('a'), list(feature('float64', [0, 4], 1))], 1);
-    expect(readRayRow(metadata, assemble(0, 0), { copy: 'never' }).tensor('a').shape).toEqual([0, 4]);
+    const metadata = described([str('a'), list(feature('float64', [0, 4], 0))], 0);
+    expect(readRayRow(metadata, assemble(0, 0).subarray(1), { copy: 'never' }).tensor('a').shape).toEqual([0, 4]);
   });
 
   test('a class that is written out in full, cycles and all, is passed over', () => {
@@ -53,7 +53,7 @@ describe('reading', () => {
     ['BAD_DATA', /batch description.*fractions.Fraction/, pickled(call('fractions.Fraction'))],
     ['BAD_DATA', /features of _metadata must be a dict; got nothing/, pickled(call('a.B'), dict(), 'b')],
     ['BAD_DATA', /name in _metadata must be text; got 1/, described([int(1), list()], 0)],
-    ['BAD_DATA', /"a" occurs twice/, described([str('a'), list(), str('a'), list()], 0)],
+    ['BAD_DATA', /"a" occurs twice/, described([...FEATURES, str('a'), list(), str('a'), list()], 19)],
     ['BAD_DATA', /"a"\[0]: a dtype must be one of torch's/, one(tuple(str('int8'), ints(), int(0)))],
     ['BAD_DATA', /"a"\[0]: its offset/, one(feature('int8', [2], -1))],
     ['UNSUPPORTED', /"a"\[0]: the dtype "torch.complex32"/, one(feature('complex32', [], 0), 4)],

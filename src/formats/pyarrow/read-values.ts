@@ -6,7 +6,7 @@ import { decodeUtf8 } from '../../bytes.js';
 import { IpcKind, type IpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import type { CopyOptions } from '../../io/stored-tensor.js';
-import { PyFloat, PyTuple, type PyValue } from '../../pickle/python-value.js';
+import { PyFloat, PyTuple, type PyValue, unreadFor } from '../../pickle/python-value.js';
 import { type BytesToText, ValueTally } from '../../pickle/value-tally.js';
 import { formatShape } from '../../tensor/shape.js';
 import type { Attachments } from './attachments.js';
@@ -45,6 +45,8 @@ function readText(bytes: Uint8Array, start: number, length: number): string {
 export interface ReadOptions extends CopyOptions {
   /** Gives floats as PyFloat and tuples as PyTuple, so that writing the value again keeps its types. */
   exact?: boolean;
+  /** Gives a PyUnread for a Python type that is not plain data. */
+  lenient?: boolean;
   toText?: BytesToText;
 }
 
@@ -108,6 +110,10 @@ export class ValueReader {
     for (const { node } of this.#plan.columns) {
       const left = this.#nodes[node * 2] - this.#nodes[node * 2 + 1];
       if (left !== 0) fail('BAD_DATA', `array ${node} of the pyarrow blob has ${left} values that nothing uses`);
+    }
+    const { tensors, ndarrays, buffers } = this.#attachments;
+    if (tensors.some(Boolean) || ndarrays.some(Boolean) || buffers.some(Boolean)) {
+      fail('BAD_DATA', 'the pyarrow blob has an array or a buffer that nothing uses');
     }
     return value;
   }
@@ -193,7 +199,13 @@ export class ValueReader {
   #dict({ children }: Column, from: number, to: number): PyValue {
     const dict = new Map<PyValue, PyValue>();
     for (let i = from; i < to; i++) dict.set(this.#item(children[0], i), this.#item(children[1], i));
-    return dict.has(TYPE_KEY) ? this.#checkView(restoreCustom(dict)) : dict;
+    if (!dict.has(TYPE_KEY)) return dict;
+    try {
+      return this.#checkView(restoreCustom(dict));
+    } catch (error) {
+      if (!this.#options.lenient) throw error;
+      return unreadFor(error) as unknown as PyValue;
+    }
   }
 
   #attached(kind: keyof Attachments, at: number): PyValue {

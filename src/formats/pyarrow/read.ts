@@ -1,10 +1,13 @@
+import { BODY_ALIGNMENT } from '../../arrow-ipc/flat-writer.js';
 import { ByteReader } from '../../byte-reader.js';
-import { asBytes, type Bytes, copyOf } from '../../bytes.js';
+import { alignUp, type Bytes, copyOf } from '../../bytes.js';
 import { IPC_CONTINUATION, readIpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import { type CopyOptions, copyMode } from '../../io/stored-tensor.js';
 import { LIMITS } from '../../limits.js';
+import { warnUnknownOptions } from '../../options.js';
 import type { PyValue } from '../../pickle/python-value.js';
+import { decodeFile } from '../decode-file.js';
 import { type AttachmentCounts, readAttachments } from './attachments.js';
 import { readPlan } from './plan.js';
 import { type ReadOptions, ValueReader } from './read-values.js';
@@ -28,6 +31,12 @@ export function looksLikePyarrow(bytes: Uint8Array): boolean {
   return rootOffset >= 4 && rootOffset < headerLength && headerLength <= LIMITS.headerBytes;
 }
 
+function isZeroFrom(bytes: Uint8Array, start: number): boolean {
+  for (let at = start; at < bytes.length; at++) if (bytes[at] !== 0) return false;
+  return true;
+}
+
+/** `decodePyarrow`, with the options that the file layer and datasets need. */
 export function readPyarrow(bytes: Uint8Array, options: ReadOptions = {}): PyValue {
   const reader = new ByteReader(options.copy === 'always' ? copyOf(bytes) : bytes, 'the pyarrow blob');
   const counts = [reader.u32(), reader.u32(), reader.u32(), reader.u32()];
@@ -35,13 +44,21 @@ export function readPyarrow(bytes: Uint8Array, options: ReadOptions = {}): PyVal
   const message = readIpcMessage(reader);
   if (!message || readIpcMessage(reader)) fail('BAD_DATA', 'the pyarrow blob does not have exactly one record batch');
   const attachments = readAttachments(reader, attachmentCounts(counts, plan.legacy));
+  const { position, remaining } = reader;
+  if (bytes.length > alignUp(position, BODY_ALIGNMENT) || !isZeroFrom(bytes, position)) {
+    fail('BAD_DATA', `${remaining} bytes come after the pyarrow blob, which ends at offset ${position}`);
+  }
   return new ValueReader(plan, message, attachments, options).read();
 }
 
 /**
  * Reads what `pyarrow.serialize(value).to_buffer()` wrote. No Python code runs: a pickled class is refused.
  * Bytes, and aligned arrays in C order, are views on `bytes`; other arrays are copies.
+ *
+ * @example
+ * const record = decodePyarrow(await readFile('record.bin'));
  */
 export function decodePyarrow(bytes: Bytes, options: CopyOptions = {}): PyValue {
-  return readPyarrow(asBytes(bytes), { copy: copyMode(options.copy) });
+  const copy = copyMode(warnUnknownOptions('decodePyarrow', options, ['copy']).copy);
+  return decodeFile(bytes, [], (file) => readPyarrow(file, { copy }));
 }

@@ -15,17 +15,34 @@ import { type CustomValue, customArray, customInt } from './custom-types.js';
 import { COUNTS_BYTES, extraWeight, NDARRAY_COUNT_AT, Tag, TYPE_KEY } from './tags.js';
 import { Union } from './union.js';
 
+/** Sorting takes 16 bytes of heap a value, so past this many the whole is counted first. */
+const COUNT_FIRST_AT = 2 ** 20;
+
+function countValues(value: unknown, tally: ValueTally, depth: number): void {
+  checkLimit('arrowDepth', depth, 'the depth of the Arrow schema for this value');
+  tally.add(Weight.scalar);
+  if (typeof value !== 'object') return;
+  const sorted = classifyPy(value);
+  if (sorted.kind === 'dict') tally.add(sorted.keys.length);
+  const members = sorted.kind === 'dict' ? sorted.values : 'items' in sorted ? sorted.items : [];
+  for (const member of members) countValues(member, tally, depth + 1);
+}
+
 /** Sorts values into unions, and sets their arrays aside. */
 class ValueSorter {
   readonly ndarrays: Tensor[] = [];
   readonly #tally = new ValueTally('the pyarrow blob');
   readonly #bytesWeight: number;
+  readonly #whole: unknown;
+  #count = 0;
 
-  constructor(bytesWeight: number) {
+  constructor(whole: unknown, bytesWeight: number) {
+    this.#whole = whole;
     this.#bytesWeight = bytesWeight;
   }
 
   add(union: Union, value: unknown, isKey: boolean): void {
+    if (++this.#count === COUNT_FIRST_AT) countValues(this.#whole, new ValueTally('the pyarrow blob'), 1);
     const sorted = isKey ? classifyPyKey(value) : classifyPy(value);
     if (isKey && (sorted.kind === 'set' || sorted.kind === 'tensor')) {
       fail('UNSUPPORTED', `pyarrow.serialize cannot hold a ${sorted.kind} as a dict key or a set member`);
@@ -107,7 +124,7 @@ function headOf(root: Union): Uint8Array {
  * `bytesWeight` is for bytes that will be read back as text.
  */
 export function pyarrowParts(value: PyInput, bytesWeight: number = Weight.bytes): Uint8Array[] {
-  const sorter = new ValueSorter(bytesWeight);
+  const sorter = new ValueSorter(value, bytesWeight);
   const root = new Union(1);
   sorter.add(root, value, false);
   checkLimit('tensors', sorter.ndarrays.length, 'the number of arrays');
@@ -124,7 +141,12 @@ export function pyarrowParts(value: PyInput, bytesWeight: number = Weight.bytes)
   return out.finish();
 }
 
-/** Writes a value as `pyarrow.serialize` did from 1.0 to 11, into a new buffer. Tensors load as numpy arrays. */
+/**
+ * Writes a value as `pyarrow.serialize` did from 1.0 to 11, into a new buffer. Tensors load as numpy arrays.
+ *
+ * @example
+ * const blob = encodePyarrow({ img: jpegBytes, sents: ['a dog'] });
+ */
 export function encodePyarrow(value: PyInput): Uint8Array<ArrayBuffer> {
   return concatBytes(pyarrowParts(value));
 }
