@@ -1,5 +1,4 @@
 // Reads an annotation file record by record, in memory that does not grow with the file.
-import { startsWith } from '../bytes.js';
 import { fail } from '../errors.js';
 import type { SyncSource } from '../io/sync-source.js';
 import { LIMITS } from '../limits.js';
@@ -8,30 +7,20 @@ import { JsonText, type JsonValue, NEEDS_MORE_TEXT } from './json-text.js';
 const CHUNK_BYTES = 2 ** 20;
 /** More than the parser ever looks past the end of a value. */
 const LOOKAHEAD = 32;
-const SAVE_AS = 'save it as UTF-8';
-/** Files that are given by mistake, or that TextDecoder cannot read. */
-const OTHER_FILES: readonly (readonly [readonly number[], string])[] = [
-  [[0xff, 0xfe, 0, 0], `it is UTF-32; ${SAVE_AS}`],
-  [[0, 0], `it is UTF-32, or starts with zero bytes; ${SAVE_AS}`],
-  [[0x5b, 0, 0, 0], `it is UTF-32; ${SAVE_AS}`],
-  [[0x7b, 0, 0, 0], `it is UTF-32; ${SAVE_AS}`],
-  [[0x1f, 0x8b], 'it is compressed with gzip; unpack it first'],
-  [[0x50, 0x4b, 3, 4], 'it is a zip archive; unpack it first'],
-  [[0x80], 'it is a pickle; expected JSON'],
-];
 
-/** Without a byte order mark, the zero half of the first character tells, as that is always ASCII. */
-function encodingOfText(start: Uint8Array): string {
-  const other = OTHER_FILES.find(([prefix]) => startsWith(start, prefix));
-  if (other) fail('UNSUPPORTED', other[1]);
-  if (startsWith(start, [0xfe, 0xff]) || start[0] === 0) return 'UTF-16BE';
-  return startsWith(start, [0xff, 0xfe]) || start[1] === 0 ? 'UTF-16LE' : 'UTF-8';
+/**
+ * The label to give TextDecoder. JSON starts with an ASCII character, so in UTF-16 its zero half, or else the byte
+ * order mark, tells the order. docs/datasets.md says why no package does this.
+ */
+function encodingOfText([first, second]: Uint8Array): string {
+  if (first === 0 || (first === 0xfe && second === 0xff)) return 'utf-16be';
+  return second === 0 || (first === 0xff && second === 0xfe) ? 'utf-16le' : 'utf-8';
 }
 
+/** JSON text that loads the next part of its file when it needs more. */
 class AnnotationText extends JsonText {
   readonly #source: SyncSource;
   readonly #chunkBytes: number;
-  readonly #encoding: string;
   readonly #decoder: TextDecoder;
   #offset = 0;
 
@@ -39,8 +28,7 @@ class AnnotationText extends JsonText {
     super();
     this.#source = source;
     this.#chunkBytes = chunkBytes;
-    this.#encoding = encodingOfText(source.read(0, Math.min(source.size, 4)));
-    this.#decoder = new TextDecoder(this.#encoding, { fatal: true });
+    this.#decoder = new TextDecoder(encodingOfText(source.read(0, Math.min(source.size, 2))), { fatal: true });
   }
 
   /** The next character that is not white space, or nothing at the end of the file. */
@@ -91,16 +79,9 @@ class AnnotationText extends JsonText {
     try {
       this.advance(this.#decoder.decode(bytes, { stream: !this.isComplete }));
     } catch (cause) {
-      this.#refuseEncoding(bytes, cause);
+      const problem = `bytes ${this.#offset - length} to ${this.#offset} are not valid ${this.#decoder.encoding.toUpperCase()}`;
+      fail('BAD_DATA', `${problem}; save the JSON as UTF-8, or unpack it first if it is compressed`, cause);
     }
-  }
-
-  #refuseEncoding(bytes: Uint8Array, cause: unknown): never {
-    // The first character may have begun in the chunk before.
-    const lenient = new TextDecoder(this.#encoding).decode(bytes).replace(/^\ufffd+/, '');
-    this.advance(lenient.split('\ufffd', 1)[0]);
-    this.position = this.text.length;
-    return fail('BAD_DATA', `${this.place()}: the text is not valid ${this.#encoding}; ${SAVE_AS}`, cause);
   }
 }
 

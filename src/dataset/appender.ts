@@ -1,7 +1,5 @@
 // Writes a long file front to back in fixed memory, on other threads, while the caller makes the next bytes.
-import { constants } from 'node:fs';
-import { type FileHandle, open } from 'node:fs/promises';
-import { systemCode } from '../node/io-error.js';
+import type { FileHandle } from 'node:fs/promises';
 import { writeExactly } from './sync-file.js';
 
 const CHUNK_BYTES = 2 * 2 ** 20;
@@ -9,28 +7,9 @@ const CHUNK_COUNT = 4;
 /** Syncing along the way keeps the disk busy, so that the last sync has little left to do. */
 const SYNC_BYTES = 16 * 2 ** 20;
 
-const WASM_PAGE_BYTES = 2 ** 16;
-
-/** A second handle on the file that goes past the page cache, and memory aligned as that needs. */
-export interface DirectWriting {
-  handle: FileHandle;
-  memory: ArrayBuffer;
-}
-
-/** Filling the page cache takes longer than a fast disk does, and evicts the inputs. Only Linux offers the way past. */
-export async function tryDirectWriting({ fd }: FileHandle): Promise<DirectWriting | undefined> {
-  try {
-    // No other memory in JavaScript is known to start on a page.
-    const { buffer } = new WebAssembly.Memory({ initial: (CHUNK_COUNT * CHUNK_BYTES) / WASM_PAGE_BYTES });
-    return { handle: await open(`/proc/self/fd/${fd}`, constants.O_WRONLY | constants.O_DIRECT), memory: buffer };
-  } catch {
-    return undefined;
-  }
-}
-
+/** Collects bytes in a few buffers, and writes each full one in the background. */
 export class Appender {
   readonly #handle: FileHandle;
-  readonly #direct: FileHandle | undefined;
   readonly #free: Uint8Array[];
   readonly #writes = new Set<Promise<void>>();
   #chunk: Uint8Array;
@@ -40,14 +19,9 @@ export class Appender {
   #syncing: Promise<void> | undefined;
   #failure: unknown;
 
-  constructor(handle: FileHandle, direct: DirectWriting | undefined) {
+  constructor(handle: FileHandle) {
     this.#handle = handle;
-    this.#direct = direct?.handle;
-    const memory = direct?.memory ?? new ArrayBuffer(CHUNK_COUNT * CHUNK_BYTES);
-    [this.#chunk, ...this.#free] = Array.from(
-      { length: CHUNK_COUNT },
-      (_, i) => new Uint8Array(memory, i * CHUNK_BYTES, CHUNK_BYTES),
-    );
+    [this.#chunk, ...this.#free] = Array.from({ length: CHUNK_COUNT }, () => new Uint8Array(CHUNK_BYTES));
   }
 
   get offset(): number {
@@ -76,7 +50,7 @@ export class Appender {
   /** Writes what is left. */
   async flush(): Promise<void> {
     await this.close();
-    await this.#write(this.#chunk.subarray(0, this.#used), this.#chunkOffset, false);
+    await this.#write(this.#chunk.subarray(0, this.#used), this.#chunkOffset);
     this.#check();
   }
 
@@ -84,7 +58,6 @@ export class Appender {
   async close(): Promise<void> {
     await Promise.all(this.#writes);
     await this.#syncing;
-    await this.#direct?.close();
   }
 
   #check(): void {
@@ -95,7 +68,7 @@ export class Appender {
     const full = this.#chunk;
     const spare = this.#free.pop();
     if (spare) {
-      const write: Promise<void> = this.#write(full, this.#chunkOffset, true).then(() => {
+      const write: Promise<void> = this.#write(full, this.#chunkOffset).then(() => {
         this.#writes.delete(write);
         this.#free.push(full);
         this.#syncSoon();
@@ -109,15 +82,12 @@ export class Appender {
     this.#used = 0;
   }
 
-  async #write(bytes: Uint8Array, offset: number, mayBeDirect: boolean): Promise<void> {
-    const handle = (mayBeDirect && this.#direct) || this.#handle;
+  async #write(bytes: Uint8Array, offset: number): Promise<void> {
     try {
       for (let done = 0; done < bytes.length; ) {
-        done += (await handle.write(bytes, done, bytes.length - done, offset + done)).bytesWritten;
+        done += (await this.#handle.write(bytes, done, bytes.length - done, offset + done)).bytesWritten;
       }
     } catch (error) {
-      // A file system may refuse direct writes only now, or after a short one.
-      if (mayBeDirect && systemCode(error) === 'EINVAL') return this.#write(bytes, offset, false);
       this.#failure ??= error;
     }
   }

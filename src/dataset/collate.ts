@@ -8,11 +8,13 @@ import { type Fields, isTensorMap, metaFields, splitRecord } from './fields.js';
 /** How a tensor field is joined: as a list, which is the default, or stacked along a new first axis. */
 export type Collation = 'list' | 'stack' | { pad: number | bigint | boolean };
 
+/** One record of a batch, split into its fields. */
 export interface Row extends Fields {
   /** The record's index in its dataset. */
   index: number;
 }
 
+/** Checks the `collate` option, and gives it as a Map. */
 export function readCollations(collate: unknown = {}): Map<string, Collation> {
   if (typeof collate !== 'object' || collate === null || Array.isArray(collate)) {
     fail('INVALID_ARGUMENT', `collate must be an object with a member for each field; got ${describeValue(collate)}`);
@@ -26,6 +28,7 @@ export function readCollations(collate: unknown = {}): Map<string, Collation> {
   return new Map(names.map((name, place) => [name, values[place] as Collation]));
 }
 
+/** Splits the record at `index` into its fields. */
 export function toRow(record: unknown, index: number): Row {
   const { tensors, meta } = isTensorMap(record) ? { tensors: record, meta: metaFields(record) } : splitRecord(record);
   return { tensors, meta, index };
@@ -49,6 +52,7 @@ function tensorsOf(row: Row, name: string): TensorInput | TensorInput[] {
   return fail('INVALID_ARGUMENT', `expected a tensor or bytes, but ${found}; make it a tensor in map`);
 }
 
+/** Joins the records of a batch, field by field. */
 export function collateRows(rows: readonly Row[], collations: ReadonlyMap<string, Collation>): Fields {
   const tensors = new Map<string, TensorInput | TensorInput[]>();
   const meta = new Map<string, Json>();

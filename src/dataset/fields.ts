@@ -8,26 +8,29 @@ import type { Json, Tensor, TensorInput } from '../tensor/types.js';
 
 export type JsonObject = { readonly [key: string]: Json | undefined };
 type Container = 'dict' | 'list' | 'tuple' | 'set';
-/** What tensors and JSON do not say about a Python value. A container has the notes of its members, by name or place. */
-type Note = 'bytes' | 'int' | 'float' | '-0.0' | [Container, Record<string, Note>];
+/** What tensors and JSON do not say about a Python value. A container has the types of its members, by name or place. */
+type PyType = 'bytes' | 'int' | 'float' | '-0.0' | [Container, Record<string, PyType>];
 
+/** A record as its tensors and its other fields. */
 export interface Fields {
   tensors: ReadonlyMap<string, TensorInput | TensorInput[]>;
   meta: JsonObject;
 }
 
 /** How to rebuild the record. A `value` is a record that is no container, and is the one field of that name. */
-type Shape = { record: 'dict' | 'list' | 'tuple' | 'value'; fields: string[]; types: Record<string, Note> };
+type RecordLayout = { record: 'dict' | 'list' | 'tuple' | 'value'; fields: string[]; types: Record<string, PyType> };
 
+/** Whether a value is an object other than an array. */
 export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Whether a record is a TensorMap, and not a Python value. */
 export function isTensorMap(value: unknown): value is TensorMap {
   return value instanceof TensorMapBase;
 }
 
-/** A `meta` that is not an object counts as one field. */
+/** The members of a TensorMap's `meta`. A `meta` that is not an object counts as one field. */
 export function metaFields({ meta }: TensorMap): JsonObject {
   if (meta === undefined) return {};
   return isJsonObject(meta) ? meta : { meta };
@@ -41,12 +44,12 @@ function namesOf(keys: readonly unknown[]): string[] {
 
 const placesIn = (items: readonly unknown[]): string[] => Array.from(items, (_, place) => String(place));
 
-function notesOf(names: readonly string[], notes: readonly (Note | undefined)[]): Record<string, Note> {
-  return Object.fromEntries(names.flatMap((name, place) => (notes[place] ? [[name, notes[place]]] : [])));
+function typesByName(names: readonly string[], types: readonly (PyType | undefined)[]): Record<string, PyType> {
+  return Object.fromEntries(names.flatMap((name, place) => (types[place] ? [[name, types[place]]] : [])));
 }
 
 /** A number that JSON cannot hold becomes its text, which `BigInt` or `Number` reads back exactly. */
-function toJson(value: PyKind, depth: number): [Json, Note?] {
+function toJson(value: PyKind, depth: number): [Json, PyType?] {
   switch (value.kind) {
     case 'none':
       return [null];
@@ -70,59 +73,62 @@ function toJson(value: PyKind, depth: number): [Json, Note?] {
       const isDict = value.kind === 'dict';
       const names = isDict ? namesOf(value.keys) : placesIn(value.items);
       const members = Array.from(isDict ? value.values : value.items, (item) => toJson(classifyPy(item), depth + 1));
-      const notes = members.map(([, note]) => note);
+      const types = members.map(([, type]) => type);
       const json = isDict
         ? Object.fromEntries(members.map(([item], place) => [names[place], item]))
         : members.map(([item]) => item);
-      const isPlain = (isDict || value.kind === 'list') && !notes.some(Boolean);
-      return isPlain ? [json] : [json, [value.kind, notesOf(names, notes)]];
+      const isPlain = (isDict || value.kind === 'list') && !types.some(Boolean);
+      return isPlain ? [json] : [json, [value.kind, typesByName(names, types)]];
     }
   }
 }
 
 const isBinary = ({ kind }: PyKind): boolean => kind === 'tensor' || kind === 'bytes';
 
-function toTensors(value: unknown, sorted: PyKind): [TensorInput | TensorInput[], Note?] | undefined {
-  if (sorted.kind === 'tensor') return [value as TensorInput];
-  if (sorted.kind === 'bytes') return [sorted.value, 'bytes'];
-  if ((sorted.kind !== 'list' && sorted.kind !== 'tuple') || sorted.items.length === 0) return undefined;
-  if (!isBinary(classifyPreferringTensor(sorted.items[0]))) return undefined;
-  const items = Array.from(sorted.items, classifyPreferringTensor);
+function toTensors(value: unknown, classified: PyKind): [TensorInput | TensorInput[], PyType?] | undefined {
+  if (classified.kind === 'tensor') return [value as TensorInput];
+  if (classified.kind === 'bytes') return [classified.value, 'bytes'];
+  if ((classified.kind !== 'list' && classified.kind !== 'tuple') || classified.items.length === 0) return undefined;
+  if (!isBinary(classifyPreferringTensor(classified.items[0]))) return undefined;
+  const items = Array.from(classified.items, classifyPreferringTensor);
   if (!items.every(isBinary)) return undefined;
-  const tensors = items.map((item, place) => (item.kind === 'bytes' ? item.value : sorted.items[place]) as TensorInput);
-  const notes = items.map(({ kind }) => (kind === 'bytes' ? kind : undefined));
-  return [tensors, [sorted.kind, notesOf(placesIn(items), notes)]];
+  const tensors = items.map(
+    (item, place) => (item.kind === 'bytes' ? item.value : classified.items[place]) as TensorInput,
+  );
+  const types = items.map(({ kind }) => (kind === 'bytes' ? kind : undefined));
+  return [tensors, [classified.kind, typesByName(placesIn(items), types)]];
 }
 
-function topLevel(record: unknown): [Shape['record'], string[], readonly unknown[]] {
-  const sorted = classifyPy(record);
-  if (sorted.kind === 'dict') return [sorted.kind, namesOf(sorted.keys), sorted.values];
-  if (sorted.kind === 'list' || sorted.kind === 'tuple') return [sorted.kind, placesIn(sorted.items), sorted.items];
+function topLevel(record: unknown): [RecordLayout['record'], string[], readonly unknown[]] {
+  const classified = classifyPy(record);
+  if (classified.kind === 'dict') return [classified.kind, namesOf(classified.keys), classified.values];
+  if (classified.kind === 'list' || classified.kind === 'tuple')
+    return [classified.kind, placesIn(classified.items), classified.items];
   return ['value', ['value'], [record]];
 }
 
 /** The fields of a Python value. Tensors are not copied; bytes count as uint8 tensors. */
-export function splitRecord(record: unknown): Fields & { shape: Shape } {
+export function splitRecord(record: unknown): Fields & { layout: RecordLayout } {
   const [kind, names, values] = topLevel(record);
   const tensors = new Map<string, TensorInput | TensorInput[]>();
   const meta: [string, Json][] = [];
-  const notes = names.map((name, place) => {
+  const types = names.map((name, place) => {
     try {
-      const sorted = classifyPreferringTensor(values[place]);
-      const binary = toTensors(values[place], sorted);
+      const classified = classifyPreferringTensor(values[place]);
+      const binary = toTensors(values[place], classified);
       if (binary) {
         tensors.set(name, binary[0]);
         return binary[1];
       }
-      const [json, note] = toJson(sorted, 2);
+      const [json, type] = toJson(classified, 2);
       meta.push([name, json]);
-      return note;
+      return type;
     } catch (error) {
       throw withContext(error, `field ${quote(name)}`);
     }
   });
-  const shape = { record: kind, fields: names, types: notesOf(names, notes) };
-  return { tensors, meta: Object.fromEntries(meta), shape };
+  const layout = { record: kind, fields: names, types: typesByName(names, types) };
+  return { tensors, meta: Object.fromEntries(meta), layout };
 }
 
 function mismatch(): never {
@@ -132,35 +138,35 @@ function mismatch(): never {
 const own = (object: unknown, name: string): unknown =>
   isJsonObject(object) && Object.hasOwn(object, name) ? object[name] : undefined;
 
-function restoreScalar(value: unknown, note: unknown): PyInput {
-  if (note === '-0.0') return pyFloat(-0);
-  if (note === 'float' && (typeof value === 'number' || typeof value === 'string')) return pyFloat(Number(value));
-  if (note === 'int' && typeof value === 'string' && /^-?\d+$/.test(value)) {
+function restoreScalar(value: unknown, type: unknown): PyInput {
+  if (type === '-0.0') return pyFloat(-0);
+  if (type === 'float' && (typeof value === 'number' || typeof value === 'string')) return pyFloat(Number(value));
+  if (type === 'int' && typeof value === 'string' && /^-?\d+$/.test(value)) {
     checkLimit('intDigits', value.replace('-', '').length, 'the length of an integer');
     return BigInt(value);
   }
   const data = (value as Partial<Tensor> | null)?.data;
-  return note === 'bytes' && data instanceof Uint8Array ? data : mismatch();
+  return type === 'bytes' && data instanceof Uint8Array ? data : mismatch();
 }
 
-function restore(value: unknown, note: unknown): PyInput {
-  if (note !== undefined && !Array.isArray(note)) return restoreScalar(value, note);
-  const [kind, notes] = note ?? [];
+function restore(value: unknown, type: unknown): PyInput {
+  if (type !== undefined && !Array.isArray(type)) return restoreScalar(value, type);
+  const [kind, types] = type ?? [];
   if (Array.isArray(value)) {
-    const items = value.map((item, place) => restore(item, own(notes, String(place))));
+    const items = value.map((item, place) => restore(item, own(types, String(place))));
     if (kind === 'set') return new Set(items);
     return kind === 'tuple' ? pyTuple(items) : items;
   }
   if (isJsonObject(value) && !ArrayBuffer.isView(value.data)) {
-    return new Map(Object.entries(value).map(([name, item]) => [name, restore(item, own(notes, name))]));
+    return new Map(Object.entries(value).map(([name, item]) => [name, restore(item, own(types, name))]));
   }
-  if (note !== undefined) mismatch();
+  if (type !== undefined) mismatch();
   return typeof value === 'number' && !Number.isSafeInteger(value) ? pyFloat(value) : (value as PyInput);
 }
 
-/** The inverse of `splitRecord`, with exact Python types. `shape` comes from a file. */
-export function joinRecord({ tensors, meta }: Fields, shape: unknown): PyInput {
-  const [record, names, types] = ['record', 'fields', 'types'].map((name) => own(shape, name));
+/** The inverse of `splitRecord`, with exact Python types. `layout` comes from a file. */
+export function joinRecord({ tensors, meta }: Fields, layout: unknown): PyInput {
+  const [record, names, types] = ['record', 'fields', 'types'].map((name) => own(layout, name));
   const count = tensors.size + Object.keys(meta).length;
   if (!Array.isArray(names) || names.length !== count || new Set(names).size !== count) mismatch();
   const values = names.map((name) => {

@@ -12,6 +12,7 @@ function isInside(folder: string, path: string): boolean {
   return way !== '..' && !way.startsWith(`..${sep}`) && !isAbsolute(way);
 }
 
+/** Checks and reads the files of one folder by their names in the annotations. */
 export class InputFolder {
   readonly #given: string;
   readonly #path: string;

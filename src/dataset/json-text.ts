@@ -31,7 +31,7 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
   [/^['‘’“”]/, 'JSON puts text in straight double quotes'],
   [/^(None|True|False)\b/, 'this is how Python prints a value; write the file with json.dump'],
   [/^```/, 'remove the Markdown fence around the JSON'],
-  [/^\0/, 'the file has zero bytes, so it is damaged or is not text'],
+  [/^\0/, 'the file has zero bytes, so it is damaged, is not text, or is UTF-32; save it as UTF-8'],
 ];
 
 /** A window on a long text, and a position in it. */

@@ -7,7 +7,7 @@ const ESCAPE_BASE = 0xdc00;
 /** With the `u` flag, half of a surrogate pair does not match. */
 const ESCAPED_BYTE = /([\udc80-\udcff])/u;
 
-/** One character a byte, so that these strings sort as LMDB sorts the keys. */
+/** Gives a string with one character for each byte, so that these strings sort as LMDB sorts the keys. */
 export function byteString(bytes: Uint8Array): string {
   let text = '';
   // In pieces, because arguments lie on the stack.

@@ -6,7 +6,7 @@ import { totalLength } from '../io/source.js';
 import { checkLimit } from '../limits.js';
 import { writeAtomically } from '../node/atomic.js';
 import { ioError } from '../node/io-error.js';
-import { Appender, tryDirectWriting } from './appender.js';
+import { Appender } from './appender.js';
 import { byteString, keyToText } from './key-text.js';
 import { buildTree, fitsInLeaf, MAX_KEY_BYTES, overflowHeader, type SortedEntries } from './lmdb/builder.js';
 import { writeHeader } from './lmdb/header.js';
@@ -23,6 +23,7 @@ export interface LmdbOptions {
   pageSize?: number;
 }
 
+/** Takes keys and values in any order, and builds the tree at `finish`. */
 export class LmdbWriter {
   readonly #handle: FileHandle;
   readonly #path: string;
@@ -38,13 +39,13 @@ export class LmdbWriter {
   readonly #locations: number[] = [];
   #failure: unknown;
 
-  constructor(handle: FileHandle, file: Appender, path: string, { pageSize = 4096, signal }: LmdbOptions) {
+  constructor(handle: FileHandle, path: string, { pageSize = 4096, signal }: LmdbOptions) {
     this.#handle = handle;
     this.#path = path;
     this.#pageSize = pageSize;
     this.#zeros = new Uint8Array(pageSize);
-    this.#file = file;
-    for (let i = 0; i < META_PAGES; i++) file.append(this.#zeros);
+    this.#file = new Appender(handle);
+    for (let i = 0; i < META_PAGES; i++) this.#file.append(this.#zeros);
     this.#spill = new Spill(dirname(path));
     this.#pace = pacer(signal);
   }
@@ -142,7 +143,7 @@ export async function writeLmdb(
   const { overwrite, signal } = options;
   signal?.throwIfAborted();
   await writeAtomically(dataFile, { overwrite }, async (handle) => {
-    const lmdb = new LmdbWriter(handle, new Appender(handle, await tryDirectWriting(handle)), dataFile, options);
+    const lmdb = new LmdbWriter(handle, dataFile, options);
     try {
       await fill(lmdb);
       await lmdb.finish();

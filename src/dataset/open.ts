@@ -2,7 +2,7 @@ import { oneOf, quote, withContext } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
 import { dataFileOf } from './location.js';
 import { type Dataset, SourceDataset } from './records.js';
-import { SyncFile, warmHeap } from './sync-file.js';
+import { SyncFile } from './sync-file.js';
 import { READ_ENCODINGS, type ReadEncoding } from './values.js';
 
 export interface OpenDatasetOptions {
@@ -13,7 +13,6 @@ export interface OpenDatasetOptions {
 /** Opens the file behind `openDataset`, with the members that only the library uses. */
 export function openDatasetFile(path: string | URL, encoding?: ReadEncoding): SourceDataset {
   const dataFile = dataFileOf(path);
-  warmHeap();
   const file = new SyncFile(dataFile);
   try {
     return new SourceDataset(file, encoding);

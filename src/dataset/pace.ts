@@ -2,7 +2,7 @@ import { setImmediate } from 'node:timers/promises';
 
 const BUSY_MS = 20;
 
-/** Await the result between steps of synchronous work: it gives the event loop a turn now and then, and heeds `signal`. */
+/** Gives a function to await between steps of long work. It lets other tasks run now and then, and heeds `signal`. */
 export function pacer(signal: AbortSignal | undefined): () => Promise<void> {
   let lastTurn = performance.now();
   return async () => {

@@ -3,7 +3,7 @@ import { describeValue, quote } from '../errors.js';
 import { PyFloat } from '../pickle/python-value.js';
 import type { JsonValue } from './json-text.js';
 
-/** A field that has a problem is left out. */
+/** What one annotation says. A field that has a problem is left out. */
 export interface Sample {
   imageName?: string;
   /** The first that exists is the mask. */
@@ -75,6 +75,7 @@ function describeMissing(item: Map<string, JsonValue>, missing: string[]): strin
   return isWrapper ? `${problem}; the records must be the file's top-level array, or one a line` : problem;
 }
 
+/** Takes the fields from an annotation, and lists what is wrong with them. */
 export function readSample(item: JsonValue): Sample {
   const problems: string[] = [];
   const sample: Sample = { fields: {}, isMiscounted: false, problems };

@@ -20,6 +20,7 @@ function openNameless(path: string): number {
   }
 }
 
+/** Holds small values in memory, and past 4 MiB in a temporary file that has no name. */
 export class Spill {
   readonly #path: string;
   readonly #tail = new Uint8Array(MEMORY_BYTES);
@@ -48,6 +49,7 @@ export class Spill {
     return offset;
   }
 
+  /** Fills `target` with the value at `offset`. */
   copy(offset: number, target: Uint8Array): void {
     const inTail = offset - this.#fileBytes;
     if (inTail >= 0) target.set(this.#tail.subarray(inTail, inTail + target.length));

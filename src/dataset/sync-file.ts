@@ -6,18 +6,6 @@ import { ioError } from '../node/io-error.js';
 /** One read must stay under 2 GiB. */
 const MAX_READ_BYTES = 2 ** 30;
 
-/**
- * glibc gives freed memory back to the system until it has seen a block this large come and go, and faulting it in
- * again for every record takes a quarter of a read. The block is never touched, so it takes no memory.
- */
-const WARM_HEAP_BYTES = 31 * 2 ** 20;
-let isHeapWarm = false;
-
-export function warmHeap(): void {
-  if (!isHeapWarm) Buffer.allocUnsafeSlow(WARM_HEAP_BYTES);
-  isHeapWarm = true;
-}
-
 /** Not zeroed, since a read is about to fill it. */
 function bytesToFill(length: number): Uint8Array {
   try {
@@ -80,6 +68,7 @@ export class SyncFile implements SyncSource {
   }
 }
 
+/** Writes all of `bytes` at `offset`. */
 export function writeExactly(fd: number, bytes: Uint8Array, offset: number): void {
   for (let done = 0; done < bytes.length; ) done += writeSync(fd, bytes, done, bytes.length - done, offset + done);
 }

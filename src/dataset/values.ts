@@ -15,7 +15,7 @@ import { tensorMap } from '../tensor/fixed-map.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { isJsonObject, isTensorMap, joinRecord, metaFields, splitRecord } from './fields.js';
 
-/** The first is the default. */
+/** The encodings that a writer offers. The first is the default. */
 export const ENCODINGS = ['pyarrow', 'pickle', 'native'] as const;
 export type ValueEncoding = (typeof ENCODINGS)[number];
 /** What a reader may be told that the records are. `'raw'` is plain bytes. */
@@ -57,8 +57,8 @@ function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {
   const { table, payload } = partsOf(bytes);
   const tensors = readParts(table, payload, {});
   if (!isJsonObject(tensors.meta) || !Object.hasOwn(tensors.meta, SHAPE_KEY)) return tensors;
-  const { [SHAPE_KEY]: shape, ...meta } = tensors.meta;
-  return exact ? joinRecord({ tensors, meta }, shape) : tensorMap(tensors, meta);
+  const { [SHAPE_KEY]: layout, ...meta } = tensors.meta;
+  return exact ? joinRecord({ tensors, meta }, layout) : tensorMap(tensors, meta);
 }
 
 function decodeAs(
@@ -100,9 +100,9 @@ function asDict(record: TensorMap): PyInput {
 
 function encodeNative(record: PyInput | TensorMap): ReturnType<typeof encode> {
   if (isTensorMap(record)) return encode(record, { checksum: true });
-  const { tensors, meta, shape } = splitRecord(record);
+  const { tensors, meta, layout } = splitRecord(record);
   if (Object.hasOwn(meta, SHAPE_KEY)) fail('UNSUPPORTED', `a native record keeps the name ${SHAPE_KEY} for itself`);
-  return encode(tensors, { meta: { ...meta, [SHAPE_KEY]: shape }, checksum: true });
+  return encode(tensors, { meta: { ...meta, [SHAPE_KEY]: layout }, checksum: true });
 }
 
 /** The value under `__keys__`. Its bytes are read back as text, and weigh as little. */

@@ -65,9 +65,10 @@ test.each([
   ['["C:\\images"]', 'BAD_DATA', /valid escapes/],
   ['[]\n[]', 'BAD_DATA', /line 2, column 1: expected the end of the file/],
   ['img_name,segment_id\n', 'BAD_DATA', /expected a JSON array of records, or one JSON object a line/],
-  [Buffer.from('[\n"caf\xe9 noir"]', 'latin1'), 'BAD_DATA', /line 2, column \d+: the text is not valid UTF-8/],
-  [Buffer.from('fffe00005b000000', 'hex'), 'UNSUPPORTED', /UTF-32/],
-  [gzipSync('[]'), 'UNSUPPORTED', /gzip/],
+  [Buffer.from('[\n"caf\xe9 noir"]', 'latin1'), 'BAD_DATA', /bytes \d+ to \d+ are not valid UTF-8; save/],
+  [utf16('["half of \ud83d a pair"]'), 'BAD_DATA', /not valid UTF-16LE/],
+  [Buffer.from('fffe00005b000000', 'hex'), 'BAD_DATA', /UTF-32/],
+  [gzipSync('[]'), 'BAD_DATA', /compressed/],
 ])('names the cause in %j', (content, code, message) => {
   for (const chunkBytes of [3, 1000]) expect(() => read(content, chunkBytes)).toThrow(refusal(code, message));
 });

@@ -192,19 +192,6 @@ describe('the name holds the old dataset or the whole new one', () => {
   });
 });
 
-test.each([
-  ['there is no aligned memory', () => vi.spyOn(WebAssembly, 'Memory').mockThrowOnce(new RangeError('no memory'))],
-  ['the file system refuses them', (handles) => vi.spyOn(handles, 'write').mockRejectedValueOnce({ code: 'EINVAL' })],
-])('writes go through the page cache where direct ones cannot, as %s', async (_, refuse) => {
-  const handle = await open(process.execPath);
-  await handle.close();
-  const spy = refuse(Object.getPrototypeOf(handle));
-  onTestFinished(() => spy.mockRestore());
-  const value = Buffer.alloc(5_000_000, 'text');
-  expect(value.equals(opened(await datasetFile([value])).get(0))).toBe(true);
-  expect(spy).toHaveBeenCalled();
-});
-
 test('a folder gets data.mdb, and a spill file that a kill left behind goes', async () => {
   const path = newPath();
   mkdirSync(path);

@@ -32,11 +32,12 @@ interface Child {
   number: number;
 }
 
-/** LMDB's own rule, which leaves room for two nodes and their offsets in every page. */
+/** Whether a value stays in its leaf, by LMDB's rule that every page has room for two nodes and their offsets. */
 export function fitsInLeaf(keyBytes: number, valueBytes: number, pageSize: number): boolean {
   return NODE_HEADER_BYTES + keyBytes + valueBytes <= (pageSize - PAGE_HEADER_BYTES) / 2 - 2;
 }
 
+/** The 16 bytes that stand before a large value. */
 export function overflowHeader(number: number, pageCount: number): Uint8Array {
   const header = new Uint8Array(PAGE_HEADER_BYTES);
   const view = viewOf(header);

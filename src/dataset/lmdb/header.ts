@@ -51,7 +51,7 @@ function findMagic(view: DataView): { at: number; littleEndian: boolean } | unde
   return undefined;
 }
 
-/** From a file's first 32 bytes. Also true for the variants that are not supported, so that opening can name them. */
+/** Whether a file's first 32 bytes are LMDB's. Also true for unsupported variants, so that opening can name them. */
 export function looksLikeLmdb(firstBytes: Uint8Array): boolean {
   const view = viewOf(firstBytes);
   return findMagic(view) !== undefined && view.getUint32(0) === 0;
@@ -101,7 +101,7 @@ function readTree(meta: DataView, at: number, lastPage: number, pageSize: number
   return tree;
 }
 
-/** The meta page of the last transaction. */
+/** Reads and checks the meta page of the last transaction. */
 export function readHeader(source: SyncSource): Header {
   checkVariant(source);
   const first = readMeta(source, 0);

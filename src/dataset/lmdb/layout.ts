@@ -47,24 +47,28 @@ export interface Tree {
 
 export const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-/** Past 2^53 the result is rounded, and so still fails any check against a real file. */
+/** Reads a 64-bit count. Past 2^53 the result is rounded, and so still fails any check against a real file. */
 export function getU64(view: DataView, at: number): number {
   return view.getUint32(at, true) + view.getUint32(at + 4, true) * 2 ** 32;
 }
 
+/** Writes a 64-bit count. */
 export function setU64(view: DataView, at: number, value: number): void {
   view.setUint32(at, value % 2 ** 32, true);
   view.setUint32(at + 4, Math.floor(value / 2 ** 32), true);
 }
 
+/** The pages that a large value takes, with its header. */
 export function overflowPagesFor(valueBytes: number, pageSize: number): number {
   return Math.ceil((PAGE_HEADER_BYTES + valueBytes) / pageSize);
 }
 
+/** Throws the error for a file that breaks the format's rules. */
 export function damaged(problem: string): never {
   return fail('BAD_DATA', `the LMDB file is damaged: ${problem}`);
 }
 
+/** Throws the error for a file that ends too early. */
 export function truncated(expected: number, found: number): never {
   return fail('TRUNCATED', `the LMDB file is truncated: expected at least ${expected} bytes, found ${found}`);
 }

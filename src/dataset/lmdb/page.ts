@@ -38,6 +38,7 @@ function compareRanges(
   return aLength - bLength;
 }
 
+/** Refuses a page whose header gives another number or kind. */
 export function checkPageHeader(view: DataView, number: number, kind: keyof typeof PAGE_KIND): void {
   const flags = view.getUint16(PAGE_AT.kind, true);
   if (getU64(view, 0) !== number || flags !== PAGE_KIND[kind]) {
@@ -45,6 +46,7 @@ export function checkPageHeader(view: DataView, number: number, kind: keyof type
   }
 }
 
+/** A checked page of the tree, with a binary search over its keys. */
 export class Page {
   readonly count: number;
   readonly isLeaf: boolean;
