@@ -4,9 +4,11 @@ import { asBytes } from '../bytes.js';
 import type { Batch } from '../codec/batch.js';
 import { orAbort } from '../codec/puller.js';
 import { type DecodeStreamOptions, StreamDecoder } from '../codec/stream-decoder.js';
-import { checkSignal, describeValue, fail, TensorwireError } from '../errors.js';
+import { checkSignal, describeValue, fail } from '../errors.js';
+import { warnUnknownOptions } from '../options.js';
 import { ioError } from './io-error.js';
 import { pathOf } from './path.js';
+import { holdErrors, streamError } from './stream-errors.js';
 
 /** Headers and small batches are read this much at a time. A longer body is read straight to its place. */
 const READ_AHEAD_BYTES = 65536;
@@ -74,11 +76,7 @@ async function* readStream(stream: Readable, decoder: StreamDecoder, signal?: Ab
         signal?.throwIfAborted();
       }
     }
-    if (end.error) {
-      throw new TensorwireError('IO', `reading the stream failed: ${(end.error as Error).message}`, {
-        cause: end.error,
-      });
-    }
+    if (end.error) throw streamError('reading', end.error);
     decoder.finish();
     stopWatching();
   } finally {
@@ -89,17 +87,36 @@ async function* readStream(stream: Readable, decoder: StreamDecoder, signal?: Ab
   }
 }
 
-/** A Batch for each row of a file or a Node Readable, in pooled memory. Leaving the loop early closes the source. */
+/** Destroys the stream when the loop is left, even before its first step, when a generator runs no `finally`. */
+function closingEarly(batches: AsyncGenerator<Batch>, stream: Readable): AsyncGenerator<Batch> {
+  const leave = batches.return.bind(batches);
+  batches.return = (value) => {
+    if (!stream.readableEnded) stream.destroy();
+    return leave(value);
+  };
+  return batches;
+}
+
+/**
+ * Gives a Batch for each row of a file or a Node Readable, in pooled memory. Leaving the loop early closes the source.
+ * A stream's error is thrown by the loop, and never as an unhandled event.
+ *
+ * @example
+ * for await (using batch of readBatches('train.arrows')) console.log(batch.tensor('x').shape);
+ */
 export function readBatches(
   source: string | URL | Readable,
-  options: DecodeStreamOptions = {},
+  options?: DecodeStreamOptions,
 ): AsyncIterableIterator<Batch> {
-  const decoder = new StreamDecoder(options);
-  const signal = checkSignal(options.signal);
+  holdErrors(source);
+  const checked = warnUnknownOptions('readBatches', options, ['maxBytes', 'checksum', 'signal', 'codec']);
+  const decoder = new StreamDecoder(checked);
+  const signal = checkSignal(checked.signal);
   const path = pathOf(source);
   if (path !== undefined) return readFile(path, decoder, signal);
-  if (typeof (source as Readable | undefined)?.pause !== 'function') {
+  const stream = source as Readable;
+  if (typeof stream?.pause !== 'function') {
     fail('INVALID_ARGUMENT', `expected a path or a Node Readable; got ${describeValue(source)}`);
   }
-  return readStream(source as Readable, decoder, signal);
+  return closingEarly(readStream(stream, decoder, signal), stream);
 }

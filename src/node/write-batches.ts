@@ -5,13 +5,15 @@ import { concatBytes } from '../bytes.js';
 import { poolOf, type WithCodec } from '../codec/codec.js';
 import { orAbort, Puller } from '../codec/puller.js';
 import { type Batches, eachBatch, streamEnd, streamStart } from '../codec/record.js';
-import { checkSignal, describeValue, fail, TensorwireError } from '../errors.js';
+import { checkSignal, describeValue, fail } from '../errors.js';
 import type { Allocator } from '../kernel/pool.js';
+import { warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
 import { writeAll, writeAtomically } from './atomic.js';
 import { recordOf } from './gather.js';
 import { ioError } from './io-error.js';
 import { pathOf } from './path.js';
+import { holdErrors, streamError } from './stream-errors.js';
 
 export interface WriteBatchesOptions extends WithCodec {
   /** Gives every batch a checksum. On by default for a file. */
@@ -22,6 +24,9 @@ export interface WriteBatchesOptions extends WithCodec {
   end?: boolean;
   signal?: AbortSignal;
 }
+
+const OPTION_NAMES = ['checksum', 'overwrite', 'end', 'signal', 'codec'] as const;
+const OPTION_HINTS = { append: 'it writes a whole file, and with overwrite the batches that were there are lost' };
 
 /** Resolves when the parts may be reused. */
 type Sink = (parts: Uint8Array[]) => Promise<void>;
@@ -63,10 +68,6 @@ async function writeToFile(path: string, batches: Batches, options: WriteBatches
   }
 }
 
-function streamError(cause: unknown): TensorwireError {
-  return new TensorwireError('IO', `writing the stream failed: ${(cause as Error).message}`, { cause });
-}
-
 async function writeToStream(stream: Writable, batches: Batches, options: WriteBatchesOptions): Promise<void> {
   const pool = poolOf(options.codec);
   const source = new Puller(eachBatch(batches), undefined);
@@ -77,17 +78,19 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
   let stopWatching = (): void => {};
   const ended = new Promise<void>((resolve) => {
     stopWatching = finished(stream, { readable: false }, (error) =>
-      error ? broken.abort(streamError(error)) : resolve(),
+      error ? broken.abort(streamError('writing', error)) : resolve(),
     );
   });
+  let abandonWrite = (): void => {};
   const sink: Sink = (parts) =>
     new Promise((resolve, reject) => {
+      abandonWrite = reject;
       signal.throwIfAborted();
       const chunks = takesViews ? parts : [concatBytes(parts)];
       const last = chunks.length - 1;
       stream.cork();
       for (let i = 0; i < last; i++) stream.write(chunks[i]);
-      stream.write(chunks[last], (error) => (error ? reject(streamError(error)) : resolve()));
+      stream.write(chunks[last], (error) => (error ? reject(streamError('writing', error)) : resolve()));
       stream.uncork();
     });
   try {
@@ -101,6 +104,9 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
   } catch (error) {
     // The reader must see a cut stream, and the stream must let go of the caller's bytes.
     stream.destroy();
+    // A stalled stream never calls back. One that was given views may read them until it has closed.
+    if (takesViews && !stream.closed) stream.once('close', abandonWrite);
+    else abandonWrite();
     await source.stop();
     throw error;
   }
@@ -109,17 +115,23 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
 /**
  * Writes one Arrow stream of the batches, straight from their memory. A file appears under its name only when it is
  * whole and synced. Each batch must stay unchanged until the next is asked for, and a Batch is the caller's to release.
+ *
+ * @example
+ * await writeBatches('train.arrows', [{ x: Float32Array.of(1, 2) }, { x: Float32Array.of(3) }]);
  */
 export async function writeBatches(
   target: string | URL | Writable,
   batches: Batches,
-  options: WriteBatchesOptions = {},
+  options?: WriteBatchesOptions,
 ): Promise<void> {
-  checkSignal(options.signal);
+  holdErrors(target);
+  holdErrors(batches);
+  const checked = warnUnknownOptions('writeBatches', options, OPTION_NAMES, OPTION_HINTS);
+  checkSignal(checked.signal);
   const path = pathOf(target);
-  if (path !== undefined) return writeToFile(path, batches, options);
+  if (path !== undefined) return writeToFile(path, batches, checked);
   if (typeof (target as Writable | undefined)?.cork !== 'function') {
     fail('INVALID_ARGUMENT', `expected a path or a Node Writable; got ${describeValue(target)}`);
   }
-  return writeToStream(target as Writable, batches, options);
+  return writeToStream(target as Writable, batches, checked);
 }
