@@ -1,4 +1,4 @@
-import { wholeNumber } from '../errors.js';
+import { checkSignal, describeValue, fail, wholeNumber } from '../errors.js';
 
 export interface RangeOptions {
   /** The first byte wanted. The default is 0. */
@@ -46,6 +46,14 @@ export interface TransferOptions {
   onProgress?: (progress: Progress) => void;
 }
 
+/** Refuses a `signal` or an `onProgress` of the wrong type. */
+export function checkTransfer({ signal, onProgress }: { signal?: AbortSignal; onProgress?: unknown }): void {
+  checkSignal(signal);
+  if (onProgress == null || typeof onProgress === 'function') return;
+  fail('INVALID_ARGUMENT', `onProgress must be a function; got ${describeValue(onProgress)}`);
+}
+
+/** Checks a range, and fills in its defaults. */
 export function checkRange({ offset = 0, length }: RangeOptions): { offset: number; length: number } {
   return {
     offset: wholeNumber('offset', offset),
@@ -53,6 +61,7 @@ export function checkRange({ offset = 0, length }: RangeOptions): { offset: numb
   };
 }
 
+/** The bytes in all the parts together. */
 export const totalLength = (parts: readonly Uint8Array[]): number => parts.reduce((sum, part) => sum + part.length, 0);
 
 /** Copies `bytes` to `position` of the run that `targets` make up. What does not fit is left out. */

@@ -1,3 +1,4 @@
+// Writes files so that each appears whole or not at all, and clears up after writers that were killed.
 import { createHash, randomBytes } from 'node:crypto';
 import { type FileHandle, link, lstat, open, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
@@ -45,6 +46,9 @@ function temporaryPrefix(): string {
   return `.tensorwire-${createHash('sha256').update(hostname()).digest('hex').slice(0, 8)}-`;
 }
 
+const temporaryIn = (folder: string): string =>
+  join(folder, `${temporaryPrefix()}${process.pid}-${randomBytes(4).toString('hex')}.tmp`);
+
 function isRunning(pid: number): boolean {
   try {
     return process.kill(pid, 0);
@@ -54,7 +58,8 @@ function isRunning(pid: number): boolean {
 }
 
 /** Removes what writers left in the folder when they were killed. */
-async function removeLeftovers(folder: string, prefix: string): Promise<void> {
+async function removeLeftovers(folder: string): Promise<void> {
+  const prefix = temporaryPrefix();
   // A folder may let us write and not list, or not remove what another user left.
   for (const name of await readdir(folder).catch(() => [])) {
     const pid = name.startsWith(prefix) ? Number.parseInt(name.slice(prefix.length), 10) : 0;
@@ -103,10 +108,9 @@ export async function writeAtomically<T>(
   if (old && !overwrite) refuseExisting(path);
 
   const folder = dirname(target);
-  const prefix = temporaryPrefix();
-  const temporary = join(folder, `${prefix}${process.pid}-${randomBytes(4).toString('hex')}.tmp`);
+  const temporary = temporaryIn(folder);
   try {
-    if (sweep) await removeLeftovers(folder, prefix);
+    if (sweep) await removeLeftovers(folder);
     const handle = await open(temporary, 'wx+');
     let result: T;
     try {
@@ -125,5 +129,19 @@ export async function writeAtomically<T>(
     throw ioError(error, typeof other === 'string' && other !== temporary ? other : path);
   } finally {
     await rm(temporary, { force: true }).catch(() => {});
+  }
+}
+
+/** Replaces `path` with a second name of the file `existing`. False if it could not, as on a disk without links. */
+export async function linkAtomically(existing: string, path: string, sync: boolean): Promise<boolean> {
+  const temporary = temporaryIn(dirname(path));
+  try {
+    await link(existing, temporary);
+    await rename(temporary, path);
+    if (sync) await syncFolder(dirname(path));
+    return true;
+  } catch {
+    await rm(temporary, { force: true }).catch(() => {});
+    return false;
   }
 }

@@ -1,10 +1,10 @@
 import { type FileHandle, mkdir, unlink } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { fail, quote } from '../errors.js';
-import { META_FILE } from '../io/grid.js';
 import { hasCode } from '../io/range-reader.js';
-import { checkName, checkPart, eachPart, type Volume } from '../volume/volume.js';
-import { writeAll, writeAtomically } from './atomic.js';
+import { warnUnknownOptions } from '../options.js';
+import { checkName, checkPart, eachPart, type Volume, withQuickCopy } from '../volume/volume.js';
+import { linkAtomically, writeAll, writeAtomically } from './atomic.js';
 import { fileSource } from './file-source.js';
 import { ioError, systemCode } from './io-error.js';
 import { checkPath } from './path.js';
@@ -23,18 +23,23 @@ export interface FolderVolumeOptions {
   sync?: boolean;
 }
 
-/** A volume in a folder, which the first write creates. */
-export function folderVolume(folder: string | URL, { sync = true }: FolderVolumeOptions = {}): Volume {
+/**
+ * A volume in a folder, which the first write creates.
+ * @example
+ * const rows = await readObject(folderVolume('embeddings'), { slices: [[0, 10]] });
+ */
+export function folderVolume(folder: string | URL, options: FolderVolumeOptions = {}): Volume {
+  const { sync = true } = warnUnknownOptions('folderVolume', options, ['sync']);
   const root = resolve(checkPath('the folder', folder));
   const pathOf = (name: string): string => join(root, checkName(name));
-  return {
+  const volume: Volume = {
     read: async (name, options) => fileSource(pathOf(name)).read(options),
     readInto: async (name, targets, options) => fileSource(pathOf(name)).readInto(targets, options),
     async write(name, parts, { overwrite, signal } = {}) {
       const path = pathOf(name);
       signal?.throwIfAborted();
       // A sweep for what killed writers left lists the folder, so it is not done for every chunk.
-      const options = { overwrite, sync, followLinks: false, sweep: name === META_FILE };
+      const options = { overwrite, sync, followLinks: false, sweep: name.startsWith('.') };
       let isOpen = false;
       const fill = async (handle: FileHandle): Promise<void> => {
         isOpen = true;
@@ -59,4 +64,5 @@ export function folderVolume(folder: string | URL, { sync = true }: FolderVolume
       });
     },
   };
+  return withQuickCopy(volume, (from, to) => linkAtomically(pathOf(from), pathOf(to), sync));
 }

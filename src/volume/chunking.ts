@@ -7,13 +7,18 @@ import { writeBox } from '../kernel/write-box.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';
 import { resolveInput, type Source } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
-import { checkShape, formatShape, sameShape } from '../tensor/shape.js';
+import { checkShape, elementCount, formatShape, sameShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
 import { slice } from '../tensor/views.js';
 import { gridOf } from './meta-file.js';
 
+/** A stream's first marker covers this many chunks, since some stores allow a file only one write a second. */
+const GUESSED_CHUNKS = 128;
+
+/** A tensor that arrives as blocks of its rows. */
 export type RowBlocks = AsyncIterable<TensorInput> | Generator<TensorInput>;
 
+/** One chunk's place in the grid, and its elements. */
 export interface Cut {
   index: number[];
   source: Source;
@@ -21,11 +26,12 @@ export interface Cut {
   release?(): void;
 }
 
+/** A tensor as the chunks to write. */
 export interface Chunking extends Described {
   /** Where rows arrive in blocks, its first length grows as the cuts are taken. */
   shape: number[];
   chunkShape: number[];
-  /** As `.meta` has it. For rows in blocks, the least that it will be. */
+  /** As `.meta` has it. For rows in blocks, its first count is a guess. */
   grid: number[];
   totalBytes: number | undefined;
   /** In C order. */
@@ -39,6 +45,7 @@ interface Band {
   chunkShape: number[];
 }
 
+/** Whether a value is an async iterable or a generator, and so is taken as blocks of rows. */
 export function isRowBlocks(value: unknown): value is RowBlocks {
   if (typeof value !== 'object' || value === null) return false;
   return Symbol.asyncIterator in value || Object.prototype.toString.call(value) === '[object Generator]';
@@ -65,6 +72,7 @@ function* cutsOf(source: Source, chunkShape: number[]): Generator<Cut> {
   }
 }
 
+/** Cuts a tensor that is all in memory. The cuts are views. */
 export function chunkTensor(source: Source, chunks: Chunks | undefined): Chunking {
   const { dtype, shape } = source;
   const chunkShape = chunkShapeOf(source, chunks);
@@ -129,6 +137,7 @@ async function* bandsOf(
   yield { rows: { ...band, shape: band.shape.with(0, filled), data } as Tensor, isLast: true, chunkShape };
 }
 
+/** Cuts rows into chunks as their blocks arrive. */
 export class RowChunker {
   readonly #scratch = new BufferPool();
   readonly #bands: AsyncGenerator<Band, void>;
@@ -143,8 +152,9 @@ export class RowChunker {
     const whole = chunkTensor(resolveInput(first.rows), first.chunkShape);
     if (first.isLast) return whole;
     const counts = chunkCounts(whole.shape, first.chunkShape);
+    const grid = counts.with(0, Math.max(2, Math.floor(GUESSED_CHUNKS / elementCount(counts))));
     const shape = whole.shape.with(0, 0);
-    return { ...whole, shape, grid: counts.with(0, 2), totalBytes: undefined, cuts: this.#cuts(first, shape) };
+    return { ...whole, shape, grid, totalBytes: undefined, cuts: this.#cuts(first, shape) };
   }
 
   /** Lets the producer clean up. Not awaited, since it may be stuck on its next block. */

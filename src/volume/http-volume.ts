@@ -1,13 +1,16 @@
 import { fail } from '../errors.js';
-import { HTTP_OPTIONS, type HttpOptions, httpRemote } from '../io/http.js';
-import { describeUrl, parseUrl, urlInside } from '../io/remote.js';
+import { HTTP_OPTIONS, httpRemote } from '../io/http.js';
+import { describeUrl, parseUrl, type RemoteOptions, urlInside } from '../io/remote.js';
 import { remoteFile } from '../io/remote-file.js';
 import { warnUnknownOptions } from '../options.js';
 import { checkName, type Volume } from './volume.js';
 
 export { httpRemote };
 
-export interface HttpVolumeOptions extends HttpOptions {}
+export interface HttpVolumeOptions extends RemoteOptions {
+  /** Sent with every request to the URL's origin, such as Authorization. */
+  headers?: Record<string, string>;
+}
 
 /**
  * A read-only volume on any server of static files. A query in `url` is sent with every request.

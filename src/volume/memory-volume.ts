@@ -1,9 +1,14 @@
 import { concatBytes, copyOf } from '../bytes.js';
 import { fail, quote } from '../errors.js';
 import { checkRange, type RangeOptions, scatter, totalLength } from '../io/source.js';
-import { checkName, eachPart, type Volume } from './volume.js';
+import { checkName, eachPart, type Volume, withQuickCopy } from './volume.js';
 
-/** A volume in this thread's memory. Bytes are copied on the way in and on the way out. */
+/**
+ * A volume in this thread's memory. Bytes are copied on the way in and on the way out.
+ * @example
+ * const volume = memoryVolume();
+ * await writeObject(volume, weights);
+ */
 export function memoryVolume(): Volume {
   const files = new Map<string, { bytes: Uint8Array; version: string }>();
   let writeCount = 0;
@@ -15,7 +20,7 @@ export function memoryVolume(): Volume {
     return { range: bytes.subarray(offset, offset + length), size: bytes.length, version };
   }
 
-  return {
+  const volume: Volume = {
     async read(name, options = {}) {
       const { range, ...state } = find(name, options);
       return { bytes: copyOf(range), ...state };
@@ -38,4 +43,10 @@ export function memoryVolume(): Volume {
       files.delete(checkName(name));
     },
   };
+  return withQuickCopy(volume, async (from, to) => {
+    // Stored bytes never change, so two files can share them.
+    const file = files.get(from);
+    if (file) files.set(to, file);
+    return file !== undefined;
+  });
 }

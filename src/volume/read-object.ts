@@ -1,10 +1,10 @@
 import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
-import { fail, oneOf, TensorwireError } from '../errors.js';
+import { checkSignal, fail, oneOf, TensorwireError } from '../errors.js';
 import { readEnvelope } from '../formats/envelope.js';
 import { Gather } from '../io/gather.js';
 import { type Crossing, chunksInFlight, countsOf, crossings, gridIndices, META_FILE } from '../io/grid.js';
 import { type Indices, picksWithin, type RowPick, select } from '../io/rows.js';
-import type { TransferOptions } from '../io/source.js';
+import { checkTransfer, type TransferOptions } from '../io/source.js';
 import { runEach } from '../io/tasks.js';
 import { warnUnknownOptions } from '../options.js';
 import type { PyInput, PyValue } from '../pickle/python-value.js';
@@ -18,12 +18,12 @@ import type { ObjectMeta } from './meta-entries.js';
 import type { Layout } from './meta-file.js';
 import {
   type Chunk,
+  fileStillIs,
   foreignObject,
   inFile,
-  metaStillIs,
+  ownObject,
   readMeta,
   type StoredObject,
-  sealedObject,
   statedLayout,
 } from './stored-object.js';
 import { checkVolume, type Volume } from './volume.js';
@@ -53,16 +53,22 @@ export interface ReadObjectOptions extends TransferOptions {
   checksum?: ChecksumMode;
 }
 
+/** What `statObject` and `writeObject` give. */
 export function objectInfo(layout: Layout | undefined, meta: ObjectMeta, checksums: boolean): ObjectInfo {
   return { ...(layout ?? { dtype: undefined, shape: undefined, nsplits: undefined }), meta, checksums };
 }
 
-/** What an object is, from `.meta` alone. A chunk is read only where another writer's `.meta` does not say. */
-export async function statObject(volume: Volume, { signal }: { signal?: AbortSignal } = {}): Promise<ObjectInfo> {
+/**
+ * Tells what an object is, from `.meta` alone. A chunk is read only where another writer's `.meta` does not say.
+ * @example
+ * const { dtype, shape, meta } = await statObject(volume);
+ */
+export async function statObject(volume: Volume, options: { signal?: AbortSignal } = {}): Promise<ObjectInfo> {
+  const signal = checkSignal(warnUnknownOptions('statObject', options, ['signal']).signal);
   checkVolume(volume);
   const { file } = await readMeta(volume, signal);
   const meta = await inFile(META_FILE, signal, async () => file.entries.meta());
-  if (file.state === 'sealed') return objectInfo(file.layout, meta, true);
+  if (file.state === 'complete') return objectInfo(file.layout, meta, true);
   return objectInfo(statedLayout(file) ?? (await foreignObject(volume, file, signal)).layout, meta, false);
 }
 
@@ -155,12 +161,14 @@ export interface OpenedObject {
   read(options: Pick<ReadObjectOptions, 'slices' | 'indices' | 'onProgress'> & { exact?: boolean }): Promise<PyInput>;
 }
 
+/** Reads `.meta` once, for several reads of the object. */
 export async function openObject(volume: Volume, options: ReadObjectOptions): Promise<OpenedObject> {
   checkVolume(volume);
   const { signal } = options;
   const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
   const { bytes, file } = await readMeta(volume, signal);
-  const isReplaced = async (): Promise<boolean> => bytes !== undefined && !(await metaStillIs(volume, bytes, signal));
+  const isReplaced = async (): Promise<boolean> =>
+    bytes !== undefined && !(await fileStillIs(volume, META_FILE, bytes, signal));
   const changed = (cause?: unknown): never => fail('CHANGED', 'the object was replaced while it was being read', cause);
   const explain = async (error: unknown): Promise<never> => {
     // A chunk that seems missing or damaged may just belong to a newer write.
@@ -169,15 +177,15 @@ export async function openObject(volume: Volume, options: ReadObjectOptions): Pr
     signal?.throwIfAborted();
     throw error;
   };
-  const isSealed = file.state === 'sealed';
-  const object = isSealed
-    ? sealedObject(volume, file, checksum !== 'skip')
+  const isOurs = file.state === 'complete';
+  const object = isOurs
+    ? ownObject(volume, file, checksum !== 'skip')
     : await foreignObject(volume, file, signal).catch(explain);
-  if (!isSealed && checksum === 'require') fail('CHECKSUM_MISMATCH', 'a checksum is required, but the object has none');
+  if (!isOurs && checksum === 'require') fail('CHECKSUM_MISMATCH', 'a checksum is required, but the object has none');
   // Another writer's single file describes itself, and its reader holds it to one version.
-  const isSelfContained = !isSealed && file.grid.length === 0;
+  const isSelfContained = !isOurs && file.grid.length === 0;
   return {
-    info: () => objectInfo(object.layout, file.entries.meta(), isSealed),
+    info: () => objectInfo(object.layout, file.entries.meta(), isOurs),
     async read(wanted) {
       const { value, verified } = await readValue(object, { ...wanted, checksum, signal }).catch(explain);
       if (!verified && !isSelfContained && (await isReplaced())) changed();
@@ -187,6 +195,7 @@ export async function openObject(volume: Volume, options: ReadObjectOptions): Pr
 }
 
 const READ_OPTIONS = ['slices', 'indices', 'checksum', 'signal', 'onProgress'] as const;
+const READ_HINTS = { rows: 'use indices, or slices for a range' };
 
 /**
  * Reads the object on a volume, or a slice or some rows of it, as a copy in ordinary memory.
@@ -198,7 +207,8 @@ export function readObject(volume: Volume, options: ReadObjectOptions & { slices
 export function readObject(volume: Volume, options: ReadObjectOptions & { indices: Indices }): Promise<Tensor>;
 export function readObject(volume: Volume, options?: ReadObjectOptions): Promise<PyValue>;
 export async function readObject(volume: Volume, given: ReadObjectOptions = {}): Promise<PyValue> {
-  const options = warnUnknownOptions('readObject', given, READ_OPTIONS);
+  const options = warnUnknownOptions('readObject', given, READ_OPTIONS, READ_HINTS);
+  checkTransfer(options);
   const { slices, indices, onProgress } = options;
   return (await openObject(volume, options)).read({ slices, indices, onProgress }) as Promise<PyValue>;
 }

@@ -10,11 +10,14 @@ import { isPyTensor } from '../pickle/python-value.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, cStrides, formatShape, sameShape } from '../tensor/shape.js';
 import { type OpenedChunk, openChunk, verifyChunk } from './chunk-file.js';
+import { nameIn } from './chunk-set.js';
 import { type Layout, type MetaFile, parseMetaFile, shapeOfSplits, sumAt } from './meta-file.js';
 import { fileOf, type Volume } from './volume.js';
 
+/** A chunk that is ready to be read. */
 export type Chunk = OpenedChunk & { name: string; reader: RangeReader; checksum?: bigint };
 
+/** An object's layout, and the way to its chunks. */
 export interface StoredObject {
   /** Undefined where the value is not a tensor. */
   layout: Layout | undefined;
@@ -28,6 +31,7 @@ type MetaOf<State> = Extract<MetaFile, { state: State }>;
 const META_START_BYTES = 1024;
 const EMPTY_MAP = Uint8Array.of(0x80);
 
+/** Runs `work`, and names the file in its errors. */
 export async function inFile<T>(name: string, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
@@ -47,20 +51,22 @@ export async function readStart(volume: Volume, name: string, length: number, si
   }
 }
 
+/** The bytes of `.meta`, or undefined where there is none. */
 export const readMetaBytes = (volume: Volume, signal: AbortSignal | undefined): Promise<Uint8Array | undefined> =>
   readStart(volume, META_FILE, LIMITS.headerBytes + 1, signal);
 
-/** Whether `.meta` is still the one that was read. A writer replaces it before it touches any chunk. */
-export async function metaStillIs(
+/** Whether `.meta` or `.overwrite` still starts as it did. A writer replaces `.meta` before it touches a chunk in use. */
+export async function fileStillIs(
   volume: Volume,
+  name: string,
   bytes: Uint8Array,
   signal: AbortSignal | undefined,
 ): Promise<boolean> {
-  const start = await readStart(volume, META_FILE, META_START_BYTES, signal);
+  const start = await readStart(volume, name, META_START_BYTES, signal);
   return start !== undefined && startsWith(start, bytes.subarray(0, META_START_BYTES));
 }
 
-/** An object with no `.meta` is taken as having an empty one. */
+/** Reads and parses `.meta`. An object with none is taken as having an empty one. */
 export async function readMeta(volume: Volume, signal: AbortSignal | undefined) {
   return inFile(META_FILE, signal, async () => {
     const bytes = await readMetaBytes(volume, signal);
@@ -73,11 +79,12 @@ export async function readMeta(volume: Volume, signal: AbortSignal | undefined) 
 
 const shapeAt = ({ nsplits }: Layout, index: readonly number[]): number[] => index.map((at, axis) => nsplits[axis][at]);
 
-export function sealedObject(volume: Volume, file: MetaOf<'sealed'>, verify: boolean): StoredObject {
-  const { layout, seal, grid } = file;
-  const { headBytes, checksums } = seal;
+/** Opens an object that we wrote. Its `.meta` says where every element lies. */
+export function ownObject(volume: Volume, file: MetaOf<'complete'>, verify: boolean): StoredObject {
+  const { layout, record, grid } = file;
+  const { headBytes, checksums } = record;
   async function chunk(index: readonly number[], signal: AbortSignal | undefined): Promise<Chunk> {
-    const name = grid.length > 0 ? chunkName(index) : LONE_FILE;
+    const name = nameIn(file, index);
     const checksum = verify ? sumAt(checksums, layout ? gridPlace(index, countsOf(layout.nsplits)) : 0) : undefined;
     if (!layout) {
       const reader = new RangeReader(fileOf(volume, name), headBytes);
@@ -162,6 +169,7 @@ export function statedLayout({ layout, grid }: MetaOf<'foreign'>, first?: Descri
   return { dtype, shape: checkShape(summed, 'BAD_DATA'), nsplits };
 }
 
+/** Opens another writer's object. Each chunk's head is read, and checked against `.meta`. */
 export async function foreignObject(
   volume: Volume,
   file: MetaOf<'foreign'>,

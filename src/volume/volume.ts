@@ -2,6 +2,7 @@ import { Puller } from '../codec/puller.js';
 import { describeValue, fail } from '../errors.js';
 import type { FileSource, FillOptions, FillResult, RangeOptions, RangeResult } from '../io/source.js';
 
+/** The bytes of a file, in pieces. */
 export type ByteParts = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 
 /** A flat folder of files, which holds one object. */
@@ -28,6 +29,7 @@ export function checkName(name: unknown): string {
   return fail('INVALID_ARGUMENT', `a name on a volume is one plain file name; got ${describeValue(name)}`);
 }
 
+/** One piece of a file, as bytes. */
 export function checkPart(part: unknown): Uint8Array {
   if (ArrayBuffer.isView(part)) return new Uint8Array(part.buffer, part.byteOffset, part.byteLength);
   return fail('INVALID_ARGUMENT', `a file is written from an iterable of Uint8Array; got ${describeValue(part)} in it`);
@@ -43,6 +45,7 @@ export async function* eachPart(parts: ByteParts, signal: AbortSignal | undefine
   }
 }
 
+/** Refuses what is not a Volume, such as a path. */
 export function checkVolume(volume: Volume): void {
   if (typeof volume?.read === 'function') return;
   fail('INVALID_ARGUMENT', `expected a Volume, such as folderVolume(path) gives; got ${describeValue(volume)}`);
@@ -52,3 +55,18 @@ export function checkVolume(volume: Volume): void {
 export function fileOf(volume: Volume, name: string): FileSource {
   return { read: (options) => volume.read(name, options), readInto: volume.readInto?.bind(volume, name) };
 }
+
+/** Replaces the file `to` with a copy of `from`, without moving the bytes through here. False if it could not. */
+export type QuickCopy = (from: string, to: string, signal: AbortSignal) => Promise<boolean>;
+
+/** Keyed by `write`, so that a volume which wraps one of ours, to rename or encrypt its files, is never bypassed. */
+const quickCopies = /* @__PURE__ */ new WeakMap<Volume['write'], QuickCopy>();
+
+/** Gives a built-in store the shortcut that an overwrite uses to move its chunks into place. */
+export function withQuickCopy(volume: Volume, copy: QuickCopy): Volume {
+  quickCopies.set(volume.write, copy);
+  return volume;
+}
+
+/** The volume's shortcut for copying, if it has one. */
+export const quickCopyOf = (volume: Volume): QuickCopy | undefined => quickCopies.get(volume.write);

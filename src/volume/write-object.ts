@@ -3,10 +3,11 @@ import { encodeEnvelope } from '../formats/envelope.js';
 import { classifyPreferringTensor } from '../formats/plain-tensor.js';
 import { BufferPool } from '../io/buffer-pool.js';
 import { type Chunks, chunksInFlight, nsplitsOf } from '../io/grid.js';
-import { type Progress, totalLength } from '../io/source.js';
+import { checkTransfer, type Progress, totalLength } from '../io/source.js';
 import { runEach } from '../io/tasks.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
+import { warnUnknownOptions } from '../options.js';
 import type { PyInput } from '../pickle/python-value.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';
 import { denseData, resolveInput } from '../tensor/input.js';
@@ -15,8 +16,8 @@ import type { Json } from '../tensor/types.js';
 import { checksumOf, chunkHead } from './chunk-file.js';
 import { type Chunking, chunkTensor, isRowBlocks, type RowBlocks, RowChunker } from './chunking.js';
 import { checkMeta, type ObjectMeta } from './meta-entries.js';
-import { checkRoomFor, packSums } from './meta-file.js';
-import { ObjectWriter } from './object-writer.js';
+import { type ChunkRecord, checkRoomFor, encodeComplete, type Layout, packSums } from './meta-file.js';
+import { beginWrite, type ObjectWriter } from './object-writer.js';
 import { type ObjectInfo, objectInfo } from './read-object.js';
 import { checkVolume, type Volume } from './volume.js';
 
@@ -25,45 +26,66 @@ export interface WriteObjectOptions {
   chunks?: Chunks;
   /** Entries of your own for `.meta`. */
   meta?: { readonly [name: string]: Json | undefined };
-  /** Replace the object that the volume holds. It is gone from the moment that the write starts. */
+  /** Replace the object that the volume holds. It stays readable until the new one is whole. */
   overwrite?: boolean;
   signal?: AbortSignal;
   /** Counts bytes. `total` is undefined while rows are still arriving from an iterable. */
   onProgress?: (progress: Progress<number | undefined>) => void;
 }
 
+const WRITE_OPTIONS = ['chunks', 'meta', 'overwrite', 'signal', 'onProgress'] as const;
+
 type Settings = WriteObjectOptions & { meta: ObjectMeta; overwrite: boolean };
+
+/** Runs `store`, which puts the chunks and describes them, and then finishes the write or clears up after it. */
+async function writeWith(
+  volume: Volume,
+  grid: readonly number[],
+  settings: Settings,
+  store: (put: ObjectWriter['put']) => Promise<{ layout?: Layout; record: ChunkRecord }>,
+): Promise<ObjectInfo> {
+  let begun: Promise<ObjectWriter> | undefined;
+  // Begun by the first chunk, so that a value which is refused outright leaves the volume untouched.
+  const begin = () => (begun ??= beginWrite(volume, grid, settings));
+  try {
+    const { layout, record } = await store(async (...chunk) => (await begin()).put(...chunk));
+    const writer = await begin();
+    await writer.finish(encodeComplete(writer.id, layout, record, settings.meta));
+    return objectInfo(layout, settings.meta, true);
+  } catch (error) {
+    // The first error is the one to report. The next overwrite removes whatever this cannot.
+    await begun?.then((writer) => writer.abandon?.()).catch(() => {});
+    throw error;
+  }
+}
 
 async function writeChunks(volume: Volume, chunking: Chunking, settings: Settings): Promise<ObjectInfo> {
   const { dtype, shape, chunkShape, grid, totalBytes } = chunking;
-  const { signal, meta, onProgress } = settings;
-  const writer = new ObjectWriter(volume, signal);
-  let begun: Promise<void> | undefined;
+  const { signal, onProgress } = settings;
   const scratch = new BufferPool();
   const sums: bigint[] = [];
   let headBytes: number | undefined;
   let done = 0;
   const width = chunksInFlight(byteLengthOf({ dtype, shape: chunkShape }));
-  await runEach(chunking.cuts, { width, signal }, async ({ index, source, release }, stop) => {
-    const data = denseData(source);
-    const bytes = data ? bytesOf({ data }) : scratch.take(byteLengthOf(source));
-    if (!data) writeSource(source, bytes);
-    const head = chunkHead(tensorFromBytes(bytes, dtype, source.shape), grid.length > 0, headBytes);
-    headBytes = head.length;
-    sums.push(checksumOf([head, bytes]));
-    // Only now, so that a value which is refused outright costs no old object.
-    begun ??= writer.begin(grid, settings.overwrite);
-    await begun;
-    await writer.put(index, [head, bytes], stop);
-    if (!data) scratch.give(bytes);
-    release?.();
-    done += bytes.length;
-    onProgress?.({ done, total: totalBytes });
+  const info = await writeWith(volume, grid, settings, async (put) => {
+    await runEach(chunking.cuts, { width, signal }, async ({ index, source, release }, stop) => {
+      const data = denseData(source);
+      const bytes = data ? bytesOf({ data }) : scratch.take(byteLengthOf(source));
+      if (!data) writeSource(source, bytes);
+      const head = chunkHead(tensorFromBytes(bytes, dtype, source.shape), grid.length > 0, headBytes);
+      headBytes = head.length;
+      sums.push(checksumOf([head, bytes]));
+      await put(index, [head, bytes], stop);
+      if (!data) scratch.give(bytes);
+      release?.();
+      done += bytes.length;
+      onProgress?.({ done, total: totalBytes });
+    });
+    const layout = { dtype, shape, nsplits: nsplitsOf(shape, chunkShape) };
+    return { layout, record: { headBytes: headBytes as number, checksums: packSums(sums) } };
   });
-  const layout = { dtype, shape, nsplits: nsplitsOf(shape, chunkShape) };
-  await writer.finish(layout, { headBytes: headBytes as number, checksums: packSums(sums) }, meta);
   if (totalBytes === undefined) onProgress?.({ done, total: done });
-  return objectInfo(layout, meta, true);
+  return info;
 }
 
 async function writeRows(volume: Volume, blocks: RowBlocks, settings: Settings): Promise<ObjectInfo> {
@@ -76,30 +98,32 @@ async function writeRows(volume: Volume, blocks: RowBlocks, settings: Settings):
 }
 
 async function writeValue(volume: Volume, value: PyInput, settings: Settings): Promise<ObjectInfo> {
-  const { signal, meta } = settings;
   const parts = encodeEnvelope(value);
   const size = totalLength(parts);
   checkLimit('messageBytes', size, 'the size of a value that is not a tensor');
-  const writer = new ObjectWriter(volume, signal);
-  await writer.begin([], settings.overwrite);
-  const checksums = packSums([checksumOf(parts)]);
-  await writer.put([], parts, signal);
-  settings.onProgress?.({ done: size, total: size });
-  await writer.finish(undefined, { headBytes: size, checksums }, meta);
-  return objectInfo(undefined, meta, true);
+  return writeWith(volume, [], settings, async (put) => {
+    const checksums = packSums([checksumOf(parts)]);
+    await put([], parts, settings.signal);
+    settings.onProgress?.({ done: size, total: size });
+    return { record: { headBytes: size, checksums } };
+  });
 }
 
 /**
  * Stores a tensor in chunks, or any other Python value as one envelope. A tensor may also come as an async iterable
  * or a generator of blocks of its rows. `value` is read in place: leave it unchanged until the write settles.
+ * @example
+ * await writeObject(folderVolume('embeddings'), embeddings, { meta: { step: 7 }, overwrite: true });
  */
 export async function writeObject(
   volume: Volume,
   value: PyInput | RowBlocks,
-  options: WriteObjectOptions = {},
+  given: WriteObjectOptions = {},
 ): Promise<ObjectInfo> {
   checkVolume(volume);
+  const options = warnUnknownOptions('writeObject', given, WRITE_OPTIONS, { force: 'use overwrite' });
   const { chunks, signal } = options;
+  checkTransfer(options);
   signal?.throwIfAborted();
   const settings = { ...options, meta: checkMeta(options.meta), overwrite: options.overwrite === true };
   checkRoomFor(settings.meta);

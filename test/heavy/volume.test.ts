@@ -50,7 +50,7 @@ test('a 5 GB tensor is written, and read by slices, in under 500 MB resident', (
   expect(report.peakBytes).toBeLessThan(500e6);
 });
 
-test('a writer that is killed leaves an error or one whole version, and the next write clears up', async () => {
+test('a writer that is killed leaves one whole version, and the next write clears up', async () => {
   const random = seeded(1);
   const folder = tempFolder();
   const volume = folderVolume(folder);
@@ -71,7 +71,7 @@ test('a writer that is killed leaves an error or one whole version, and the next
       outcomes.add(outcome);
     }
   }
-  expect(outcomes).toEqual(new Set([1, 'TRUNCATED']));
+  expect(outcomes).toEqual(new Set([1]));
   await writeObject(volume, 1, { overwrite: true });
   expect(readdirSync(folder).sort()).toEqual(['.meta', '0,0.dat']);
 });

@@ -69,7 +69,7 @@ describe.each(Object.keys(WRITES))('a write %s', (how) => {
           break;
         }
         expect(error).toBe(FAULT);
-        await expectOneOf(volume, [OLD, NEW], start === 'nothing' ? ['TRUNCATED', 'NOT_FOUND'] : ['TRUNCATED']);
+        await expectOneOf(volume, [OLD, NEW], start === 'nothing' ? ['TRUNCATED', 'NOT_FOUND'] : []);
         await writeObject(volume, counting([2]), { chunks: [1], overwrite: true });
         expect([...volume.names].sort()).toEqual(['.meta', '0.dat', '1.dat']);
       }
@@ -89,13 +89,13 @@ describe.each(Object.keys(WRITES))('a write %s', (how) => {
       const callsThen = calls;
       await new Promise(setImmediate);
       expect(calls).toBe(callsThen);
-      await expectOneOf(volume, [OLD, NEW], ['TRUNCATED']);
+      await expectOneOf(volume, [OLD, NEW], []);
     }
   });
 
   test.each(Object.keys(STARTS))('over %s, at any moment of a read, never shows a mix', async (start) => {
     for (let count = 0; count < 9; count++) {
-      for (const writerCalls of [3, 4, 5, 6, 12, 14, 1000]) {
+      for (const writerCalls of [4, 6, 8, 12, 16, 24, 1000]) {
         for (const slices of [[], PART]) {
           const volume = await STARTS[start]();
           let [calls, writing] = [0, undefined];
@@ -106,7 +106,7 @@ describe.each(Object.keys(WRITES))('a write %s', (how) => {
             await writing;
           });
           const outcome = await readObject(racing, { slices }).catch((error) => error.code);
-          const errors = ['CHANGED', 'TRUNCATED', ...(start === 'a split object' ? [] : ['NOT_FOUND'])];
+          const errors = ['CHANGED', ...(start === 'a split object' ? [] : ['TRUNCATED', 'NOT_FOUND'])];
           expect([referenceSlice(OLD, slices), referenceSlice(NEW, slices), ...errors]).toContainEqual(outcome);
         }
       }

@@ -1,4 +1,4 @@
-// Objects that version 1 of the layout wrote. Every later release must open them; never write them again.
+// Objects in each released version of the layout. Every later release must open them; never write them again.
 import { cpSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { folderVolume } from 'tensorwire/node';
@@ -56,6 +56,16 @@ test('an interrupted write, whose chunk the next write removes', async () => {
   const folder = tempFolder();
   cpSync(join(FROZEN, 'incomplete'), folder, { recursive: true });
   expect(readdirSync(folder).sort()).toEqual(['.meta', '0.dat']);
+  await writeObject(folderVolume(folder), 1, { overwrite: true });
+  expect(readdirSync(folder).sort()).toEqual(['.meta', '0,0.dat']);
+});
+
+test('an overwrite that stopped while it moved its chunks into place, after which the next write clears up', async () => {
+  expect(await statObject(frozen('staged'))).toMatchObject({ shape: [4], nsplits: [[2, 2]], meta: { step: 8 } });
+  expect((await readObject(frozen('staged'), { checksum: 'require' })).data).toEqual(Int16Array.of(5, 6, 7, -8));
+  const folder = tempFolder();
+  cpSync(join(FROZEN, 'staged'), folder, { recursive: true });
+  expect(readdirSync(folder)).toHaveLength(7);
   await writeObject(folderVolume(folder), 1, { overwrite: true });
   expect(readdirSync(folder).sort()).toEqual(['.meta', '0,0.dat']);
 });

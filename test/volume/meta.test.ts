@@ -5,7 +5,7 @@ import { describe, expect, test } from 'vitest';
 import { xxh3 } from '../../src/kernel/checksum.js';
 import { LIMITS } from '../../src/limits.js';
 import { encodeDTypePickle, encodePickle } from '../../src/pickle/index.js';
-import { encodeSealed } from '../../src/volume/meta-file.js';
+import { encodeComplete } from '../../src/volume/meta-file.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
 import { bytes, counting, referenceSlice, rewrite, volumeOf, watched } from './support.js';
@@ -131,8 +131,8 @@ describe('msgpack', () => {
 
 test('the .meta of as many chunks as the limit opens', async () => {
   const layout = { dtype: 'uint8', shape: [300 * LIMITS.chunks], nsplits: [Array(LIMITS.chunks).fill(300)] };
-  const seal = { headBytes: 128, checksums: new Uint8Array(8 * LIMITS.chunks) };
-  expect((await statOf(encodeSealed(new Uint8Array(16), layout, seal, {}))).nsplits[0]).toHaveLength(LIMITS.chunks);
+  const record = { headBytes: 128, checksums: new Uint8Array(8 * LIMITS.chunks) };
+  expect((await statOf(encodeComplete(new Uint8Array(16), layout, record, {}))).nsplits[0]).toHaveLength(LIMITS.chunks);
 });
 
 describe('our entries', () => {
@@ -145,7 +145,8 @@ describe('our entries', () => {
   };
 
   test.each([
-    ['a later version', (_, own) => Object.assign(own, { version: 2 }), 'UNSUPPORTED'],
+    ['a later version', (_, own) => Object.assign(own, { version: 3 }), 'UNSUPPORTED'],
+    ['the staged version and nothing staged', (_, own) => Object.assign(own, { version: 2 }), 'BAD_DATA'],
     ['no version', (_, own) => delete own.version, 'BAD_DATA'],
     ['too few checksums', (_, own) => Object.assign(own, { checksums: new Uint8Array(8) }), 'BAD_DATA'],
     ['a negative head', (_, own) => Object.assign(own, { headBytes: -1 }), 'BAD_DATA'],
