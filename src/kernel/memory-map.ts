@@ -35,6 +35,22 @@ export const ODD_CAST_PTR = EVEN_CAST_PTR + CAST_TILE_BYTES;
 export const SCALES_PTR = ODD_CAST_PTR + CAST_TILE_BYTES;
 export const BIASES_PTR = SCALES_PTR + CAST_TILE_BYTES;
 
+// Scratch space while a tensor is compressed or expanded. The first four sizes are part of the format.
+
+/** A compressed tensor is cut into segments of this size, so that all the work on one stays in the cache. */
+export const SEGMENT_BYTES = 256 * KIB;
+/** The most by which a frame may be longer than its plane. */
+export const MOST_FRAME_GROWTH = 2 * KIB;
+export const SHORTEST_ROW_BYTES = 16;
+export const LONGEST_ROW_BYTES = 32 * KIB;
+/** How far the Zstandard reader may read past its input, or write past its output. */
+export const ZSTD_SLACK_BYTES = 256;
+export const ZSTD_WORK_PTR = SCRATCH_START;
+/** The gap before and after each segment holds the row above it, or what the coder wrote in vain. */
+const SEGMENT_GAP_BYTES = 64 * KIB;
+export const FIRST_SEGMENT_PTR = ZSTD_WORK_PTR + 160 * KIB + SEGMENT_GAP_BYTES;
+export const SECOND_SEGMENT_PTR = FIRST_SEGMENT_PTR + SEGMENT_BYTES + SEGMENT_GAP_BYTES;
+
 // Scratch space during a checksum: XXH3's accumulators, the last stripe that it took in, then the input.
 
 export const HASH_STATE_BYTES = 64;

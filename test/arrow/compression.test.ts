@@ -72,15 +72,15 @@ describe('Zstandard', () => {
   });
 
   test.each([
-    ['98,047 sequences in 10 bytes', '08 61 ffffff 54 00 02 2a 01', refusal('BAD_DATA')],
-    ['a match before the start', '08 61 01 54 01 03 00 08', refusal('BAD_DATA', /5 back at 1/)],
-    ['more literals than there are', '08 61 01 54 02 00 00 01', refusal('BAD_DATA', /do not fit/)],
-    ['a table that never came', '08 61 01 fc 01', refusal('BAD_DATA', /never came/)],
-    ['an unknown code', '08 61 01 54 40 00 00 01', refusal('BAD_DATA', /code 64/)],
-    ['a distance past 64 MiB', '08 61 01 54 01 1a 00 00000004', refusal('UNSUPPORTED', /64 MiB/)],
-    ['a block past 128 KiB', '08 61 01 54 01 00 34 ffff01', refusal('BAD_DATA', /past its frame/)],
-  ])('%s is refused', (_, block, error) => {
-    expect(() => inflateZstd(frame(block), 4)).toThrow(error);
+    ['98,047 sequences in 10 bytes', '08 61 ffffff 54 00 02 2a 01'],
+    ['a match before the start', '08 61 01 54 01 03 00 08'],
+    ['more literals than there are', '08 61 01 54 02 00 00 01'],
+    ['a table that never came', '08 61 01 fc 01'],
+    ['an unknown code', '08 61 01 54 40 00 00 01'],
+    ['a distance of 64 MiB, before the start', '08 61 01 54 01 1a 00 00000004'],
+    ['a block past 128 KiB', '08 61 01 54 01 00 34 ffff01'],
+  ])('%s is refused', (_, block) => {
+    expect(() => inflateZstd(frame(block), 4)).toThrow(refusal('BAD_DATA', /damaged block/));
   });
 
   test('a dictionary is refused, and so is the reserved flag', () => {

@@ -1,0 +1,57 @@
+// Expands one compressed tensor, a segment at a time. docs/format.md describes segments, planes and the row difference.
+import { fail } from '../errors.js';
+import { scratchInstance } from './instance.js';
+import { FIRST_SEGMENT_PTR, MOST_FRAME_GROWTH, SECOND_SEGMENT_PTR, SEGMENT_BYTES } from './memory-map.js';
+import { expandFrame } from './zstd.js';
+
+/** How a tensor is compressed. */
+export interface Coding {
+  /** The distance to the byte that was subtracted from each byte, or 0. */
+  rowBytes: number;
+  /** For each segment in turn, the length of each plane's frame. */
+  frameLengths: ArrayLike<number>;
+}
+
+/** Fills `target` from the frames in `stored`. The coding must have the right number of frames and a valid row. */
+export function expandTensor(stored: Uint8Array, planes: number, coding: Coding, target: Uint8Array): void {
+  const instance = scratchInstance();
+  const { bytes, kernels } = instance;
+  const { rowBytes, frameLengths } = coding;
+  bytes.fill(0, SECOND_SEGMENT_PTR - rowBytes, SECOND_SEGMENT_PTR);
+  for (let done = 0, read = 0, frame = 0; done < target.length; done += SEGMENT_BYTES) {
+    const length = Math.min(SEGMENT_BYTES, target.length - done);
+    const planeBytes = length / planes;
+    for (let plane = 0; plane < planes; plane++) {
+      const frameBytes = frameLengths[frame++];
+      // Engines copy out of shared memory quickly only where both sides are aligned alike.
+      const framePtr = FIRST_SEGMENT_PTR + ((stored.byteOffset + read) & 7);
+      if (frameBytes > planeBytes + MOST_FRAME_GROWTH) {
+        fail('BAD_DATA', `a plane of ${planeBytes} bytes cannot take a frame of ${frameBytes}`);
+      }
+      bytes.set(stored.subarray(read, read + frameBytes), framePtr);
+      read += frameBytes;
+      const planePtr = SECOND_SEGMENT_PTR + plane * planeBytes;
+      const [used, expanded] = expandFrame(instance, framePtr, frameBytes, planePtr, planeBytes);
+      if (used !== frameBytes || expanded !== planeBytes) {
+        fail(
+          'BAD_DATA',
+          `expected a frame of ${frameBytes} bytes that holds ${planeBytes}; got ${used} with ${expanded}`,
+        );
+      }
+    }
+    let ptr = SECOND_SEGMENT_PTR;
+    for (let left = planes; left > 1; left /= 2) {
+      const otherPtr = otherSegment(ptr);
+      kernels.joinBytes(ptr, otherPtr, length);
+      ptr = otherPtr;
+    }
+    if (rowBytes > 0) {
+      kernels.addRows(ptr, length, rowBytes);
+      bytes.copyWithin(ptr - rowBytes, ptr + length - rowBytes, ptr + length);
+    }
+    target.set(bytes.subarray(ptr, ptr + length), done);
+  }
+}
+
+/** Each step reads one of the two segment areas and writes the other. */
+export const otherSegment = (ptr: number): number => FIRST_SEGMENT_PTR + SECOND_SEGMENT_PTR - ptr;
