@@ -1,7 +1,9 @@
 // Finds the parts of a tensor in any library's object, by structure. Fields are read one by one, because some
 // libraries keep them behind getters or a Proxy.
 import { describeValue, fail } from '../errors.js';
+import { dtypeNamed, isDType } from './dtype.js';
 
+/** The parts of a tensor, not yet checked. */
 export interface LooseTensor {
   data: unknown;
   shape: unknown;
@@ -13,28 +15,30 @@ export interface LooseTensor {
 
 type Fields = Record<string, unknown>;
 
-/** The usual polyfill of Float16Array is a Proxy, which the engine does not count as a view. */
+/** Whether a value is a typed array. The usual polyfill of Float16Array is a Proxy, which is no view to the engine. */
 export const isTypedArray = (value: unknown): boolean =>
   ArrayBuffer.isView(value) || (value as Record<symbol, unknown> | undefined)?.[Symbol.toStringTag] === 'Float16Array';
 
 /** Other libraries' dtype names. Those that name no dtype leave the choice to the array's type. */
-const ALIASES = new Map<string, string | undefined>(
-  Object.entries({
-    ...{ b1: 'bool', u1: 'uint8', u2: 'uint16', u4: 'uint32', u8: 'uint64' },
-    ...{ i1: 'int8', i2: 'int16', i4: 'int32', i8: 'int64' },
-    ...{ f2: 'float16', f4: 'float32', f8: 'float64', c8: 'complex64', c16: 'complex128' },
-    ...{ bigint64: 'int64', biguint64: 'uint64', uint8_clamped: 'uint8', uint8c: 'uint8' },
-    ...{ buffer: 'uint8', binary: 'uint8', array: undefined, generic: undefined },
-  }),
-);
+const ALIASES: Readonly<Record<string, string | undefined>> = {
+  bigint64: 'int64',
+  biguint64: 'uint64',
+  uint8_clamped: 'uint8',
+  uint8c: 'uint8',
+  buffer: 'uint8',
+  binary: 'uint8',
+  array: undefined,
+  generic: undefined,
+};
 
 function dtypeName(given: unknown, data: unknown): unknown {
   if (given === undefined || given === null) return undefined;
+  if (isDType(given)) return given;
   // @stdlib's dtype objects print as their name.
   const name = String(given).replace(/^[<|]/, '');
   // npyjs widens half floats as it reads them.
   if (name === 'f2' && data instanceof Float32Array) return 'float32';
-  return ALIASES.has(name) ? ALIASES.get(name) : name;
+  return Object.hasOwn(ALIASES, name) ? ALIASES[name] : (dtypeNamed('numpy', name) ?? name);
 }
 
 function onnxParts(fields: Fields): LooseTensor {
@@ -70,6 +74,13 @@ function plainParts(fields: Fields): LooseTensor {
   return { data, shape, dtype: dtypeName(dtype, data), strides: fields.strides ?? fields.stride, offset, fortranOrder };
 }
 
+/** Names the function that makes a tensor of a value that is not one, as the end of a message. */
+export function adviceFor(value: unknown): string {
+  if (Array.isArray(value) || typeof value === 'number') return '. fromArray() makes a tensor of JavaScript numbers';
+  return /Buffer|DataView/.test(Object.prototype.toString.call(value)) ? '. fromBytes() reads raw bytes' : '';
+}
+
+/** Picks the parts out of a typed array, a Tensor, a view or another library's tensor. */
 export function looseParts(input: unknown): LooseTensor {
   if (isTypedArray(input)) return { data: input, shape: undefined };
   if (typeof input === 'object' && input !== null && !Array.isArray(input)) {
@@ -79,5 +90,8 @@ export function looseParts(input: unknown): LooseTensor {
     if (fields.dims !== undefined) return onnxParts(fields);
     if (fields.width !== undefined && fields.height !== undefined) return imageParts(fields);
   }
-  return fail('INVALID_ARGUMENT', `expected a typed array or { data, shape }; got ${describeValue(input)}`);
+  return fail(
+    'INVALID_ARGUMENT',
+    `expected a typed array or { data, shape }; got ${describeValue(input)}${adviceFor(input)}`,
+  );
 }

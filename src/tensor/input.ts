@@ -1,7 +1,7 @@
 import { asBytes } from '../bytes.js';
 import { describeValue, fail } from '../errors.js';
-import { type DataOf, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
-import { isTypedArray, type LooseTensor, looseParts } from './foreign.js';
+import { type DataOf, DTYPES, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
+import { adviceFor, isTypedArray, type LooseTensor, looseParts } from './foreign.js';
 import { FusedRecipe } from './recipe.js';
 import { checkShape, cStrides, elementCount, formatShape, fortranStrides } from './shape.js';
 import type { Tensor, TensorView } from './types.js';
@@ -9,32 +9,26 @@ import type { Tensor, TensorView } from './types.js';
 /** A checked input. A view's `data` has its dtype's own array type, and holds every element that it names. */
 export type Source = TensorView | FusedRecipe;
 
-/** By tag, so that arrays from another realm and a Node Buffer pass. */
-const DTYPE_OF_ARRAY = new Map<unknown, DType>([
-  ['Uint8Array', 'uint8'],
-  ['Uint8ClampedArray', 'uint8'],
-  ['Uint16Array', 'uint16'],
-  ['Uint32Array', 'uint32'],
-  ['BigUint64Array', 'uint64'],
-  ['Int8Array', 'int8'],
-  ['Int16Array', 'int16'],
-  ['Int32Array', 'int32'],
-  ['BigInt64Array', 'int64'],
-  ['Float16Array', 'float16'],
-  ['Float32Array', 'float32'],
-  ['Float64Array', 'float64'],
-]);
+/** The dtype that an array holds by itself. It goes by tag, so that arrays of another realm and a Node Buffer pass. */
+function naturalDType(tag: string): DTypeInfo | undefined {
+  if (tag === 'Uint8ClampedArray') return dtypeInfo('uint8');
+  if (tag === 'Float16Array') return dtypeInfo('float16');
+  // Code 0 is bool, which only borrows its array.
+  for (let code = 1; code < DTYPES.length; code++) if (DTYPES[code].arrayName === tag) return DTYPES[code];
+  return undefined;
+}
 
 function typedData(data: unknown, dtype: unknown): { info: DTypeInfo; data: TypedArray } {
   const array = data as TypedArray;
-  const natural = isTypedArray(data) ? DTYPE_OF_ARRAY.get(array[Symbol.toStringTag]) : undefined;
-  if (!natural) fail('INVALID_ARGUMENT', `data must be a typed array; got ${describeValue(data)}`);
+  const natural = isTypedArray(data) ? naturalDType(array[Symbol.toStringTag]) : undefined;
+  if (!natural) fail('INVALID_ARGUMENT', `data must be a typed array; got ${describeValue(data)}${adviceFor(data)}`);
   // A detached array would pass for an empty one.
   if (array.length === 0) asBytes(array.buffer, 'data');
-  const info = dtypeInfo(dtype ?? natural);
-  if (info.array !== dtypeInfo(natural).array || (natural === 'float16' && info.name !== natural)) {
-    const got = describeValue(data);
-    fail('INVALID_ARGUMENT', `${info.name} data is held in a ${info.array.name}; got ${got}. cast() converts values`);
+  const info = dtype == null ? natural : dtypeInfo(dtype);
+  if (info.array !== natural.array || (natural.name === 'float16' && info !== natural)) {
+    const advice =
+      natural.name === 'uint8' ? 'fromBytes() reads raw bytes, and cast() converts values' : 'cast() converts values';
+    fail('INVALID_ARGUMENT', `${info.name} data is held in a ${info.arrayName}; got ${describeValue(data)}. ${advice}`);
   }
   if (array.constructor === info.array) return { info, data: array };
   return { info, data: new info.array(array.buffer, array.byteOffset, array.length) };
@@ -111,6 +105,7 @@ export function denseData(source: Source): TypedArray | undefined {
   return count * lanes === data.length ? data : data.subarray(offset * lanes, (offset + count) * lanes);
 }
 
+/** The dtype that an array type holds by itself. */
 export type NaturalDType<A> = A extends Uint8Array | Uint8ClampedArray
   ? 'uint8'
   : A extends TypedArray
@@ -122,7 +117,12 @@ export type NaturalDType<A> = A extends Uint8Array | Uint8ClampedArray
 /** The dtypes that have a typed array of their own. */
 type OwnArrayDType = Extract<DType, `${'int' | 'uint'}${number}` | 'float32' | 'float64'>;
 
-/** A Tensor on the same data, with no copy. The shape defaults to 1-D, and the dtype to the array's own. */
+/**
+ * Makes a Tensor on the same data, with no copy. The shape defaults to 1-D, and the dtype to the array's own.
+ *
+ * @example
+ * const matrix = tensor(new Float32Array(6), [2, 3]);
+ */
 export function tensor<A extends ArrayBufferView>(data: A, shape?: ArrayLike<number>): Tensor<NaturalDType<A>>;
 export function tensor<D extends DType>(
   data: ArrayBufferView,

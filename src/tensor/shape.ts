@@ -56,3 +56,8 @@ export function fortranStrides(shape: readonly number[]): number[] {
 export function sameShape(a: readonly number[], b: readonly number[]): boolean {
   return a.length === b.length && a.every((length, axis) => length === b[axis]);
 }
+
+/** The index of the element that comes at `position` in C order. */
+export function indexAt(position: number, shape: readonly number[]): number[] {
+  return cStrides(shape).map((stride, axis) => Math.floor(position / stride) % shape[axis]);
+}

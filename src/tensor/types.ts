@@ -39,3 +39,13 @@ export type BatchInput =
   | ReadonlyMap<string, TensorInput | readonly TensorInput[]>;
 
 export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json | undefined };
+
+/** A batch of type `T`. Use it as `T extends BatchOf<T>`, which unlike `BatchInput` also admits an interface. */
+export type BatchOf<T> = BatchInput | (object & { readonly [K in keyof T]: TensorInput | readonly TensorInput[] });
+
+/** The JSON in type `T`. Use it as `meta?: T & JsonOf<T>`, which unlike `Json` also admits an interface. */
+export type JsonOf<T> = T extends Json | undefined
+  ? T
+  : T extends bigint | symbol | ((...args: never) => unknown)
+    ? never
+    : { readonly [K in keyof T]: JsonOf<T[K]> };
