@@ -12,10 +12,13 @@ export {
 } from './codec/stream.js';
 export { type ErrorCode, TensorwireError } from './errors.js';
 export { contiguous } from './kernel/contiguous.js';
+export { fromArray, type NestedInput } from './kernel/from-array.js';
 export { useModule } from './kernel/module.js';
 export type { PoolStats } from './kernel/pool.js';
+export { type NestedArray, toArray } from './kernel/to-array.js';
 export { type CastOptions, cast } from './tensor/cast.js';
 export type { DType } from './tensor/dtype.js';
+export { fromBytes } from './tensor/from-bytes.js';
 export { tensor } from './tensor/input.js';
 export { type StackOptions, stack } from './tensor/stack.js';
 export type { TensorMap } from './tensor/tensor-map.js';

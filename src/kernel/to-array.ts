@@ -94,7 +94,7 @@ export function toArray<T extends TensorInput>(input: T): ArrayOf<T> {
     count *= shape[axis];
     values += count;
   }
-  checkLimit('nestedValues', values, 'the number of values and arrays');
+  checkLimit('decodedValues', values, 'the number of values and arrays');
   if (isSmallFloat(info)) source = resolveInput(cast(source as TensorInput, 'float32'));
   const data = denseData(source) ?? copyToTensor(source).data;
   const readRow = rowReader(info);

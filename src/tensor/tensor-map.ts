@@ -1,16 +1,22 @@
 import { fail, quote } from '../errors.js';
+import { type DType, dtypeInfo } from './dtype.js';
 import type { Json, Tensor } from './types.js';
 
 /** Named tensors and lists of tensors, in order. */
 export interface TensorMap extends ReadonlyMap<string, Tensor | Tensor[]> {
   /** The tensor of that name; a list of exactly one will also do. */
   tensor(name: string): Tensor;
+  /** The same, but any other dtype is an error, so the type of `data` is known. */
+  tensor<D extends DType>(name: string, dtype: D): Tensor<D>;
   /** The list of that name; a lone tensor comes as a list of one. */
   list(name: string): Tensor[];
+  /** The same, but a member of any other dtype is an error. */
+  list<D extends DType>(name: string, dtype: D): Tensor<D>[];
   readonly meta: Json | undefined;
   toObject(): Record<string, Tensor | Tensor[]>;
 }
 
+/** What a TensorMap holds. */
 export interface Contents {
   /** From name to its place in `values`. Batches with the same names share one. */
   readonly places: ReadonlyMap<string, number>;
@@ -42,16 +48,21 @@ export abstract class TensorMapBase implements TensorMap {
     return place === undefined ? undefined : values[place];
   }
 
-  tensor(name: string): Tensor {
+  tensor<D extends DType>(name: string, dtype?: D): Tensor<D> {
     const value = this.get(name) ?? missing(this, name);
-    if (!Array.isArray(value)) return value;
-    if (value.length === 1) return value[0];
-    return fail('INVALID_ARGUMENT', `${quote(name)} is a list of ${value.length} tensors; read it with list()`);
+    if (Array.isArray(value) && value.length !== 1) {
+      fail('INVALID_ARGUMENT', `${quote(name)} is a list of ${value.length} tensors; read it with list()`);
+    }
+    const tensor = Array.isArray(value) ? value[0] : value;
+    if (dtype !== undefined && tensor.dtype !== dtype) checkDType([tensor], name, dtype);
+    return tensor as Tensor<D>;
   }
 
-  list(name: string): Tensor[] {
+  list<D extends DType>(name: string, dtype?: D): Tensor<D>[] {
     const value = this.get(name) ?? missing(this, name);
-    return Array.isArray(value) ? value : [value];
+    const list = Array.isArray(value) ? value : [value];
+    if (dtype !== undefined) checkDType(list, name, dtype);
+    return list as Tensor<D>[];
   }
 
   keys(): MapIterator<string> {
@@ -102,12 +113,23 @@ export abstract class TensorMapBase implements TensorMap {
   }
 }
 
+function checkDType(list: readonly Tensor[], name: string, dtype: unknown): void {
+  // `names.map(batch.tensor, batch)` passes an index in the dtype's place.
+  if (typeof dtype === 'number') return;
+  const wanted = dtypeInfo(dtype).name;
+  const index = list.findIndex((tensor) => tensor.dtype !== wanted);
+  if (index < 0) return;
+  const subject = list.length > 1 ? `${quote(name)}[${index}]` : quote(name);
+  fail('BAD_DATA', `${subject} is ${list[index].dtype}, but ${wanted} was expected; cast() converts values`);
+}
+
 function missing(map: TensorMap, name: string): never {
   const names = [...map.keys()].slice(0, NAMES_IN_ERROR).map(quote).join(', ');
   const more = map.size > NAMES_IN_ERROR ? ` and ${map.size - NAMES_IN_ERROR} more` : '';
   return fail('NOT_FOUND', `no tensor is named ${quote(String(name))}; the names are ${names || 'none'}${more}`);
 }
 
+/** Maps each name to its position. A name that occurs twice is bad data. */
 export function placesOf(names: Iterable<string>): Map<string, number> {
   const places = new Map<string, number>();
   for (const name of names) {

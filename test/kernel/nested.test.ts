@@ -27,7 +27,7 @@ test('toArray nests views, recipes, complex numbers and empty tensors', () => {
   expect(JSON.stringify(toArray(cast(matrix, 'float16', { scale: 0.5 })))).toBe('[[0.5,1,1.5],[2,2.5,3]]');
   expect(JSON.stringify(toArray(tensor(Float32Array.of(1, 2, 3, 4), [2], 'complex64')))).toBe('[[1,2],[3,4]]');
   expect(toArray(tensor(new Int8Array(0), [2, 0, 3]))).toEqual([[], []]);
-  expect(() => toArray(tensor(new Int8Array(0), [2 ** 40, 0]))).toThrow(pastLimit('nestedValues'));
+  expect(() => toArray(tensor(new Int8Array(0), [2 ** 40, 0]))).toThrow(pastLimit('decodedValues'));
 });
 
 describe('fromArray', () => {
