@@ -1,11 +1,11 @@
 // The RecordBatch message of Arrow IPC: a length and a null count for each field, depth first, and where each
 // buffer lies in the body. https://arrow.apache.org/docs/format/Columnar.html#recordbatch-message
 import type { FlatTable } from '../codec/flatbuffer.js';
-import { type IpcHeader, IpcKind, type IpcMessage } from '../codec/ipc.js';
+import { checkSpans, type IpcHeader, IpcKind, type IpcMessage, type PlacedMessage } from '../codec/ipc.js';
 import { fail, quote } from '../errors.js';
 import { PartWriter } from '../io/part-writer.js';
 import { writeMessage } from './flat-writer.js';
-import { type ArrowField, type ArrowSchema, MetadataVersion, type TypeName } from './schema.js';
+import { type ArrowField, type ArrowSchema, MetadataVersion, parseSchema, type TypeName } from './schema.js';
 
 export interface ArrayNode {
   readonly field: ArrowField;
@@ -19,7 +19,9 @@ export interface ArrayNode {
 export interface RecordBatch {
   readonly rowCount: number;
   readonly columns: readonly ArrayNode[];
-  readonly body: Uint8Array;
+  readonly schema: ArrowSchema;
+  /** The number of arrays, children included. */
+  readonly arrayCount: number;
   /** The offset and the length of each buffer in turn. All lie within the body. */
   readonly spans: readonly number[];
   /** The CompressionType of the buffers, if they are compressed. */
@@ -41,20 +43,6 @@ const BUFFER_COUNTS = new Map<TypeName, number>([
   ['large_list_view', 3],
 ]);
 
-/** Buffers that overlapped could make a small body yield any amount of data, so their sum is checked too. */
-export function checkSpans(spans: readonly number[], bodyLength: number): void {
-  let total = 0;
-  for (let i = 0; i < spans.length; i += 2) {
-    const offset = spans[i];
-    const length = spans[i + 1];
-    if (offset < 0 || length < 0 || offset + length > bodyLength) {
-      fail('BAD_DATA', `Arrow buffer ${i / 2} has ${length} bytes at offset ${offset} of a body of ${bodyLength}`);
-    }
-    total += length;
-  }
-  if (total > bodyLength) fail('BAD_DATA', `Arrow buffers of ${total} bytes overlap in a body of ${bodyLength}`);
-}
-
 const OLD_COMPRESSION_KEY = 'ARROW:experimental_compression';
 /** By CompressionType. */
 const OLD_COMPRESSION_NAMES = ['lz4', 'zstd'];
@@ -73,8 +61,8 @@ function compressionType({ version, table, message }: IpcHeader): number | undef
 }
 
 /** Matches a record batch to its schema. What the buffers hold is left for their reader to check. */
-export function parseRecordBatch(schema: ArrowSchema, message: IpcMessage): RecordBatch {
-  const { kind, table, body, bodyLength } = message;
+export function parseRecordBatch(schema: ArrowSchema, message: IpcHeader | IpcMessage): RecordBatch {
+  const { kind, table, version, bodyLength } = message;
   if (kind !== IpcKind.recordBatch) fail('BAD_DATA', `expected an Arrow record batch; got message type ${kind}`);
   // Slots: length, nodes, buffers, compression, counts of variadic buffers.
   const rowCount = table.i64(0);
@@ -97,7 +85,7 @@ export function parseRecordBatch(schema: ArrowSchema, message: IpcMessage): Reco
     bufferCount += BUFFER_COUNTS.get(type) ?? 2;
     if (type === 'binary_view' || type === 'string_view') bufferCount += Math.max(variadicCounts.pop() ?? 0, 0);
     // Before V5, only the null type went without a validity buffer.
-    else if (schema.version === MetadataVersion.v4 && /union|run_end/.test(type)) bufferCount++;
+    else if (version === MetadataVersion.v4 && /union|run_end/.test(type)) bufferCount++;
     return { field, length, nullCount, firstBuffer, children: field.children.map(place) };
   };
 
@@ -109,7 +97,30 @@ export function parseRecordBatch(schema: ArrowSchema, message: IpcMessage): Reco
   for (const { field, length } of columns) {
     if (length !== rowCount) fail('BAD_DATA', `column ${quote(field.name)} has ${length} rows of ${rowCount}`);
   }
-  return { rowCount, columns, body, spans, compression: compressionType(message) };
+  return { rowCount, columns, schema, arrayCount: nodeAt / 2, spans, compression: compressionType(message) };
+}
+
+/** Not by way of JSON, whose escapes could make long names into a string that is too long for the engine. */
+function isSameData(a: unknown, b: unknown): boolean {
+  if (typeof a !== 'object' || typeof b !== 'object') return a === b;
+  const [left, right] = [a, b].map((parts) => Object.values(parts as object));
+  return left.length === right.length && left.every((part, place) => isSameData(part, right[place]));
+}
+
+/** Takes the messages of a walk in turn, and matches each record batch to the schema before it. */
+export class SchemaMatcher {
+  schema: ArrowSchema | undefined;
+
+  /** Gives undefined for a schema. Streams that are laid end to end must have the same columns. */
+  match({ header, headerBytes, bodyAt }: PlacedMessage): RecordBatch | undefined {
+    if (this.schema && header.kind !== IpcKind.schema) return parseRecordBatch(this.schema, header);
+    const schema = parseSchema(header.table, header.version, headerBytes);
+    if (this.schema && !isSameData(schema.fields, this.schema.fields)) {
+      fail('BAD_DATA', `an Arrow stream with other columns follows, before offset ${bodyAt}`);
+    }
+    this.schema = schema;
+    return undefined;
+  }
 }
 
 /** Collects arrays depth first: a node, then each of its buffers, written to `body` and closed with `endBuffer`. */

@@ -1,92 +1,105 @@
-// Walks the record batches of Arrow IPC by ranges: along the messages of a stream, or from the footer of the file form.
+// Finds the record batches of Arrow IPC: along the messages of a stream, or from the footer of the file form, which is
+// "ARROW1", a stream, the footer, the footer's length and "ARROW1".
 // https://arrow.apache.org/docs/format/Columnar.html#ipc-file-format
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
 import { FlatTable } from '../codec/flatbuffer.js';
-import { ARROW_FILE_MAGIC, IPC_CONTINUATION, type IpcHeader, IpcKind, parseIpcHeader } from '../codec/ipc.js';
+import {
+  ARROW_FILE_MAGIC,
+  IPC_ALIGNMENT,
+  IpcKind,
+  messageAt,
+  type PlacedMessage,
+  streamMessages,
+  type Walk,
+} from '../codec/ipc.js';
 import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { MetadataVersion } from './schema.js';
 
+export type { PlacedMessage };
+
 /** How a stream starts, since Arrow 0.15. */
 export const ARROW_STREAM_MAGIC = [0xff, 0xff, 0xff, 0xff];
+/** The magic with its padding. */
+export const FILE_HEAD_BYTES = 8;
+/** The footer's length, then the magic. */
+const FILE_TAIL_BYTES = 10;
+const MARKER_BYTES = 8;
+
+export type ArrowForm = 'stream' | 'file';
 
 /** Up to `length` bytes at `offset`: fewer only where the file ends. */
 export type ReadRange = (offset: number, length: number) => Promise<Uint8Array>;
 
-export interface PlacedMessage {
-  header: IpcHeader;
-  headerBytes: number;
-  bodyAt: number;
+/** A footer's list of messages. Each is stored as its offset, its header's length in 32 bits and its body's length. */
+function blocksOf(footer: FlatTable, slot: number): { start: number; end: number }[] {
+  const numbers = footer.i64s(slot, 3);
+  return Array.from({ length: numbers.length / 3 }, (_, block) => {
+    const start = numbers[3 * block];
+    return { start, end: start + (numbers[3 * block + 1] >>> 0) + numbers[3 * block + 2] };
+  });
 }
 
-const PREFIX_BYTES = 8;
-/** The footer's length, then the magic. */
-const TRAILER_BYTES = 4 + ARROW_FILE_MAGIC.length;
-
-/** The message at `offset`, or for an end marker the offset that follows it. */
-async function messageAt(read: ReadRange, offset: number, size: number): Promise<PlacedMessage | number> {
-  const subject = `the Arrow message at offset ${offset}`;
-  const prefix = new ByteReader(await read(offset, PREFIX_BYTES), subject);
-  if (prefix.remaining === 0) fail('TRUNCATED', `the Arrow stream stops at offset ${offset}, without its end marker`);
-  const first = prefix.i32();
-  // Before Arrow 0.15 a message started with its length.
-  const headerBytes = (first === IPC_CONTINUATION ? prefix.i32() : first) >>> 0;
-  const headerAt = offset + prefix.position;
-  if (headerBytes === 0) return headerAt;
-  checkLimit('headerBytes', headerBytes, `the header length of ${subject}`);
-  const header = parseIpcHeader(new ByteReader(await read(headerAt, headerBytes), subject).take(headerBytes));
-  const bodyAt = headerAt + headerBytes;
-  const end = bodyAt + header.bodyLength;
-  if (end > size) fail('TRUNCATED', `${subject} ends at ${end}, past the file's ${size} bytes`);
-  return { header, headerBytes, bodyAt };
+/** Between two parts of a file there may be only padding, so that no byte is hidden or has two meanings. */
+function checkGap(end: number, next: number, spare = 0): void {
+  if (next < end) fail('BAD_DATA', `the Arrow footer puts a part at offset ${next}, within one that ends at ${end}`);
+  if (next - end < IPC_ALIGNMENT + spare) return;
+  fail('BAD_DATA', `the Arrow footer leaves out ${next - end} bytes at offset ${end}; files cannot be laid end to end`);
 }
 
-async function* streamMessages(read: ReadRange, size: number): AsyncGenerator<PlacedMessage> {
-  let expectsSchema = true;
-  for (let offset = 0; ; ) {
-    const message = await messageAt(read, offset, size);
-    const isEnd = typeof message === 'number';
-    if (expectsSchema !== (!isEnd && message.header.kind === IpcKind.schema)) {
-      fail('BAD_DATA', `expected ${expectsSchema ? 'an Arrow schema' : 'an Arrow record batch'} at offset ${offset}`);
-    }
-    expectsSchema = isEnd;
-    offset = isEnd ? message : message.bodyAt + message.header.bodyLength;
-    if (isEnd && (await read(offset, 1)).length === 0) return;
-    if (!isEnd && message.header.kind !== IpcKind.dictionary) yield message;
+function* footerMessages(size: number): Walk {
+  const footerEnd = size - FILE_TAIL_BYTES;
+  const tail = footerEnd >= FILE_HEAD_BYTES ? yield { offset: footerEnd, length: FILE_TAIL_BYTES } : new Uint8Array(0);
+  if (!startsWith(tail, ARROW_FILE_MAGIC, 4)) {
+    fail('TRUNCATED', `the Arrow file does not end with ARROW1: it ends early, or other bytes come after it`);
   }
-}
-
-async function* footerMessages(read: ReadRange, size: number): AsyncGenerator<PlacedMessage> {
-  const footerEnd = size - TRAILER_BYTES;
-  const trailer = footerEnd > 0 ? await read(footerEnd, TRAILER_BYTES) : new Uint8Array(0);
-  if (!startsWith(trailer, ARROW_FILE_MAGIC, 4)) fail('TRUNCATED', 'the Arrow file does not end with ARROW1');
-  const headerBytes = new ByteReader(trailer, 'the Arrow file').u32();
-  if (headerBytes > footerEnd) fail('BAD_DATA', `an Arrow file of ${size} bytes has no footer of ${headerBytes}`);
+  const headerBytes = new ByteReader(tail, 'the Arrow file').u32();
+  const footerAt = footerEnd - headerBytes;
+  if (footerAt < FILE_HEAD_BYTES) fail('BAD_DATA', `an Arrow file of ${size} bytes has no footer of ${headerBytes}`);
   checkLimit('headerBytes', headerBytes, 'the size of an Arrow footer');
-  // Slots: version, schema, dictionaries, record batches. A block is its offset and two lengths.
-  const footer = FlatTable.root(await read(footerEnd - headerBytes, headerBytes));
+  // Slots: version, schema, dictionaries, record batches.
+  const footer = FlatTable.root(yield { offset: footerAt, length: headerBytes });
   const table = footer.table(1) ?? fail('BAD_DATA', 'the Arrow footer has no schema');
+  const batches = blocksOf(footer, 3);
+  const blocks = [...blocksOf(footer, 2), ...batches].sort((a, b) => a.start - b.start);
+
+  // Some writers leave the length out of the leading schema message, so that its end is unknown.
+  const lead = new ByteReader(yield { offset: FILE_HEAD_BYTES, length: MARKER_BYTES }, 'the Arrow file');
+  let end = Math.max(blocks[0]?.start ?? footerAt, FILE_HEAD_BYTES);
+  if (lead.i32() === -1) end = FILE_HEAD_BYTES + MARKER_BYTES + lead.u32();
+  for (const block of blocks) {
+    checkGap(end, block.start);
+    end = block.end;
+  }
+  checkGap(end, footerAt, MARKER_BYTES);
+
   // Old writers leave the footer's version out. Each record batch gives its own.
   const header = { version: MetadataVersion.v5, kind: IpcKind.schema, table, bodyLength: 0 };
   yield { header, headerBytes, bodyAt: footerEnd };
-  const blocks = footer.i64s(3, 3);
-  // Blocks that overlapped would let a small file stand for any number of large ones.
-  for (let block = 0, end = PREFIX_BYTES; block < blocks.length; block += 3) {
-    const offset = blocks[block];
-    const message = offset >= end ? await messageAt(read, offset, footerEnd - headerBytes) : end;
+  for (const block of batches) {
+    const message = yield* messageAt(block.start, footerAt);
     if (typeof message === 'number' || message.header.kind !== IpcKind.recordBatch) {
-      fail('BAD_DATA', `the Arrow footer points to offset ${offset}, where no further batch starts`);
+      return fail('BAD_DATA', `the Arrow footer points to offset ${block.start}, where no record batch starts`);
     }
+    checkGap(message.bodyAt + message.header.bodyLength, block.end);
     yield message;
-    end = message.bodyAt + message.header.bodyLength;
   }
 }
+
+/** The walk over a stream or a file of `size` bytes. */
+export const ipcMessages = (size: number, form: ArrowForm): Walk =>
+  form === 'file' ? footerMessages(size) : streamMessages(size);
 
 /**
  * The schema, then each record batch, read only when it is reached. Where streams are laid end to end, the schema of
  * each is among them. `size` is infinite for a pipe, which only a stream can come through.
  */
-export function walkIpc(read: ReadRange, size: number, form: 'stream' | 'file'): AsyncGenerator<PlacedMessage> {
-  return (form === 'file' ? footerMessages : streamMessages)(read, size);
+export async function* walkIpc(read: ReadRange, size: number, form: ArrowForm): AsyncGenerator<PlacedMessage> {
+  const walk = ipcMessages(size, form);
+  for (let step = walk.next(); !step.done; ) {
+    const { value } = step;
+    if ('header' in value) yield value;
+    step = 'header' in value ? walk.next() : walk.next(await read(value.offset, value.length));
+  }
 }

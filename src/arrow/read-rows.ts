@@ -1,6 +1,7 @@
 // Tables whose rows are packed batches, in the binary columns `_buffer` and `_metadata`.
 
 import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
+import { mustCopy } from '../codec/copy-mode.js';
 import type { Parts } from '../codec/message.js';
 import { isOffsetTable, readParts } from '../codec/read-parts.js';
 import { fail, oneOf, quote, wholeNumber, withContext } from '../errors.js';
@@ -61,7 +62,7 @@ function rowReader(source: ArrowSource, options: RowOptions): (batch: number, in
   return (batch, index, row) => {
     const [payloads, tables] = places.map((place) => source.batches[batch].columns[place]);
     try {
-      if (copy === 'never' && payloads.compressed) fail('COPY_REQUIRED', 'it is compressed, so it cannot be a view');
+      if (payloads.compressed) mustCopy(copy, 'it', 'is compressed');
       return unpack({ table: binaryAt(tables, index), payload: binaryAt(payloads, index) }, { copy, checksum });
     } catch (error) {
       throw withContext(error, `row ${row}`);

@@ -1,5 +1,6 @@
 import { type FlatSlots, writeFlatBuffer, writeMessage } from '../arrow-ipc/flat-writer.js';
 import { type ArrowField, MetadataVersion, schemaSlots } from '../arrow-ipc/schema.js';
+import { FILE_HEAD_BYTES } from '../arrow-ipc/walk.js';
 import { concatBytes, copyOf } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
 import { type EncodeOptions, encodeInto } from '../codec/encode.js';
@@ -15,7 +16,6 @@ import { ORDINARY_MEMORY } from '../kernel/pool.js';
 import { warnUnknownOptions } from '../options.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
-import { FILE_HEAD_BYTES } from './ipc-source.js';
 import { PACKED_COLUMNS } from './read-rows.js';
 
 export type Dialect = 'native' | 'ray';

@@ -1,12 +1,15 @@
 // The framing of Arrow IPC: ff ff ff ff, the header's length, a FlatBuffer Message, then the body.
 // https://arrow.apache.org/docs/format/Columnar.html#encapsulated-message-format
-import type { ByteReader } from '../byte-reader.js';
+import { ByteReader } from '../byte-reader.js';
 import { fail } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit, LIMITS } from '../limits.js';
+import { hexStart } from '../unknown-format.js';
 import { FlatTable } from './flatbuffer.js';
 
 export const IpcKind = { schema: 1, dictionary: 2, recordBatch: 3, tensor: 4, sparseTensor: 5 } as const;
 export const IPC_CONTINUATION = -1;
+/** No writer pads to a larger multiple. */
+export const IPC_ALIGNMENT = 64;
 /** "ARROW1", which starts and ends the file form. */
 export const ARROW_FILE_MAGIC: readonly number[] = [0x41, 0x52, 0x52, 0x4f, 0x57, 0x31];
 
@@ -25,22 +28,115 @@ export interface IpcMessage extends IpcHeader {
   readonly body: Uint8Array;
 }
 
+/** A message's header, and where its body lies in the file. */
+export interface PlacedMessage {
+  header: IpcHeader;
+  headerBytes: number;
+  bodyAt: number;
+}
+
+/**
+ * A walk does no I/O of its own, so that bytes in memory and a remote file are judged alike. It yields the messages
+ * that it finds, and the ranges that it needs, which are answered with their bytes: fewer only where the file ends.
+ */
+export type Walk<Result = void> = Generator<{ offset: number; length: number } | PlacedMessage, Result, Uint8Array>;
+
+/** Reads the FlatBuffer of a message. */
 export function parseIpcHeader(flatbuffer: Uint8Array): IpcHeader {
   // Slots: version, header type, header, body length.
   const message = FlatTable.root(flatbuffer);
   const table = message.table(2) ?? fail('BAD_DATA', 'an Arrow message has no header');
   const bodyLength = message.i64(3);
   if (bodyLength < 0) fail('BAD_DATA', `an Arrow message has a body of ${bodyLength} bytes`);
-  return { version: message.i16(0), kind: message.u8(1), table, bodyLength, message };
+  const kind = message.u8(1);
+  if (kind === IpcKind.schema && bodyLength)
+    fail('BAD_DATA', `a schema has no body, but this states ${bodyLength} bytes`);
+  return { version: message.i16(0), kind, table, bodyLength, message };
 }
 
-/** The next message, or undefined at the end marker. Streams from before Arrow 0.15 have no leading ff ff ff ff. */
-export function readIpcMessage(reader: ByteReader): IpcMessage | undefined {
+/** The length of a message's header, or 0 for an end marker. Before Arrow 0.15 no ff ff ff ff came first. */
+function readHeaderLength(reader: ByteReader): number {
   const first = reader.i32();
-  const headerLength = first === IPC_CONTINUATION ? reader.i32() : first;
+  return (first === IPC_CONTINUATION ? reader.i32() : first) >>> 0;
+}
+
+/** The next message with its body, or undefined at the end marker. It is for Arrow within another format. */
+export function readIpcMessage(reader: ByteReader): IpcMessage | undefined {
+  const headerLength = readHeaderLength(reader);
   if (headerLength === 0) return undefined;
   const flatbuffer = reader.take(headerLength);
   checkLimit('headerBytes', headerLength, 'the size of an Arrow header');
   const { version, kind, table, bodyLength, message } = parseIpcHeader(flatbuffer);
   return { version, kind, table, bodyLength, message, body: reader.take(bodyLength) };
+}
+
+/** Gives the message at `offset`, which must end within `size`; for an end marker, the offset that follows it. */
+export function* messageAt(offset: number, size: number): Walk<PlacedMessage | number> {
+  const subject = `the Arrow message at offset ${offset}`;
+  const prefix = new ByteReader(yield { offset, length: 8 }, subject);
+  if (prefix.remaining === 0) fail('TRUNCATED', `the Arrow stream stops at offset ${offset}, without its end marker`);
+  const headerBytes = readHeaderLength(prefix);
+  const headerAt = offset + prefix.position;
+  if (headerBytes === 0) return headerAt;
+  const bodyAt = headerAt + headerBytes;
+  if (prefix.position === 4 && (bodyAt > size || headerBytes > LIMITS.headerBytes)) {
+    fail('BAD_DATA', `expected an Arrow message, ff ff ff ff, at offset ${offset}; found ${hexStart(prefix.bytes, 4)}`);
+  }
+  const checkEnd = (end: number): void => {
+    if (end > size) fail('TRUNCATED', `${subject} ends early: it runs to ${end}, past the file's ${size} bytes`);
+  };
+  checkEnd(bodyAt);
+  checkLimit('headerBytes', headerBytes, `the header length of ${subject}`);
+  const flatbuffer = new ByteReader(yield { offset: headerAt, length: headerBytes }, subject);
+  const header = parseIpcHeader(flatbuffer.take(headerBytes));
+  checkEnd(bodyAt + header.bodyLength);
+  return { header, headerBytes, bodyAt };
+}
+
+/** Walks streams laid end to end, each a schema, record batches and an end marker. Dictionaries are passed over. */
+export function* streamMessages(size: number): Walk {
+  let expectsSchema = true;
+  for (let offset = 0; ; ) {
+    const message = yield* messageAt(offset, size);
+    const isEnd = typeof message === 'number';
+    if (expectsSchema !== (!isEnd && message.header.kind === IpcKind.schema)) {
+      fail('BAD_DATA', `expected an Arrow ${expectsSchema ? 'schema' : 'record batch'} at offset ${offset}`);
+    }
+    expectsSchema = isEnd;
+    offset = isEnd ? message : message.bodyAt + message.header.bodyLength;
+    if (isEnd && (yield { offset, length: 1 }).length === 0) return;
+    if (!isEnd && message.header.kind !== IpcKind.dictionary) yield message;
+  }
+}
+
+/** Runs a walk over bytes in memory, and calls `visit` with each message and a view on its body. */
+export function walkBytes(
+  bytes: Uint8Array,
+  walk: Walk,
+  visit: (message: PlacedMessage, body: Uint8Array) => void,
+): void {
+  const part = (offset: number, length: number): Uint8Array => bytes.subarray(offset, offset + length);
+  for (let step = walk.next(); !step.done; ) {
+    const { value } = step;
+    if ('header' in value) visit(value, part(value.bodyAt, value.header.bodyLength));
+    step = 'header' in value ? walk.next() : walk.next(part(value.offset, value.length));
+  }
+}
+
+/** Checks a record batch's buffers, each an offset and a length. They lie in the body and fill it, but for padding. */
+export function checkSpans(spans: readonly number[], bodyLength: number): void {
+  let total = 0;
+  let end = 0;
+  for (let i = 0; i < spans.length; i += 2) {
+    const offset = spans[i];
+    const length = spans[i + 1];
+    if (offset < 0 || length < 0 || offset + length > bodyLength) {
+      fail('BAD_DATA', `Arrow buffer ${i / 2} has ${length} bytes at offset ${offset} of a body of ${bodyLength}`);
+    }
+    total += length;
+    end = Math.max(end, offset + length);
+  }
+  // Buffers that overlapped could make a small body yield any amount of data.
+  if (total > bodyLength) fail('BAD_DATA', `Arrow buffers of ${total} bytes overlap in a body of ${bodyLength}`);
+  if (bodyLength - end >= IPC_ALIGNMENT) fail('BAD_DATA', `${bodyLength - end} bytes come after the last Arrow buffer`);
 }

@@ -5,7 +5,15 @@ import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
 import { fail, quote, TensorwireError } from '../errors.js';
 import { explainFailure, hexStart } from '../unknown-format.js';
-import { ARROW_FILE_MAGIC, IPC_CONTINUATION, type IpcHeader, IpcKind, readIpcMessage } from './ipc.js';
+import {
+  ARROW_FILE_MAGIC,
+  checkSpans,
+  IPC_CONTINUATION,
+  type IpcHeader,
+  IpcKind,
+  streamMessages,
+  walkBytes,
+} from './ipc.js';
 
 const OFFSET_WIDTH_OF_TYPE: Record<number, 4 | 8 | undefined> = { 4: 4, 19: 8 };
 const USE_OPEN_TENSORS = 'openTensors() of tensorwire/files reads that';
@@ -51,6 +59,7 @@ export function checkMessageStart(bytes: Uint8Array, offset: number): void {
   throw offset === 0 ? explainFailure(error, bytes) : error;
 }
 
+/** Finds the two columns in a schema, which must have no others. */
 export function checkSchema(header: IpcHeader | undefined): Columns {
   if (header?.kind !== IpcKind.schema) fail('BAD_DATA', 'the Arrow stream does not start with a schema');
   if (header.table.i16(0) !== 0) fail('UNSUPPORTED', 'the Arrow stream is big-endian');
@@ -71,6 +80,7 @@ export function checkSchema(header: IpcHeader | undefined): Columns {
   return { table: column('_metadata'), payload: column('_buffer') };
 }
 
+/** Checks a record batch's header, and says where the buffers of the two columns lie. */
 export function locateRows(columns: Columns, { kind, table: batch, bodyLength }: IpcHeader): Rows {
   if (kind !== IpcKind.recordBatch) fail('BAD_DATA', `expected an Arrow record batch, found message type ${kind}`);
   if (batch.table(3)) fail('UNSUPPORTED', `the Arrow stream is compressed; ${USE_OPEN_TENSORS}`);
@@ -81,12 +91,9 @@ export function locateRows(columns: Columns, { kind, table: batch, bodyLength }:
     fail('BAD_DATA', `a record batch of ${rowCount} rows does not match its schema`);
   }
   if (nodes[1] !== 0 || nodes[3] !== 0) fail('BAD_DATA', '_buffer or _metadata has a null');
+  checkSpans(buffers, bodyLength);
   const locate = ({ index, offsetWidth }: Column): ColumnBuffers => {
     const [offsetsAt, offsetsLength, dataAt, dataLength] = buffers.slice(index * 6 + 2, index * 6 + 6);
-    const end = Math.max(offsetsAt + offsetsLength, dataAt + dataLength);
-    if (Math.min(offsetsAt, offsetsLength, dataAt, dataLength) < 0 || end > bodyLength) {
-      fail('BAD_DATA', `a column's buffers end at ${end}, outside a body of ${bodyLength} bytes`);
-    }
     if (rowCount > 0 && offsetsLength < (rowCount + 1) * offsetWidth) {
       fail('BAD_DATA', `a column of ${rowCount} rows has only ${offsetsLength} bytes of offsets`);
     }
@@ -95,6 +102,7 @@ export function locateRows(columns: Columns, { kind, table: batch, bodyLength }:
   return { rowCount, table: locate(columns.table), payload: locate(columns.payload) };
 }
 
+/** Gives views on the two values of a row. */
 export function rowParts(rows: Rows, body: Uint8Array, row: number): Parts {
   const value = ({ offsetsAt, offsetWidth, dataAt, dataLength }: ColumnBuffers): Uint8Array => {
     const reader = new ByteReader(body, 'a record batch', offsetsAt + row * offsetWidth);
@@ -110,21 +118,19 @@ export function rowParts(rows: Rows, body: Uint8Array, row: number): Parts {
 
 /** The parts of a stream of exactly one row. */
 export function findOnlyRow(message: Uint8Array): Parts {
-  const reader = new ByteReader(message, 'the message');
-  const next = (): ReturnType<typeof readIpcMessage> => {
-    checkMessageStart(message.subarray(reader.position), reader.position);
-    return readIpcMessage(reader);
-  };
-  const columns = checkSchema(next());
+  checkMessageStart(message, 0);
+  let columns: Columns | undefined;
   let parts: Parts | undefined;
   let rowCount = 0;
-  for (let batch = next(); batch; batch = next()) {
-    const rows = locateRows(columns, batch);
-    if (rows.rowCount === 1) parts = rowParts(rows, batch.body, 0);
-    rowCount += rows.rowCount;
-  }
+  walkBytes(message, streamMessages(message.length), ({ header }, body) => {
+    if (!columns || header.kind === IpcKind.schema) columns = checkSchema(header);
+    else {
+      const rows = locateRows(columns, header);
+      if (rows.rowCount === 1) parts = rowParts(rows, body, 0);
+      rowCount += rows.rowCount;
+    }
+  });
   const cure = 'decodeStream() and readArrow() read any number of batches';
   if (!parts || rowCount !== 1) fail('BAD_DATA', `decode() takes one batch, and this has ${rowCount} rows; ${cure}`);
-  if (reader.remaining > 0) fail('BAD_DATA', `${reader.remaining} bytes follow the end marker; ${cure}`);
   return parts;
 }

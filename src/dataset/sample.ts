@@ -1,7 +1,7 @@
 // The fields of one annotation: an image, its mask and the sentences that refer to it.
 import { describeValue, quote } from '../errors.js';
+import type { JsonValue } from '../formats/json-text.js';
 import { PyFloat } from '../pickle/python-value.js';
-import type { JsonValue } from './json-text.js';
 
 /** What one annotation says. A field that has a problem is left out. */
 export interface Sample {

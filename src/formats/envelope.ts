@@ -138,6 +138,12 @@ export function envelopeHeadLength(firstBytes: Uint8Array): number {
   return headerEnd + readLengths(new ByteReader(firstBytes, 'the envelope'))[0];
 }
 
+/** The length that a whole envelope must have, from a head that includes its header. */
+export function envelopeLength(head: Uint8Array): number {
+  const reader = new ByteReader(head, 'the envelope');
+  return total(readLengths(reader)) + reader.position;
+}
+
 /** Where the elements lie in an envelope whose value is one out-of-band array. For any other value, undefined. */
 export function locateEnvelopeTensor(head: Uint8Array): StoredTensor | undefined {
   const reader = new ByteReader(head, 'the envelope');

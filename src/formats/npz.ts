@@ -1,7 +1,9 @@
 // A zip archive with one npy file for each name, stored or deflated.
 
+import CRC32 from 'crc-32';
 import { Deflate, Zip, type ZipInputFile } from 'fflate/browser';
 import { alignUp, type Bytes, concatBytes, encodeUtf8 } from '../bytes.js';
+import { mustCopy } from '../codec/copy-mode.js';
 import { describeValue, fail, quote, wholeNumber, withContext } from '../errors.js';
 import { type CopyOptions, checkNoMeta, copyMode, loneSources, readStored } from '../io/stored-tensor.js';
 import { asTensor } from '../kernel/as-tensor.js';
@@ -12,7 +14,6 @@ import { tensorMap } from '../tensor/fixed-map.js';
 import { bytesOf } from '../tensor/raw.js';
 import { placesOf, type TensorMap } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
-import { crc32 } from './crc32.js';
 import { decodeFile } from './decode-file.js';
 import { NPY_ALIGNMENT, npyHead, parseNpyHead } from './npy.js';
 import {
@@ -78,7 +79,7 @@ function readNpz(file: Uint8Array, options: DecodeNpzOptions): TensorMap {
     picked.map(([name, member]) => {
       try {
         const stored = member.method === STORED;
-        if (!stored && copy === 'never') fail('COPY_REQUIRED', 'it is compressed, so it cannot be a view');
+        if (!stored) mustCopy(copy, 'it', 'is compressed');
         const content = memberContent(file.subarray(member.headerOffset, member.endOffset), member);
         return [name, readStored(content, parseNpyHead(content, content.length), stored ? copy : 'auto')];
       } catch (error) {
@@ -136,7 +137,7 @@ export class NpzWriter {
     const file: ZipInputFile = {
       filename,
       size: head.length + data.length,
-      crc: crc32(data, crc32(head)),
+      crc: CRC32.buf(data, CRC32.buf(head)) >>> 0,
       compression: this.#compress ? DEFLATED : STORED,
       // Zip's first day, in local time as the format has it, so that equal input gives equal bytes.
       mtime: new Date(1980, 0, 1),

@@ -3,8 +3,10 @@
 //   _metadata   a pickled object with the attributes
 //                 features            { name: [(torch dtype, shape, byte offset), ...] }
 //                 total_buffer_size   where the last tensor ends
+
 import { alignUp, concatBytes, newBytes } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
+import { mustCopy } from '../codec/copy-mode.js';
 import { fail, withContext } from '../errors.js';
 import { type CopyOptions, checkNoMeta, copyMode } from '../io/stored-tensor.js';
 import { writeSource } from '../kernel/write.js';
@@ -116,17 +118,15 @@ export function readRayRow(metadata: Uint8Array, buffer: Uint8Array, options: Co
   const copy = copyMode(options.copy);
   const description = describeRayRow(metadata, buffer.length);
   const { buffer: memory, byteOffset: base } = buffer;
-  const staysInPlace = ({ dtype, byteOffset }: Feature): boolean =>
-    copy !== 'always' && (base + byteOffset) % dtypeInfo(dtype).array.BYTES_PER_ELEMENT === 0;
+  const staysInPlace = ({ name, index, dtype, shape, byteOffset }: Feature): boolean => {
+    if ((base + byteOffset) % dtypeInfo(dtype).array.BYTES_PER_ELEMENT === 0) return copy !== 'always';
+    const obstacle = `is not aligned for ${dtype} at offset ${byteOffset} of _buffer`;
+    return !shape.includes(0) && !mustCopy(copy, tensorLabel(name, index), obstacle);
+  };
 
   let copiedBytes = 0;
   for (const feature of description.features) {
-    if (staysInPlace(feature) || feature.shape.includes(0)) continue;
-    if (copy === 'never') {
-      const label = tensorLabel(feature.name, feature.index);
-      fail('COPY_REQUIRED', `${label} is not aligned for ${feature.dtype} at offset ${feature.byteOffset} of _buffer`);
-    }
-    copiedBytes += alignUp(byteLengthOf(feature), COPY_ALIGNMENT);
+    if (!staysInPlace(feature)) copiedBytes += alignUp(byteLengthOf(feature), COPY_ALIGNMENT);
   }
   const copies = newBytes(copiedBytes);
   let copiedEnd = 0;

@@ -24,7 +24,7 @@ import { checkShape, cStrides, formatShape } from '../tensor/shape.js';
 import { type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput } from '../tensor/types.js';
 import { decodeFile } from './decode-file.js';
-import { JsonCursor } from './json-cursor.js';
+import { JsonText } from './json-text.js';
 
 const DTYPE_OF_TAG = new Map<string, DType>([
   ['BOOL', 'bool'],
@@ -67,15 +67,29 @@ export function safetensorsHeadLength(firstBytes: Uint8Array): number {
   return LENGTH_BYTES + length;
 }
 
-function readNumbers(json: JsonCursor): number[] {
+function wellFormed(text: string): string {
+  return text.isWellFormed() ? text : fail('BAD_DATA', `expected a well-formed string; got ${quote(text)}`);
+}
+
+/** As `json.members`, but a key that occurs twice is refused, since one of its values would be lost. */
+function eachMember(json: JsonText, visit: (key: string) => void): void {
+  const seen = new Set<string>();
+  json.members((key) => {
+    if (seen.has(key)) fail('BAD_DATA', `${SUBJECT} has the key ${quote(key)} twice`);
+    seen.add(wellFormed(key));
+    visit(key);
+  });
+}
+
+function readNumbers(json: JsonText): number[] {
   const numbers: number[] = [];
   json.items(() => checkLimit('rank', numbers.push(json.wholeNumber()), 'the length of a list of numbers'));
   return numbers;
 }
 
-function readEntry(json: JsonCursor, name: string, dataOffset: number, head: SafetensorsHead): void {
+function readEntry(json: JsonText, name: string, dataOffset: number, head: SafetensorsHead): void {
   const fields: { tag?: string; shape?: number[]; offsets?: number[] } = {};
-  json.members((key) => {
+  eachMember(json, (key) => {
     if (key === 'dtype') fields.tag = json.string();
     else if (key === 'shape') fields.shape = checkShape(readNumbers(json), 'BAD_DATA');
     else if (key === 'data_offsets') fields.offsets = readNumbers(json);
@@ -101,10 +115,12 @@ function readEntry(json: JsonCursor, name: string, dataOffset: number, head: Saf
   head.tensors.push({ name, dtype, shape, strides: cStrides(shape), byteOffset, byteLength, bigEndian: false });
 }
 
-function readMeta(json: JsonCursor): SafetensorsHead['meta'] {
-  if (json.takeNull()) return undefined;
+function readMeta(json: JsonText): SafetensorsHead['meta'] {
+  if (json.peek() === 'n' && json.value() === null) return undefined;
   const pairs: [string, string][] = [];
-  json.members((key) => checkLimit('tensors', pairs.push([key, json.string()]), `the number of keys in ${META_KEY}`));
+  eachMember(json, (key) =>
+    checkLimit('tensors', pairs.push([key, wellFormed(json.string())]), `the number of keys in ${META_KEY}`),
+  );
   return Object.fromEntries(pairs);
 }
 
@@ -138,9 +154,9 @@ export function parseSafetensorsHead(head: Uint8Array, fileLength: number): Safe
   const dataOffset = safetensorsHeadLength(head);
   const text = decodeUtf8(new ByteReader(head, SUBJECT, LENGTH_BYTES).take(dataOffset - LENGTH_BYTES), SUBJECT);
   checkTensorCount(text);
-  const json = new JsonCursor(text, SUBJECT);
+  const json = new JsonText(text, SUBJECT);
   const result: SafetensorsHead = { tensors: [], skipped: [], meta: undefined };
-  json.members((name) => {
+  eachMember(json, (name) => {
     try {
       if (name === META_KEY) result.meta = readMeta(json);
       else readEntry(json, name, dataOffset, result);
@@ -149,7 +165,7 @@ export function parseSafetensorsHead(head: Uint8Array, fileLength: number): Safe
     }
     checkLimit('tensors', result.tensors.length + result.skipped.length, 'the number of tensors');
   });
-  json.end();
+  if (json.peek() !== undefined) json.refuse('the end');
   checkCoverage([...result.tensors, ...result.skipped], dataOffset, fileLength);
   return result;
 }

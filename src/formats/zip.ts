@@ -1,11 +1,11 @@
 // Finds the members of a zip archive, which fflate then inflates. Its own reader copies stored members, reorders
 // names such as "10" and checks no CRC. https://pkware.cachefly.net/webdocs/casestudies/APPNOTE.TXT, section 4.3.
+import CRC32 from 'crc-32';
 import { Inflate } from 'fflate/browser';
 import { ByteReader } from '../byte-reader.js';
 import { decodeUtf8, newBytes, startsWith } from '../bytes.js';
 import { fail, quote, TensorwireError } from '../errors.js';
 import { checkLimit } from '../limits.js';
-import { crc32 } from './crc32.js';
 
 const LOCAL_HEADER = [0x50, 0x4b, 3, 4];
 const DIRECTORY_ENTRY = [0x50, 0x4b, 1, 2];
@@ -196,7 +196,7 @@ export function memberContent(record: Uint8Array, member: ZipMember): Uint8Array
   if (found !== member.byteLength) {
     fail('BAD_DATA', `expected ${member.byteLength} bytes, found ${found > member.byteLength ? 'more' : found}`);
   }
-  const crc = crc32(bytes);
+  const crc = CRC32.buf(bytes) >>> 0;
   if (crc !== member.crc) {
     fail('CHECKSUM_MISMATCH', `expected the CRC-32 ${member.crc.toString(16)}, found ${crc.toString(16)}`);
   }

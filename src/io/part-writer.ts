@@ -1,8 +1,7 @@
-import { alignUp, encodeUtf8, newBytes } from '../bytes.js';
+import { alignUp, encodeUtf8, newBytes, writeAscii } from '../bytes.js';
 
 /** From this size, passing bytes on as a part of their own is cheaper than copying them. */
 const VIEW_BYTES = 4096;
-const SHORT_TEXT = 64;
 
 /** Little-endian output as parts to be written in order. Small things are gathered; large bytes stay views. */
 export class PartWriter {
@@ -79,14 +78,14 @@ export class PartWriter {
     }
   }
 
-  /** As UTF-8, and always gathered. TextEncoder's fixed cost is many times that of a loop over a short name. */
+  /** Gathers text as UTF-8. */
   text(text: string): void {
-    let codes = text.length > SHORT_TEXT ? 0x80 : 0;
-    for (let i = 0; i < text.length && codes < 0x80; i++) codes |= text.charCodeAt(i);
-    if (codes >= 0x80) this.copy(encodeUtf8(text));
-    else
-      for (let i = 0, mark = this.skip(text.length); i < text.length; i++)
-        this.#gathered[mark + i] = text.charCodeAt(i);
+    const mark = this.skip(text.length);
+    if (writeAscii(text, this.#gathered, mark)) return;
+    // UTF-8 is never shorter than the room already taken.
+    const bytes = encodeUtf8(text);
+    this.skip(bytes.length - text.length);
+    this.#gathered.set(bytes, mark);
   }
 
   finish(): Uint8Array[] {

@@ -2,6 +2,7 @@
 
 import { ByteReader } from '../byte-reader.js';
 import { copyOf } from '../bytes.js';
+import { type CopyMode, mustCopy } from '../codec/copy-mode.js';
 import { fail, TensorwireError } from '../errors.js';
 import { type CopyOptions, copyMode, readStored, type StoredTensor } from '../io/stored-tensor.js';
 import { checkLimit, LIMITS } from '../limits.js';
@@ -99,7 +100,7 @@ class ValueBuilder {
   readonly #buffers: readonly Uint8Array[];
   readonly #exact: boolean;
   readonly #lenient: boolean;
-  readonly #copy: CopyOptions['copy'];
+  readonly #copy: CopyMode;
   readonly #budget: Budget;
   /** Counts the result with its shared references written out, as whoever walks it will meet it. */
   readonly #tally = new ValueTally('the pickle');
@@ -240,8 +241,8 @@ class ValueBuilder {
   #tensor(bytes: Uint8Array, stored: StoredTensor, isOutOfBand: boolean): Tensor {
     this.#budget.spend(stored.shape.length * VALUE_BYTES);
     this.#tally.add(tensorWeight(stored.shape.length));
-    if (this.#copy === 'never' && !isOutOfBand && stored.byteLength > 0 && bytes.buffer !== this.#pickle.buffer) {
-      fail('COPY_REQUIRED', 'protocol 2 stores an array as text, so it cannot be a view');
+    if (!isOutOfBand && stored.byteLength > 0 && bytes.buffer !== this.#pickle.buffer) {
+      mustCopy(this.#copy, 'an array', 'is stored as text under protocol 2');
     }
     return readStored(bytes, stored, this.#copy);
   }

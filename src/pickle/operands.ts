@@ -1,29 +1,18 @@
 // Reads the operands that take more than one step: text, lines and integers of any width.
 import type { ByteReader } from '../byte-reader.js';
-import { decodeUtf8 } from '../bytes.js';
+import { decodeUtf8, readAscii } from '../bytes.js';
 import { fail, quote } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { pyInt } from './python-value.js';
 
-/** Up to this length, building an ASCII string by hand beats the fixed cost of a TextDecoder call. */
-const SHORT_TEXT = 48;
-/** One array for each length, since `apply` takes all of an array. */
-const scratchCodes: number[][] = [];
-
+/** Reads `length` bytes of UTF-8. */
 export function readText(reader: ByteReader, length: number): string {
   const { bytes } = reader;
   const start = reader.skip(length);
-  if (length <= SHORT_TEXT) {
-    scratchCodes[length] ??= new Array<number>(length).fill(0);
-    const codes = scratchCodes[length];
-    let allBits = 0;
-    for (let i = 0; i < length; i++) {
-      codes[i] = bytes[start + i];
-      allBits |= codes[i];
-    }
-    if (allBits < 0x80) return String.fromCharCode.apply(null, codes);
-  }
-  return decodeUtf8(bytes.subarray(start, start + length), `the pickled string at offset ${start}`);
+  return (
+    readAscii(bytes, start, length) ??
+    decodeUtf8(bytes.subarray(start, start + length), `the pickled string at offset ${start}`)
+  );
 }
 
 /** Python 2's `str` held both. ASCII is text, as Python 3 reads it; anything else, which that refuses, is bytes. */
@@ -32,6 +21,7 @@ export function readTextOrBytes(reader: ByteReader, length: number): string | Ui
   return bytes.every((byte) => byte < 0x80) ? decodeUtf8(bytes, 'a pickled string') : bytes;
 }
 
+/** Reads text up to a line feed, and passes that. */
 export function readLine(reader: ByteReader): string {
   const end = reader.bytes.indexOf(0x0a, reader.position);
   const line = readText(reader, end < 0 ? reader.remaining + 1 : end - reader.position);

@@ -5,6 +5,8 @@ import { Op } from './opcodes.js';
 import { ValueTally, Weight } from './value-tally.js';
 
 const PROTOCOL = 5;
+/** The text that is written with a length of one byte. */
+const SHORT_ASCII = /^[^\x80-\uffff]{0,255}$/;
 /** The opcode and the length that precede a bytearray's contents. */
 const BYTEARRAY_PREFIX_BYTES = 9;
 const TUPLE_OPCODES = [Op.TUPLE, Op.TUPLE1, Op.TUPLE2, Op.TUPLE3, Op.EMPTY_TUPLE];
@@ -12,12 +14,6 @@ const TUPLE_OPCODES = [Op.TUPLE, Op.TUPLE1, Op.TUPLE2, Op.TUPLE3, Op.EMPTY_TUPLE
 /** Pickle's floats are big-endian, unlike all else that it writes. */
 const floatBytes = /* @__PURE__ */ new Uint8Array(8);
 const floatView = /* @__PURE__ */ new DataView(floatBytes.buffer);
-
-function isShortAscii(text: string): boolean {
-  if (text.length > 0xff) return false;
-  for (let i = 0; i < text.length; i++) if (text.charCodeAt(i) >= 0x80) return false;
-  return true;
-}
 
 /** Writes opcodes of protocol 5. It counts as the reader does, and so writes nothing that is past the reader's caps. */
 export class PickleWriter {
@@ -79,7 +75,7 @@ export class PickleWriter {
   }
 
   text(value: string): void {
-    if (isShortAscii(value)) {
+    if (SHORT_ASCII.test(value)) {
       this.push(Op.SHORT_BINUNICODE, value.length, 1);
       this.#out.text(value);
       return;

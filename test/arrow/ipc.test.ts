@@ -48,8 +48,8 @@ test.each(['stream', 'file'])('every proper prefix of a %s is refused', (format)
 });
 
 test('text, zeros, and a body length raised by 16 are refused', () => {
-  expect(() => readArrow(Buffer.from('id,label\n1,2\n'))).toThrow(refusal('BAD_DATA', /expected an Arrow stream/));
-  expect(() => readArrow(new Uint8Array(64))).toThrow(refusal('BAD_DATA', /no Arrow schema/));
+  expect(() => readArrow(Buffer.from('id,label\n1,2\n'))).toThrow(refusal('BAD_DATA', /expected an Arrow message/));
+  expect(() => readArrow(new Uint8Array(64))).toThrow(refusal('BAD_DATA', /expected an Arrow schema/));
   const bytes = writeArrow(batches);
   const view = new DataView(bytes.buffer);
   view.setUint32(232, view.getUint32(232, true) + 16, true);
@@ -67,7 +67,7 @@ test('a footer may not list a record batch twice', () => {
   const bytes = writeArrow(batches, { format: 'file' });
   const lastBlock = bytes.length - 10 - 24;
   bytes.copyWithin(lastBlock, lastBlock - 24, lastBlock);
-  expect(() => readArrow(bytes)).toThrow(refusal('BAD_DATA', /record batch 1 at offset/));
+  expect(() => readArrow(bytes)).toThrow(refusal('BAD_DATA', /within one that ends at/));
 });
 
 test('big-endian values and offsets are turned round', () => {

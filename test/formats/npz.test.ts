@@ -1,7 +1,6 @@
 import { deflateRawSync, crc32 as zlibCrc } from 'node:zlib';
 import { decodeNpz, decodeSafetensors, encodeNpy, encodeNpz, encodeSafetensors } from 'tensorwire/formats';
 import { expect, test } from 'vitest';
-import { crc32 } from '../../src/formats/crc32.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
 
@@ -42,13 +41,6 @@ function zip(members, { wide = false, comment = '', count = members.length } = {
   );
   return Buffer.concat([...body, ...directory, ...(wide ? [end64, locator] : []), end, Buffer.from(comment)]);
 }
-
-test("the CRC is zlib's, at every length and across pieces", () => {
-  const bytes = seeded(1).bytes(70);
-  for (let cut = 0; cut <= bytes.length; cut++) {
-    expect(crc32(bytes.subarray(cut), crc32(bytes.subarray(0, cut)))).toBe(zlibCrc(bytes));
-  }
-});
 
 test.each([false, true])('keeps names in order, and gives equal bytes for equal input (compress: %s)', (compress) => {
   const names = ['z', '10', '2', '__proto__', '', 'a/b', '../c', 'd.npy', '画像'];

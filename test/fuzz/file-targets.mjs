@@ -1,6 +1,5 @@
 // safetensors, npy and npz.
-import { deflateRawSync } from 'node:zlib';
-import { crc32 } from '../../src/formats/crc32.ts';
+import { crc32, deflateRawSync } from 'node:zlib';
 import {
   decodeNpy,
   decodeNpz,

@@ -1,9 +1,9 @@
 // Turns a blob's nested unions into values. Each array must be read in order with nothing read twice, as pyarrow
 // writes it, so time and memory are linear in the blob's size.
 
-import { checkSpans } from '../../arrow-ipc/record-batch.js';
-import { decodeUtf8 } from '../../bytes.js';
-import { IpcKind, type IpcMessage } from '../../codec/ipc.js';
+import { decodeUtf8, readAscii } from '../../bytes.js';
+import { mustCopy } from '../../codec/copy-mode.js';
+import { checkSpans, IpcKind, type IpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import type { CopyOptions } from '../../io/stored-tensor.js';
 import { PyFloat, PyTuple, type PyValue, unreadFor } from '../../pickle/python-value.js';
@@ -14,8 +14,6 @@ import { isTensor, restoreCustom } from './custom-types.js';
 import { type Column, type Plan, UNION } from './plan.js';
 import { Tag, TYPE_KEY } from './tags.js';
 
-/** Up to this length, a loop over ASCII beats the fixed cost of TextDecoder, and V8 builds a flat string. */
-const SHORT_TEXT = 12;
 const KEYS_KEPT = 64;
 const LONGEST_KEY_KEPT = 64;
 
@@ -34,12 +32,10 @@ function isAsciiOf(text: string, bytes: Uint8Array, start: number, length: numbe
 }
 
 function readText(bytes: Uint8Array, start: number, length: number): string {
-  let text = '';
-  if (length <= SHORT_TEXT) {
-    for (let at = start; at < start + length && bytes[at] <= 0x7f; at++) text += String.fromCharCode(bytes[at]);
-  }
-  if (text.length === length) return text;
-  return decodeUtf8(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length), 'a string in the pyarrow blob');
+  return (
+    readAscii(bytes, start, length) ??
+    decodeUtf8(new Uint8Array(bytes.buffer, bytes.byteOffset + start, length), 'a string in the pyarrow blob')
+  );
 }
 
 export interface ReadOptions extends CopyOptions {
@@ -220,7 +216,8 @@ export class ValueReader {
     if (this.#options.copy !== 'never' || !isTensor(value)) return value;
     if (value.data.length === 0 || value.data.buffer === this.#body.buffer) return value;
     const array = value.dtype + formatShape(value.shape);
-    return fail('COPY_REQUIRED', `${array} is unaligned, big-endian or in Fortran order, so it cannot be a view`);
+    mustCopy(this.#options.copy, array, 'is unaligned, big-endian or in Fortran order');
+    return value;
   }
 
   #bit(start: number, index: number): boolean {

@@ -1,5 +1,5 @@
-// Parses JSON as Python does. `JSON.parse` would turn 1.0 into 1 and round an id beyond 2^53, and cannot start in the
-// middle of a text, which a file too long for one string needs.
+// Parses JSON as Python does. `JSON.parse` would turn 1.0 into 1, round an id beyond 2^53, move keys such as "2" to the
+// front and hide a key that occurs twice. It also cannot start in the middle of a text, or stop at a limit.
 import { fail, quote } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { PyFloat } from '../pickle/python-value.js';
@@ -36,13 +36,20 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
 
 /** A window on a long text, and a position in it. */
 export class JsonText {
-  text = '';
+  text: string;
   position = 0;
   /** Whether `text` reaches the end of the file. */
-  isComplete = false;
+  isComplete: boolean;
   #linesDropped = 0;
   #columnsDropped = 0;
-  #isSkipping = false;
+  readonly #subject: string | undefined;
+
+  /** A whole text, which `subject` names in errors, must be strict JSON. Without one, text comes through `advance`. */
+  constructor(text?: string, subject?: string) {
+    this.text = text ?? '';
+    this.isComplete = text !== undefined;
+    this.#subject = subject;
+  }
 
   /** Drops what lies before `position`, and appends `more`. */
   advance(more: string): void {
@@ -73,29 +80,60 @@ export class JsonText {
     return true;
   }
 
+  /** Calls `visit` at each item of an array. It must consume the item. */
+  items(visit: () => void): void {
+    if (!this.take('[')) this.refuse('"["');
+    if (this.take(']')) return;
+    do visit();
+    while (this.takeSeparator(']'));
+  }
+
+  /** Calls `visit` with each name of an object, in order. It must consume the value. */
+  members(visit: (name: string) => void): void {
+    if (!this.take('{')) this.refuse('"{"');
+    if (this.take('}')) return;
+    do {
+      const name = this.string('a name in double quotes');
+      if (!this.take(':')) this.refuse('":"');
+      visit(name);
+    } while (this.takeSeparator('}'));
+  }
+
   value(depth = 1): JsonValue {
     const first = this.peek();
-    if (first === '"') return this.#string();
-    if (first !== '[' && first !== '{') return this.#scalar();
+    if (first !== '[' && first !== '{') return first === '"' ? this.string() : this.#scalar();
     checkLimit('nesting', depth, 'the depth of a value');
-    this.position++;
-    return first === '[' ? this.#array(depth) : this.#object(depth);
+    const value = first === '[' ? ([] as JsonValue[]) : new Map<string, JsonValue>();
+    if (Array.isArray(value)) this.items(() => value.push(this.value(depth + 1)));
+    else this.members((name) => value.set(name, this.value(depth + 1)));
+    return value;
   }
 
   /** Checks and passes over one value, in memory that does not grow with it. */
-  skip(): void {
-    this.#isSkipping = true;
-    try {
-      this.value();
-    } finally {
-      this.#isSkipping = false;
+  skip(depth = 1): void {
+    const first = this.peek();
+    if (first !== '[' && first !== '{') this.value();
+    else {
+      checkLimit('nesting', depth, 'the depth of a value');
+      this[first === '[' ? 'items' : 'members'](() => this.skip(depth + 1));
     }
+  }
+
+  /** Past 2^53 the number is rounded, and so still fails any check against real bytes. */
+  wholeNumber(): number {
+    const isDigit = /\d/.test(this.peek() ?? '');
+    const start = this.position;
+    const value = isDigit ? this.#scalar() : undefined;
+    if (typeof value !== 'object' && value !== undefined && this.position - start <= 20) return Number(value);
+    this.position = start;
+    return this.refuse('a whole number');
   }
 
   refuse(expected: string): never {
     const found = this.text.slice(this.position, this.position + 2 * LONGEST_WORD);
     if (found.length < 2 * LONGEST_WORD && !this.isComplete) throw NEEDS_MORE_TEXT;
-    const problem = `${this.place()}: expected ${expected}`;
+    const problem = `${this.#subject ? `${this.#subject}, ` : ''}${this.place()}: expected ${expected}`;
+    if (found === '' && this.#subject) fail('BAD_DATA', `${problem}, found the end`);
     if (found === '') fail('TRUNCATED', `${problem}, found the end of the file`);
     const hint =
       /^[\]}]/.test(found) && this.text.slice(0, this.position).trimEnd().endsWith(',')
@@ -119,36 +157,14 @@ export class JsonText {
     return { line, column: this.position - lineStart + 1 };
   }
 
-  #array(depth: number): JsonValue[] {
-    const items: JsonValue[] = [];
-    if (this.take(']')) return items;
-    do {
-      const item = this.value(depth + 1);
-      if (!this.#isSkipping) items.push(item);
-    } while (this.takeSeparator(']'));
-    return items;
-  }
-
-  #object(depth: number): Map<string, JsonValue> {
-    const members = new Map<string, JsonValue>();
-    if (this.take('}')) return members;
-    do {
-      if (this.peek() !== '"') this.refuse('a name in double quotes');
-      const name = this.#string();
-      if (!this.take(':')) this.refuse('":"');
-      const item = this.value(depth + 1);
-      if (!this.#isSkipping) members.set(name, item);
-    } while (this.takeSeparator('}'));
-    return members;
-  }
-
   #plainEnd(start: number): number {
     PLAIN_TEXT.lastIndex = Math.min(start, this.text.length);
     PLAIN_TEXT.test(this.text);
     return PLAIN_TEXT.lastIndex;
   }
 
-  #string(): string {
+  string(expected = 'a string'): string {
+    if (this.peek() !== '"') this.refuse(expected);
     const { text, position: start } = this;
     let end = this.#plainEnd(start + 1);
     const hasEscapes = text.charCodeAt(end) === BACKSLASH;
@@ -172,7 +188,8 @@ export class JsonText {
     const end = match ? NUMBER.lastIndex : this.position;
     if (end + LONGEST_WORD > this.text.length && !this.isComplete) throw NEEDS_MORE_TEXT;
     if (!match) {
-      const [word, value] = WORDS.find(([word]) => this.text.startsWith(word, end)) ?? this.refuse('a value');
+      const words = this.#subject ? WORDS.slice(0, 3) : WORDS;
+      const [word, value] = words.find(([word]) => this.text.startsWith(word, end)) ?? this.refuse('a value');
       this.position += word.length;
       return value;
     }
