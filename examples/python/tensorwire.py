@@ -1,293 +1,1320 @@
-"""Reads and writes tensorwire's native format. Copy this file into your project.
+"""Reads and writes tensorwire messages: batches of named tensors that JavaScript reads and writes too.
 
-    batch = tensorwire.decode(data)  # a dict of numpy arrays and lists of them, with .meta
     data = tensorwire.encode({"x": array, "boxes": [a, b]}, meta={"step": 7})
+    batch = tensorwire.decode(data)  # a dict of numpy arrays and lists of them, with .meta
 
-It needs pyarrow and numpy. torch, xxhash (checksums) and ml_dtypes (bfloat16 and float8 in numpy) are optional.
-Bad data raises ValueError. docs/format.md specifies the bytes. MIT licence.
+It needs only numpy. torch, pyarrow (Tables, and what other Arrow libraries wrote), xxhash (checksums) and ml_dtypes
+(bfloat16 and float8 in numpy) are imported when first used. Bad data raises ValueError. MIT licence.
+
+This is the package as one file, to copy into a project; only tensorwire.torch is left out. It is made by
+python/single_file.py, so change the modules in python/src/tensorwire and not this file.
 """
 
 from __future__ import annotations
 
+import ctypes
+import errno
+import importlib
+import io
 import json
 import math
+import mmap
 import os
 import re
-import shutil
+import stat
 import struct
+import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from decimal import Decimal
-from itertools import islice
-from typing import Any, BinaryIO, Literal
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby
+from json.encoder import encode_basestring
+from types import SimpleNamespace
+from typing import Any, BinaryIO, Dict, Literal, NoReturn, Tuple, TypeVar
 
 import numpy as np
-import pyarrow as pa
 
-__all__ = ["SCHEMA", "Batch", "decode", "encode", "from_table", "read", "to_table", "write"]
+# ----------------------------------------------------------------------------------------------------------------------
+# Optional imports, warnings and a small cache.
 
-SCHEMA = pa.schema([("_buffer", pa.binary()), ("_metadata", pa.binary())])
-Checksum = Literal["auto", "require", "skip"]
-
-# Bytes in an element, in the order of the dtype codes.
-_SIZES = {
-    "bool": 1, "uint8": 1, "uint16": 2, "uint32": 4, "uint64": 8, "int8": 1, "int16": 2, "int32": 4, "int64": 8,
-    "float8_e4m3fn": 1, "float8_e5m2": 1, "float16": 2, "bfloat16": 2, "float32": 4, "float64": 8,
-    "complex64": 8, "complex128": 16,
-}  # fmt: skip
-_DTYPES = list(_SIZES)
-_HEAD, _TENSOR, _DIM, _ENTRY = "<4sHHQQQIIIIII", "<QIHH", "<Q", "<Ii"
-_MAGIC, _VERSION, _SUMMED, _LONE, _ALIGNMENT = b"TWIR", 1, 3, -1, 16
-_END_MARKER = b"\xff\xff\xff\xff\0\0\0\0"
-_MAX_BYTES, _MAX_RANK, _MAX_DEPTH, _MAX_SAFE_INTEGER = 2**31 - 1, 64, 100, 2**53 - 1
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
-class Batch(dict):
+def import_extra(name: str, purpose: str) -> Any:
+    """Imports an optional package, or says what needs it."""
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise ImportError(f"tensorwire needs {name} {purpose}: pip install {name}", name=name) from error
+
+
+def warn(message: str) -> None:
+    """Warns at the line that called into this package, since Python shows a warning once for each line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] == __name__.split(".")[0]:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+class Memo(Dict[Key, Value]):
+    """Remembers a function's latest results. Unlike `lru_cache`, cloudpickle can send it to Ray's workers by value."""
+
+    def __init__(self, make: Callable[[Key], Value], size: int = 256) -> None:
+        self.make = make
+        self.size = size
+
+    def __missing__(self, key: Key) -> Value:
+        value = self.make(key)
+        if len(self) >= self.size:
+            self.clear()
+        self[key] = value
+        return value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memo, (self.make, self.size)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# What the readers return.
+
+
+class Batch(Dict[str, Any]):
     """Names, in order, to a tensor or a list of tensors. `meta` is a JSON value, or None."""
 
     meta: Any = None
 
+    def __copy__(self) -> Batch:
+        # torch's default collate copies the first sample and replaces its items. This call, by way of `copy.copy`,
+        # is the only sign of that which does not need torch to be imported and patched beforehand.
+        caller = sys._getframe(1).f_back
+        place = caller and (caller.f_globals.get("__name__"), caller.f_code.co_name)
+        if self.meta is not None and place == ("torch.utils.data._utils.collate", "collate"):
+            warn(
+                "torch's default collate keeps only the first sample's meta. Pass collate_fn=tensorwire.torch.collate "
+                "to keep every sample's, or return dict(batch) from the dataset to leave meta out"
+            )
+        clone = type(self).__new__(type(self))
+        clone.update(self)
+        vars(clone).update(vars(self))
+        return clone
 
-def _require(condition: object, message: str) -> None:
-    if not condition:
-        raise ValueError(message)
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The checksums of a message. The payload's is stored in the offset table, and the table's own covers it.
+
+Checksum = Literal["auto", "require", "skip"]
+CHECKSUMMED = 3
 
 
-def _xxh3(data: Any) -> int:
-    import xxhash
+def with_checksums(table: bytes, payload_parts: Iterable[Any]) -> bytes:
+    """The table, with the checksums of itself and of the payload."""
+    xxhash = import_extra("xxhash", "for checksums")
+    payload_sum = xxhash.xxh3_64()
+    for part in payload_parts:
+        payload_sum.update(part)
+    covered = struct.pack("<Q", payload_sum.intdigest()) + table[24:]
+    return table[:6] + struct.pack("<HQ", CHECKSUMMED, xxhash.xxh3_64_intdigest(covered)) + covered
 
-    return xxhash.xxh3_64_intdigest(data)
+
+def verify_checksums(table: bytes, payload: Any, mode: Checksum) -> None:
+    """Refuses flags that are unknown, and whatever `mode` says to refuse."""
+    flags, table_sum, payload_sum = struct.unpack_from("<HQQ", table, 6)
+    if flags != CHECKSUMMED and (flags or table_sum or payload_sum):
+        raise ValueError(f"the flags {flags} of the offset table are unknown or damaged")
+    if not flags and mode == "require":
+        raise ValueError("the batch has no checksum, and checksum is 'require'")
+    if not flags or mode == "skip":
+        return
+    try:
+        digest = import_extra("xxhash", "for checksums").xxh3_64_intdigest
+    except ImportError:
+        if mode == "require":
+            raise
+        warn("checksums are not verified, because xxhash is not installed")
+        return
+    for part, stored, data in (("offset table", table_sum, table[16:]), ("payload", payload_sum, payload)):
+        if digest(data) != stored:
+            raise ValueError(f"the checksum does not match: the {part} is damaged")
 
 
-def _key_order(key: str) -> int:
+# ----------------------------------------------------------------------------------------------------------------------
+# Where everything lies in a message. docs/format.md specifies it.
+#
+# The Arrow framing is a fixed template in which only lengths change, so it takes no Arrow library to write or to read.
+
+# The offset table: magic, version, flags, two checksums, the payload's length, five counts and a zero.
+TABLE_HEAD = "<4sHHQQQIIIIII"
+TABLE_HEAD_BYTES = 56
+# A tensor's offset in the payload, the index of its first dim, its dtype code and its rank.
+TENSOR_RECORD = "<QIHH"
+TABLE_MAGIC = b"TWIR"
+TABLE_VERSION = 1
+# The length that an entry states for a tensor that is not in a list.
+LONE = 0xFFFFFFFF
+
+
+def words(*values: int) -> bytes:
+    return struct.pack(f"<{len(values)}I", *values)
+
+
+CONTINUATION = b"\xff\xff\xff\xff"
+END_MARKER = CONTINUATION + bytes(4)
+SCHEMA_MESSAGE = CONTINUATION + words(
+    184, 16, 0x000C000A, 0x000A0008, 4,  # length; root; vtable of Message
+    12, 16, 0x00010004,  # Message: V5, a Schema
+    0x00080008, 0x00040000, 8, 4, 2, 24, 40,  # Schema: little-endian, two fields
+    0x00140010, 0x00100004, 0x00080011, 0x000C0000,  # vtable of Field
+    16, 48, 36, 36, 0x0401, 36, 40, 16, 16, 0x0401,  # each Field: nullable, Binary
+    0x00040004, 4, 0,  # the Binary type; no children
+) + words(7) + b"_buffer\0" + words(9) + b"_metadata" + bytes(35)  # fmt: skip
+# The same schema as JavaScript writes it in Arrow's file form, where it follows 8 bytes of magic.
+FILE_SCHEMA_MESSAGE = CONTINUATION + words(
+    240, 20, 0x0018000C, 0x0010000C, 0x00040014, 0,  # length; root; vtable of Message
+    16, 0, 0, 4, 1, 12,  # Message: V5, a Schema
+    0x00080008, 0x00040000, 8, 4, 2, 24, 84,  # Schema: little-endian, two fields
+    0x00180010, 0x00080004, 0x0010000C, 0x00140000, 16, 20, 1, 4, 24, 24,  # a Field: nullable, Binary
+    7, 0x6675625F, 0x00726566, 0x00040004, 4, 0,  # "_buffer"; its type; no children
+    0x00180010, 0x00080004, 0x0010000C, 0x00140000, 16, 20, 1, 4, 28, 28,  # the second Field
+    9, 0x74656D5F, 0x74616461, 0x00040061, 4, 6, 0,  # "_metadata"
+) + bytes(36)  # fmt: skip
+
+# The constant parts of a record batch's header: before the body's length, then before each column's data buffer.
+RECORD_START = CONTINUATION + words(216, 16, 0x0018000C, 0x000A0008, 0x00100004, 12, 32, 0x00030004, 0)
+RECORD_MIDDLE = words(
+    0x0014000A, 0x000C0004, 16, 12, 1, 0, 12, 48,  # RecordBatch: one row
+    0, 2, 1, 0, 0, 0, 1, 0, 0, 0,  # two columns of one row and no nulls
+    0, 6, 0, 0, 0, 0, 0, 0, 8, 0,  # six buffers; the validity and offsets of _buffer
+)  # fmt: skip
+RECORD_END = words(8, 0, 0, 0, 8, 0, 8, 0, 16, 0)  # the validity and offsets of _metadata, and its data's offset
+
+# A record is one batch of a stream: the header, the columns' Arrow offsets, the table and the payload.
+RECORD_HEADER_BYTES = 224
+RECORD_HEAD_BYTES = 240
+TABLE_AT = len(SCHEMA_MESSAGE) + RECORD_HEAD_BYTES
+
+
+def payload_start(table_bytes: int) -> int:
+    """Where the payload starts in a record."""
+    return (RECORD_HEAD_BYTES + table_bytes + 63) & -64
+
+
+def record_head(table_bytes: int, payload_bytes: int) -> bytes:
+    """The bytes of a record that come before its table."""
+    payload_at = payload_start(table_bytes) - RECORD_HEADER_BYTES
+    return struct.pack(
+        "<40sQ112sQQ40sQ4xI4xI",
+        RECORD_START, payload_at + ((payload_bytes + 63) & -64),
+        RECORD_MIDDLE, payload_at, payload_bytes,
+        RECORD_END, table_bytes,
+        payload_bytes, table_bytes,
+    )  # fmt: skip
+
+
+def own_lengths(header: bytes) -> tuple[int, int] | None:
+    """The lengths of the table and the payload, if the header of a record batch is in tensorwire's own framing."""
+    payload_bytes, table_bytes = struct.unpack_from("<I44xI", header, 168)
+    return (table_bytes, payload_bytes) if record_head(table_bytes, payload_bytes).startswith(header) else None
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The caps on input. They are JavaScript's, and docs/limits.md explains them.
+
+MAX_MESSAGE_BYTES = 2**31 - 1
+MAX_TABLE_BYTES = 100_000_000
+MAX_TENSORS = 2**20
+MAX_RANK = 64
+MAX_SAFE_INTEGER = 2**53 - 1
+MAX_META_DEPTH = 100
+MAX_META_VALUES = 2**22
+
+
+def check_counts(table_bytes: int, name_count: int, tensor_count: int) -> None:
+    """Refuses an offset table that is too long, or has too many names or tensors."""
+    if table_bytes > MAX_TABLE_BYTES:
+        raise ValueError(f"the names, shapes and meta take {table_bytes} bytes, past the limit of {MAX_TABLE_BYTES}")
+    if name_count > MAX_TENSORS or tensor_count > MAX_TENSORS:
+        raise ValueError(f"the batch has {name_count} names and {tensor_count} tensors; the limit is {MAX_TENSORS}")
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Files mapped into memory.
+
+
+class PosixMapping:
+    """A mapping that lasts as long as the arrays on it.
+
+    Before Python 3.13, `mmap.mmap` holds a file descriptor, so keeping views on a thousand files would use them all up.
+    """
+
+    def __init__(self, descriptor: int, size: int, is_writable: bool) -> None:
+        libc = ctypes.CDLL(None, use_errno=True)
+        libc.mmap.restype = ctypes.c_ssize_t
+        access = (
+            (mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE) if is_writable else (mmap.PROT_READ, mmap.MAP_SHARED)
+        )
+        address = libc.mmap(None, ctypes.c_size_t(size), *access, descriptor, ctypes.c_long(0))
+        if address == -1:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        pointer = ctypes.c_void_p(address)
+        unmap: Any = weakref.finalize(self, libc.munmap, pointer, ctypes.c_size_t(size))
+        unmap.atexit = False  # other exit handlers may still use the arrays
+        data = (pointer.value, not is_writable)
+        self.__array_interface__ = {"version": 3, "typestr": "|u1", "shape": (size,), "data": data}
+
+
+def map_file(file: io.BufferedReader, is_writable: bool) -> Any:
+    """A file's bytes as an array, or None for a pipe, a device or an empty file. Writes never reach the file."""
+    status = os.fstat(file.fileno())
+    if not stat.S_ISREG(status.st_mode) or status.st_size == 0:
+        return None
+    if sys.platform == "win32":
+        access = mmap.ACCESS_COPY if is_writable else mmap.ACCESS_READ
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=access), np.uint8)
+    try:
+        return np.asarray(PosixMapping(file.fileno(), status.st_size, is_writable))
+    except OSError as error:
+        if error.errno == errno.ENODEV:  # this file system cannot map
+            return None
+        raise
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Where a reader's bytes come from: memory, a mapped file, or anything that is read in order.
+
+
+class MemorySource:
+    """Gives views on an array of bytes."""
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.position = 0
+
+    def take_some(self, count: int) -> Any:
+        """The next `count` bytes as an array, or fewer where the data ends."""
+        part = self.array[self.position : self.position + count]
+        self.position += len(part)
+        return part
+
+
+class StreamSource:
+    """Reads a binary file, pipe or socket, never further than it is asked to, into new memory each time."""
+
+    def __init__(self, stream: Any, is_writable: bool) -> None:
+        if isinstance(stream, io.TextIOBase):
+            raise TypeError("the file is open as text; open it with 'rb', or use its .buffer")
+        self.stream = stream
+        self.read_into: Any = getattr(stream, "recv_into", None) or getattr(stream, "readinto", self.read_and_copy)
+        self.is_writable = is_writable
+        self.position = 0
+
+    def read_and_copy(self, target: memoryview) -> int:
+        chunk = self.stream.read(len(target))
+        target[: len(chunk)] = chunk
+        return len(chunk)
+
+    def take_some(self, count: int) -> Any:
+        """The next `count` bytes as an array, or fewer where the stream ends."""
+        array = np.empty(count, np.uint8)  # its pages are not committed until bytes arrive
+        target, filled = array.data, 0
+        while filled < count:
+            received = self.read_into(target[filled:])
+            if received is None:
+                raise BlockingIOError("read() needs a blocking file or socket")
+            if received == 0:
+                break
+            filled += received
+        self.position += filled
+        array.flags.writeable = self.is_writable
+        return array[:filled]
+
+
+def take(source: MemorySource | StreamSource, count: int, max_bytes: int = MAX_MESSAGE_BYTES) -> Any:
+    """Exactly `count` bytes. A length past `max_bytes` is refused before any memory is set aside for it."""
+    if not 0 <= count <= max_bytes:
+        raise ValueError(f"the stream states {count} bytes at byte {source.position}; the limit is {max_bytes}")
+    part = source.take_some(count)
+    if len(part) < count:
+        missing = f"at least {count - len(part)} bytes more, and an end marker"
+        raise ValueError(f"the stream ends early, at byte {source.position}; expected {missing}")
+    return part
+
+
+def byte_array(data: Any, is_writable: bool) -> Any:
+    """The bytes of any buffer as an array. It is writable only if the buffer is and `is_writable` says so."""
+    array = np.frombuffer(data, np.uint8)
+    if not is_writable:
+        array.flags.writeable = False
+    return array
+
+
+def open_source(source: Any, is_writable: bool, closing: ExitStack) -> MemorySource | StreamSource:
+    """The source for a path, a buffer, a binary file or a socket. A file that it opens is closed by `closing`."""
+    if isinstance(source, (str, os.PathLike)):
+        file = closing.enter_context(open(source, "rb"))  # noqa: SIM115
+        array = map_file(file, is_writable)
+        return StreamSource(file, is_writable) if array is None else MemorySource(array)
+    try:
+        memoryview(source).release()
+    except TypeError:
+        if hasattr(source, "read") or hasattr(source, "recv_into"):
+            return StreamSource(source, is_writable)
+        raise TypeError(f"expected bytes, a path, a binary file or a socket; got {type(source).__name__}") from None
+    return MemorySource(byte_array(source, is_writable))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The headers of Arrow messages: ff ff ff ff, a length, and a FlatBuffer that pyarrow interprets.
+#
+# pyarrow lets a buffer run past its message, and takes four zeros for an end marker, so lengths are checked here first.
+# Slot numbers follow https://github.com/apache/arrow/blob/main/format/Message.fbs.
+
+PREFIX_BYTES = 8
+RECORD_BATCH = 3
+
+
+def read_header(source: MemorySource | StreamSource, max_bytes: int, prefix: bytes | None = None) -> bytes:
+    """The next header with its prefix, or the end marker. `prefix` is given if it has been read already."""
+    prefix = bytes(source.take_some(PREFIX_BYTES)) if prefix is None else prefix
+    if not CONTINUATION.startswith(prefix[:4]):
+        place = f"at byte {source.position - len(prefix)}"
+        raise ValueError(f"expected an Arrow message, ff ff ff ff, {place}; found {prefix[:4].hex(' ')}")
+    if len(prefix) < PREFIX_BYTES:
+        raise ValueError(f"the stream ends early, at byte {source.position}; expected a message or an end marker")
+    length = int.from_bytes(prefix[4:], "little")
+    return prefix + bytes(take(source, length, min(max_bytes, MAX_TABLE_BYTES))) if length else prefix
+
+
+class HeaderFields:
+    """The length of a message's body and, for a record batch, its nodes and buffers as pairs of numbers."""
+
+    def __init__(self, header: bytes) -> None:
+        self.header = header
+        try:
+            message = self.follow(PREFIX_BYTES)
+            self.body_bytes = self.number("<q", self.slot(message, 3))
+            is_batch = self.number("<B", self.slot(message, 1)) == RECORD_BATCH
+            batch = self.follow(self.slot(message, 2))
+            self.nodes, self.buffers = (self.pairs(self.slot(batch, slot)) if is_batch else [] for slot in (1, 2))
+        except struct.error as error:
+            raise ValueError(f"an Arrow header is damaged: {error}") from None
+        if any(min(at, length) < 0 or at + length > self.body_bytes for at, length in self.buffers):
+            raise ValueError(f"a column's buffer lies outside its body of {self.body_bytes} bytes")
+
+    def number(self, form: str, at: int) -> int:
+        return int(struct.unpack_from(form, self.header, at)[0]) if at else 0
+
+    def follow(self, at: int) -> int:
+        return at + self.number("<I", at)
+
+    def slot(self, table: int, slot: int) -> int:
+        """Where a table's field lies, or 0 if it is absent."""
+        vtable = table - self.number("<i", table)
+        offset = self.number("<H", vtable + 4 + 2 * slot) if 4 + 2 * slot < self.number("<H", vtable) else 0
+        return offset and table + offset
+
+    def pairs(self, at: int) -> list[tuple[int, int]]:
+        vector = self.follow(at)
+        return list(struct.iter_unpack("<qq", self.header[vector + 4 : vector + 4 + 16 * self.number("<I", vector)]))
+
+
+class CheckedStream:
+    """A file for pyarrow that gives one stream's messages as views. `headers` are those that have been read already."""
+
+    closed = False
+
+    def __init__(self, source: MemorySource | StreamSource, headers: list[bytes], max_bytes: int) -> None:
+        self.pieces = self.read_pieces(source, headers, max_bytes)
+        self.piece = memoryview(b"")
+        self.source_error: OSError | None = None
+
+    def read_pieces(self, source: MemorySource | StreamSource, headers: list[bytes], max_bytes: int) -> Iterator[Any]:
+        try:
+            while (header := headers.pop(0) if headers else read_header(source, max_bytes)) != END_MARKER:
+                self.fields = HeaderFields(header)
+                yield header
+                if self.fields.body_bytes:
+                    yield take(source, self.fields.body_bytes, max_bytes)
+        except OSError as error:
+            self.source_error = error
+            raise
+        yield END_MARKER
+
+    def read(self, count: int) -> memoryview:
+        if count and not self.piece:
+            self.piece = memoryview(next(self.pieces))
+        part, self.piece = self.piece[:count], self.piece[count:]
+        return part
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The 17 dtypes, by their codes in the offset table.
+
+# The name in numpy and torch, and how an element is stored. numpy lacks the small floats, so integers stand in.
+STORAGE = {
+    "bool": "?", "uint8": "u1", "uint16": "<u2", "uint32": "<u4", "uint64": "<u8",
+    "int8": "i1", "int16": "<i2", "int32": "<i4", "int64": "<i8",
+    "float8_e4m3fn": "u1", "float8_e5m2": "u1", "float16": "<f2", "bfloat16": "<i2", "float32": "<f4", "float64": "<f8",
+    "complex64": "<c8", "complex128": "<c16",
+}  # fmt: skip
+DTYPE_NAMES = list(STORAGE)
+STORAGE_DTYPES = [np.dtype(storage) for storage in STORAGE.values()]
+# The codes of the numpy dtypes whose bytes go into a message as they are.
+NUMPY_CODES = {dtype: code for code, dtype in enumerate(STORAGE_DTYPES) if dtype.name == DTYPE_NAMES[code]}
+SMALL_FLOAT_CODES = set(range(len(STORAGE))) - set(NUMPY_CODES.values())
+
+
+def numpy_dtype(code: int) -> np.dtype[Any]:
+    """The dtype that an array of that code has."""
+    if code not in SMALL_FLOAT_CODES:
+        return STORAGE_DTYPES[code]
+    name = DTYPE_NAMES[code]
+    dtype: np.dtype[Any] = np.dtype(getattr(import_extra("ml_dtypes", f"for {name} without as_torch=True"), name))
+    return dtype
+
+
+NUMPY_DTYPES = Memo(numpy_dtype)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The bytes of the arrays and tensors that writers are given.
+
+
+class Scattered:
+    """A tensor whose memory is not what a message holds: it is strided, big-endian, conjugated or on a GPU."""
+
+    def __init__(self, tensor: Any, nbytes: int) -> None:
+        self.tensor = tensor
+        self.nbytes = nbytes
+
+    def copy_to(self, target: Any) -> Any:
+        """Writes the elements, in C order, to an array of as many bytes, and returns that array."""
+        tensor = self.tensor
+        if isinstance(tensor, np.ndarray):
+            target.view(tensor.dtype.newbyteorder("<")).reshape(tensor.shape)[...] = tensor
+        else:
+            sys.modules["torch"].from_numpy(target).view(tensor.dtype).view(tensor.shape).copy_(tensor.detach())
+        return target
+
+
+def dtype_code(name: str, dtype: str) -> int:
+    if dtype not in STORAGE:
+        raise ValueError(f"{name!r} must be of a dtype that tensorwire has; got {dtype}")
+    return DTYPE_NAMES.index(dtype)
+
+
+def numpy_input(name: str, value: Any) -> tuple[int, Any]:
+    if "numpy.ma" in sys.modules and np.ma.is_masked(value):
+        raise ValueError(f"{name!r} has masked values, for which the format has no place")
+    array = np.asarray(value)
+    code = dtype_code(name, array.dtype.name)
+    if array.size == 0 or (array.flags.c_contiguous and array.dtype == array.dtype.newbyteorder("<")):
+        return code, array.reshape(-1).view(np.uint8)
+    return code, Scattered(array, array.nbytes)
+
+
+def torch_input(name: str, tensor: Any) -> tuple[int, Any]:
+    torch = sys.modules.get("torch")
+    if not (torch and isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided and not tensor.is_nested):
+        raise ValueError(f"{name!r} must be a numpy array or a dense torch tensor; got {type(tensor).__name__}")
+    if tensor.ndim > MAX_RANK:
+        raise ValueError(f"{name!r} has more than {MAX_RANK} axes")
+    code = dtype_code(name, str(tensor.dtype).replace("torch.", ""))
+    nbytes = math.prod(tensor.shape) * STORAGE_DTYPES[code].itemsize
+    if nbytes == 0:
+        return code, np.empty(0, np.uint8)
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_conj() and not tensor.is_neg()
+    if not (is_plain and tensor.device.type == "cpu" and tensor.is_contiguous() and tensor.data_ptr()):
+        return code, Scattered(tensor, nbytes)
+    # `tensor.numpy()` would stop the caller from ever resizing the tensor, and refuses the small floats.
+    interface = {"version": 3, "typestr": "|u1", "shape": (nbytes,), "data": (tensor.data_ptr(), True)}
+    return code, np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor.detach()))
+
+
+def tensor_input(name: str, value: Any) -> tuple[int, Any]:
+    """A tensor's dtype code and its bytes: a view on them where there is one, and otherwise a Scattered."""
+    return numpy_input(name, value) if isinstance(value, (np.ndarray, np.generic)) else torch_input(name, value)
+
+
+def copy_parts(parts: list[Any], target: Any) -> None:
+    """Writes the parts of a payload, one after another, to an array of bytes."""
+    at = 0
+    for part in parts:
+        source = part if isinstance(part, Scattered) else np.frombuffer(part, np.uint8)
+        place = target[at : at + source.nbytes]
+        if isinstance(source, Scattered):
+            source.copy_to(place)
+        else:
+            place[:] = source
+        at += source.nbytes
+
+
+def gathered(parts: list[Any]) -> list[Any]:
+    """The parts, with a copy in place of each Scattered."""
+    return [part.copy_to(np.empty(part.nbytes, np.uint8)) if isinstance(part, Scattered) else part for part in parts]
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The options of every reader, and the arrays or tensors that they ask for.
+
+MISALIGNED = "copy=False made a copy, because a tensor is not aligned. Start the message at a multiple of 16 in memory"
+READ_ONLY = (
+    "copy=False made a copy, because the data is read-only and torch has no read-only tensors. "
+    "For views, receive it into a bytearray, or give read() the file or socket itself"
+)
+
+
+class ReadOptions:
+    """The checked options of a reader."""
+
+    def __init__(self, arguments: tuple[Checksum, bool, bool | None, bool]) -> None:
+        self.checksum, as_torch, copy, self.pin_memory = arguments
+        if self.checksum not in ("auto", "require", "skip"):
+            raise ValueError(f"checksum must be auto, require or skip; got {self.checksum!r}")
+        if copy not in (None, True, False):
+            raise ValueError(f"copy must be None, True or False; got {copy!r}")
+        self.copy = None if copy is None else bool(copy)
+        if self.pin_memory and self.copy is False:
+            raise ValueError("pin_memory=True copies into pinned memory, so it cannot go with copy=False")
+        self.as_torch = as_torch or self.pin_memory
+        self.wants_torch_views = self.as_torch and self.copy is False
+        self.dtypes = STORAGE_DTYPES if self.as_torch else NUMPY_DTYPES
+
+
+READ_OPTIONS = Memo(ReadOptions)
+
+
+def numpy_outputs(views: list[Any], copy: bool | None) -> list[Any]:
+    """Copies of the views that are misaligned, or with `copy` of all."""
+    arrays = [view.copy() if copy or not view.flags.aligned else view for view in views]
+    if copy is False and any(array is not view for array, view in zip(arrays, views)):
+        warn(MISALIGNED)
+    return arrays
+
+
+def torch_outputs(views: list[Any], codes: list[int], copy: bool | None) -> list[Any]:
+    """Tensors on copies of the views, or with `copy` False on the views themselves where that is safe."""
+    torch = import_extra("torch", "for as_torch=True")
+    tensors, reason = [], None
+    for view, code in zip(views, codes):
+        is_safe = copy is False and view.size > 0
+        if is_safe and not view.flags.writeable:
+            is_safe, reason = False, READ_ONLY
+        # torch can crash on a complex128 that has only the 8-byte alignment that numpy asks for.
+        elif is_safe and (not view.flags.aligned or (view.itemsize == 16 and view.ctypes.data % 16)):
+            is_safe, reason = False, MISALIGNED
+        if view.size == 0:
+            tensors.append(torch.empty(view.shape, dtype=getattr(torch, DTYPE_NAMES[code])))
+            continue
+        tensor = torch.from_numpy(view if is_safe else view.copy())
+        tensors.append(tensor.view(getattr(torch, DTYPE_NAMES[code])) if code in SMALL_FLOAT_CODES else tensor)
+    if reason:
+        warn(reason)
+    return tensors
+
+
+def pinned_outputs(views: list[Any], records: list[tuple[int, ...]], payload: Any) -> list[Any]:
+    """Tensors that share one pinned copy of the payload."""
+    torch = import_extra("torch", "for pin_memory=True")
+    try:
+        pinned = torch.empty(len(payload), dtype=torch.uint8, pin_memory=True)
+    except RuntimeError as error:
+        cure = "It needs a GPU, and the main process: with num_workers, give pin_memory=True to the DataLoader"
+        raise RuntimeError(f"pin_memory=True, but torch cannot pin memory here. {cure}. torch says: {error}") from error
+    pinned.numpy()[:] = np.frombuffer(payload, np.uint8)
+    return [
+        pinned[start : start + view.nbytes].view(getattr(torch, DTYPE_NAMES[code])).view(view.shape)
+        for view, (start, _, code, _) in zip(views, records)
+    ]
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# `meta` as JSON: the same text as JavaScript writes, and the same values as it reads.
+
+
+def string_to_json(value: str) -> str:
+    if value.isascii():
+        return encode_basestring(value)
+    if re.search("[\ud800-\udbff][\udc00-\udfff]", value):
+        raise ValueError("meta has a split surrogate pair")
+    return encode_basestring(value).encode(errors="backslashreplace").decode()
+
+
+def float_to_json(value: float) -> str:
+    if not math.isfinite(value):
+        raise ValueError(f"meta has {value}, which JSON cannot hold")
+    text = float.__repr__(value)
+    if "e" not in text:
+        return text[:-2] if text.endswith(".0") and text != "-0.0" else text
+    from decimal import Decimal
+
+    # JavaScript changes to an exponent at other sizes than Python, and does not pad it.
+    return format(Decimal(text), "f" if 1e-6 <= abs(value) < 1e21 else "e")
+
+
+def key_order(key: str) -> int:
     """JavaScript puts the keys that are array indices first."""
     return min(int(key), 2**32 - 1) if re.fullmatch(r"0|[1-9][0-9]{0,9}", key) else 2**32 - 1
 
 
-def _to_json(value: Any, depth: int = 1) -> str:
+def to_json(value: Any, depth: int = 1) -> str:
     """The text that JavaScript writes for the value. Whatever it would read as another value is refused."""
     if isinstance(value, str):
-        _require(not re.search("[\ud800-\udbff][\udc00-\udfff]", value), "meta has a split surrogate pair")
-        return json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace").decode()
-    if value is None or isinstance(value, int):
-        _require(abs(value or 0) <= _MAX_SAFE_INTEGER, "meta has an int beyond 2**53 - 1, which JavaScript rounds")
-        return json.dumps(value)
+        return string_to_json(value)
+    if isinstance(value, int):
+        if abs(value) > MAX_SAFE_INTEGER:
+            raise ValueError("meta has an int beyond 2**53 - 1, which JavaScript rounds")
+        return "true" if value is True else "false" if value is False else int.__repr__(value)
     if isinstance(value, float):
-        _require(math.isfinite(value), f"meta has {value}, which JSON cannot hold")
-        if value == 0:
-            return "-0.0" if math.copysign(1, value) < 0 else "0"
-        return format(Decimal(repr(float(value))).normalize(), "f" if 1e-6 <= abs(value) < 1e21 else "e")
-    _require(depth <= _MAX_DEPTH, f"meta is nested more than {_MAX_DEPTH} deep")
+        return float_to_json(value)
+    if value is None:
+        return "null"
+    if depth > MAX_META_DEPTH:
+        raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
+    if isinstance(value, dict):
+        has_digits = False
+        for key in value:
+            if not isinstance(key, str):
+                raise ValueError("meta has a dict key that is not a str")  # noqa: TRY004
+            has_digits = has_digits or key.isdigit()
+        keys = sorted(value, key=key_order) if has_digits else value
+        return "{" + ",".join([f"{string_to_json(key)}:{to_json(value[key], depth + 1)}" for key in keys]) + "}"
     if isinstance(value, (list, tuple)):
-        return "[" + ",".join(_to_json(item, depth + 1) for item in value) + "]"
-    _require(isinstance(value, dict), f"meta has a {type(value).__name__}, which JSON cannot hold")
-    _require(all(isinstance(key, str) for key in value), "meta has a dict key that is not a str")
-    members = (f"{_to_json(key)}:{_to_json(value[key], depth + 1)}" for key in sorted(value, key=_key_order))
-    return "{" + ",".join(members) + "}"
+        return "[" + ",".join([to_json(item, depth + 1) for item in value]) + "]"
+    raise ValueError(f"meta has a {type(value).__name__}, which JSON cannot hold")
 
 
-def _from_json(text: bytes) -> Any:
-    def integer(digits: str) -> int | float:
-        return int(digits) if abs(float(digits)) <= _MAX_SAFE_INTEGER else float(digits)
-
-    return json.loads(text.decode(), parse_int=integer, parse_constant=lambda name: _require(False, f"meta has {name}"))
-
-
-def _dtype_of(name: str, tensor: Any) -> str:
-    if isinstance(tensor, (np.ndarray, np.generic)):
-        _require(not np.ma.is_masked(tensor), f"{name!r} has masked values, for which the format has no place")
-        dtype = tensor.dtype.name
-    else:
-        is_dense = str(getattr(tensor, "layout", None)) == "torch.strided" and not tensor.is_nested
-        _require(is_dense, f"{name!r} must be a numpy array or a dense torch tensor; got {type(tensor).__name__}")
-        dtype = str(tensor.dtype).replace("torch.", "")
-    _require(dtype in _SIZES, f"{name!r} must be of a dtype that tensorwire has; got {dtype}")
-    return dtype
+def check_value_count(text: bytes) -> None:
+    """Refuses JSON with too many values, before any is built. Commas and brackets outside strings stand for them."""
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    outside = re.sub(rb'"[^"]*"', b"", unescaped)
+    count = sum(map(outside.count, b",[{"))
+    if count > MAX_META_VALUES:
+        raise ValueError(f"meta has {count} values, past the limit of {MAX_META_VALUES}")
 
 
-def _fill(target: np.ndarray, tensor: Any) -> None:
-    if isinstance(tensor, (np.ndarray, np.generic)):
-        target.view(tensor.dtype.newbyteorder("<")).reshape(tensor.shape)[...] = tensor
-    elif target.size:
-        import torch
-
-        torch.from_numpy(target).view(tensor.dtype).view(tensor.shape).copy_(tensor.detach())
-
-
-def _binary(value: Any) -> pa.Array:
-    offsets = pa.py_buffer(struct.pack("<ii", 0, len(value)))
-    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(value)])
+def encode_meta(meta: Any) -> bytes:
+    """The bytes of `meta` in an offset table."""
+    text = to_json(meta).encode()
+    if len(text) > MAX_META_VALUES:
+        check_value_count(text)
+    return text
 
 
-def to_table(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> pa.Table:
-    """A table of one row with a copy of the tensors. `meta` defaults to the batch's own."""
-    records, dims, entries, names, slots, end = [], [], [], [], [], 0
-    for name, value in batch.items():
-        _require(isinstance(name, str), f"a name must be a str; got {name!r}")
-        is_list = isinstance(value, (list, tuple))
-        names.append(name.encode())
-        entries.append(struct.pack(_ENTRY, len(names[-1]), len(value) if is_list else _LONE))
-        for tensor in value if is_list else [value]:
-            dtype = _dtype_of(name, tensor)
-            _require(len(tensor.shape) <= _MAX_RANK, f"{name!r} has more than {_MAX_RANK} axes")
-            start = end + -end % _ALIGNMENT
-            end = start + math.prod(tensor.shape) * _SIZES[dtype]
-            records.append(struct.pack(_TENSOR, start, len(dims), _DTYPES.index(dtype), len(tensor.shape)))
-            dims += [struct.pack(_DIM, length) for length in tensor.shape]
-            slots.append((start, end, tensor))
-    meta = getattr(batch, "meta", None) if meta is None else meta
-    text = b"" if meta is None else _to_json(meta).encode()
-    body = b"".join([*records, *dims, *entries, *names, text])
-    _require(end + len(body) + 1024 <= _MAX_BYTES, f"a message must be under 2 GiB; the tensors take {end} bytes")
-    payload = np.zeros(end, np.uint8)
-    for start, stop, tensor in slots:
-        _fill(payload[start:stop], tensor)
-    counts = (end, len(names), len(records), len(dims), sum(map(len, names)), len(text), 0)
-    flags, payload_sum = (_SUMMED, _xxh3(payload)) if checksum else (0, 0)
-    table = bytearray(struct.pack(_HEAD, _MAGIC, _VERSION, flags, 0, payload_sum, *counts) + body)
-    if checksum:
-        struct.pack_into("<Q", table, 8, _xxh3(table[16:]))
-    return pa.Table.from_arrays([_binary(payload), _binary(table)], schema=SCHEMA)
+def parse_float(digits: str) -> float:
+    value = float(digits)
+    if math.isinf(value):
+        raise ValueError("meta has a number beyond float64")
+    return value
 
 
-def _tensor(raw: np.ndarray, dtype: str, shape: list[int], as_torch: bool) -> Any:
-    # torch has no read-only tensors, and can crash on a misaligned one.
-    if as_torch or raw.ctypes.data % min(_SIZES[dtype], 8):
-        raw = raw.copy()
-    if as_torch:
-        import torch
-
-        kind = getattr(torch, dtype)
-        return torch.from_numpy(raw).view(kind).view(shape) if raw.size else torch.empty(shape, dtype=kind)
-    if dtype.startswith(("bfloat", "float8")):
-        import ml_dtypes
-
-        return raw.view(getattr(ml_dtypes, dtype)).reshape(shape)
-    return raw.view(np.dtype(dtype).newbyteorder("<")).reshape(shape)
+def parse_int(digits: str) -> float:
+    return int(digits) if len(digits) < 16 or abs(float(digits)) <= MAX_SAFE_INTEGER else parse_float(digits)
 
 
-def _verify(table: bytes, payload: np.ndarray, checksum: Checksum) -> None:
-    _require(checksum in ("auto", "require", "skip"), f"checksum must be auto, require or skip; got {checksum!r}")
-    flags, *sums = struct.unpack_from("<HQQ", table, 6)
-    _require(flags == _SUMMED or (flags == 0 and sums == [0, 0]), f"the flags {flags} are unknown or damaged")
-    _require(flags or checksum != "require", "the batch has no checksum")
+def refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"meta has {name}, which is not JSON")
+
+
+class MetaDecoder(json.JSONDecoder):
+    """Reads numbers as JavaScript does. One is kept, because making it takes longer than decoding a small message."""
+
+    def __init__(self) -> None:
+        super().__init__(parse_int=parse_int, parse_float=parse_float, parse_constant=refuse_constant)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MetaDecoder, ()
+
+
+META_DECODER = MetaDecoder()
+
+
+def check_depth(meta: Any) -> None:
+    level = [meta]
+    for _ in range(MAX_META_DEPTH + 1):
+        nests = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list))]
+        if not nests:
+            return
+        level = [item for nest in nests for item in nest]
+    raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
+
+
+def decode_meta(data: bytes) -> Any:
+    """The value of `meta` in an offset table."""
+    if len(data) > MAX_META_VALUES:
+        check_value_count(data)
     try:
-        if flags and checksum != "skip":
-            _require(sums == [_xxh3(table[16:]), _xxh3(payload)], "the checksum does not match")
-    except ImportError:
-        if checksum == "require":
-            raise
-        warnings.warn("checksums are not verified, because xxhash is not installed", stacklevel=2)
+        text = data.decode().strip(" \t\n\r")
+        meta, end = META_DECODER.raw_decode(text)
+    except (UnicodeDecodeError, json.JSONDecodeError) as error:
+        raise ValueError(f"meta is not valid JSON: {error}") from None
+    except RecursionError:
+        raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep") from None
+    if end != len(text):
+        raise ValueError(f"meta is not valid JSON: text follows the value, at character {end}")
+    if end > 2 * MAX_META_DEPTH and text.count("[") + text.count("{") > MAX_META_DEPTH:
+        check_depth(meta)
+    return meta
 
 
-def _unpack(table: bytes, payload: np.ndarray, checksum: Checksum, as_torch: bool) -> Batch:
-    at = struct.calcsize(_HEAD)
-    _require(len(table) >= at and table.startswith(_MAGIC), "_metadata is not a tensorwire offset table")
-    _, version, _, _, _, size, name_count, count, dim_count, name_bytes, meta_bytes, zero = struct.unpack(
-        _HEAD, table[:at]
+# ----------------------------------------------------------------------------------------------------------------------
+# From a batch to its offset table and the parts of its payload.
+
+
+def pack(batch: Mapping[str, Any], meta: Any) -> tuple[bytes, list[Any], int, bool]:
+    """The table, the payload's parts, their length, and whether any is a Scattered. No tensor is copied."""
+    try:
+        items = batch.items()
+    except AttributeError:
+        raise TypeError(f"a batch must map names to tensors, as {{'x': x}} does; got {type(batch).__name__}") from None
+    # Records, dims and entries are gathered as 64-bit words, so that one call packs them all.
+    records: list[int] = []
+    dims: list[int] = []
+    entries: list[int] = []
+    names: list[bytes] = []
+    parts: list[Any] = []
+    end, is_scattered = 0, False
+    for name, value in items:
+        if not isinstance(name, str):
+            raise ValueError(f"a name must be a str; got {name!r}")  # noqa: TRY004
+        is_list = type(value) is not np.ndarray and isinstance(value, (list, tuple))
+        encoded = name.encode()
+        names.append(encoded)
+        entries.append(len(encoded) | (len(value) if is_list else LONE) << 32)
+        for tensor in value if is_list else (value,):
+            part = tensor
+            code = NUMPY_CODES.get(tensor.dtype) if type(tensor) is np.ndarray and tensor.flags.c_contiguous else None
+            if code is None:
+                code, part = tensor_input(name, tensor)
+                is_scattered = is_scattered or isinstance(part, Scattered)
+            if end & 15:
+                parts.append(bytes(-end & 15))
+                end += -end & 15
+            shape, nbytes = tensor.shape, part.nbytes
+            records += end, len(dims) | code << 32 | len(shape) << 48
+            dims += shape
+            if nbytes:
+                parts.append(part)
+                end += nbytes
+            elif math.prod(filter(None, shape)) > MAX_SAFE_INTEGER:
+                raise ValueError(f"the shape {tuple(shape)} of {name!r} is too large")
+
+    meta = getattr(batch, "meta", None) if meta is None else meta
+    name_text, meta_text = b"".join(names), b"" if meta is None else encode_meta(meta)
+    fields = records + dims + entries
+    body = struct.pack(f"<{len(fields)}Q", *fields) + name_text + meta_text
+    name_count, tensor_count = len(names), len(records) // 2
+    if end + len(body) + 1024 > MAX_MESSAGE_BYTES:
+        raise ValueError(f"a message must be under 2 GiB; the tensors take {end} bytes. Split the batch")
+    table = struct.pack(
+        TABLE_HEAD, TABLE_MAGIC, TABLE_VERSION, 0, 0, 0,
+        end, name_count, tensor_count, len(dims), len(name_text), len(meta_text), 0,
+    ) + body  # fmt: skip
+    check_counts(len(table), name_count, tensor_count)
+    return table, parts, end, is_scattered
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# From an offset table and its payload to a batch. Nothing in the table is trusted.
+
+# One batch as it was found: its table, then a buffer with the payload's offset and length there. The buffer is bytes
+# or an array of uint8, since a view on those keeps the memory from being resized or unmapped.
+Row = Tuple[Any, Any, int, int]
+
+
+def read_entries(key: tuple[bytes, int, int]) -> list[tuple[str, int | slice]]:
+    """Each name, with the place of its tensor or list among the tensors. `key` is the entries and names, and counts."""
+    section, name_count, tensor_count = key
+    places: dict[str, int | slice] = {}
+    name_at, taken = name_count * 8, 0
+    for name_bytes, length in struct.iter_unpack("<II", section[:name_at]):
+        try:
+            name = section[name_at : name_at + name_bytes].decode()
+        except UnicodeDecodeError:
+            raise ValueError(f"name {len(places)} of the offset table is not valid UTF-8") from None
+        if name in places:
+            raise ValueError(f"the name {name!r} occurs twice")
+        places[name] = taken if length == LONE else slice(taken, taken + length)
+        name_at, taken = name_at + name_bytes, taken + (1 if length == LONE else length)
+    if (name_at, taken) != (len(section), tensor_count):
+        raise ValueError("the entries of the offset table do not add up to its counts")
+    return list(places.items())
+
+
+# Live traffic changes its shapes but repeats its names.
+KNOWN_ENTRIES = Memo(read_entries)
+MAX_KNOWN_BYTES = 4096
+
+
+def read_views(records: bytes, dims: tuple[int, ...], row: Row, dtypes: Any) -> list[Any]:
+    """A numpy view for each record. numpy refuses a shape that is too long or too large, and computes the length."""
+    _, buffer, payload_at, payload_bytes = row
+    views: list[Any] = []
+    dim_end = end = 0
+    for start, first_dim, code, rank in struct.iter_unpack(TENSOR_RECORD, records):
+        if first_dim != dim_end or start < end or start & 15:
+            found = f"offset {start} and first dim {first_dim}"
+            raise ValueError(f"tensor {len(views)} has {found}; expected a multiple of 16 from {end} on, and {dim_end}")
+        dim_end += rank
+        shape = dims[first_dim:dim_end]
+        try:
+            view = np.ndarray(shape, dtypes[code], buffer, payload_at + start)
+        except IndexError:
+            raise ValueError(f"tensor {len(views)} has the unknown dtype code {code}") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            tensor = f"tensor {len(views)}, {DTYPE_NAMES[code]}{list(shape[:8])} at offset {start},"
+            raise ValueError(f"{tensor} does not fit a payload of {payload_bytes} bytes: {error}") from None
+        end = start + view.nbytes
+        if end > payload_bytes:
+            raise ValueError(f"tensor {len(views)} ends at {end} of a payload of {payload_bytes} bytes")
+        if end == start and math.prod(filter(None, shape)) > MAX_SAFE_INTEGER:
+            raise ValueError(f"the shape {list(shape)} of tensor {len(views)} is too large")
+        views.append(view)
+    if dim_end != len(dims):
+        raise ValueError(f"the ranks add up to {dim_end}, but the offset table has {len(dims)} dims")
+    return views
+
+
+def unpack(row: Row, options: ReadOptions) -> Batch:
+    """Checks a row and gives its batch."""
+    table, buffer, payload_at, payload_bytes = row
+    if type(table) is not bytes:
+        table = bytes(table)  # a copy, which cannot change between its checks and its use
+    if len(table) < TABLE_HEAD_BYTES or table[:4] != TABLE_MAGIC:
+        raise ValueError("_metadata is not a tensorwire offset table")
+    (_, version, flags, table_sum, payload_sum, size, name_count, count, dim_count, name_bytes, meta_bytes, zero) = (
+        struct.unpack_from(TABLE_HEAD, table)
     )
-    _require(version == _VERSION and zero == 0, f"expected format version {_VERSION}; got {version}")
-    _verify(table, payload, checksum)
-    _require(size == payload.size, f"expected a payload of {size} bytes; got {payload.size}")
-    sections = []
-    for length in (count * 16, dim_count * 8, name_count * 8, name_bytes, meta_bytes):
-        sections.append(table[at : at + length])
-        at += length
-    _require(at == len(table), f"expected an offset table of {at} bytes; got {len(table)}")
-    records, dim_bytes, entries, names, text = sections
+    if version != TABLE_VERSION:
+        raise ValueError(f"expected format version {TABLE_VERSION}; got {version}. A later tensorwire may read it")
+    if flags or table_sum or payload_sum or options.checksum == "require":
+        verify_checksums(table, memoryview(buffer)[payload_at : payload_at + payload_bytes], options.checksum)
+    if size != payload_bytes:
+        raise ValueError(f"expected a payload of {size} bytes; got {payload_bytes}")
+    dims_at = TABLE_HEAD_BYTES + count * 16
+    entries_at = dims_at + dim_count * 8
+    meta_at = entries_at + name_count * 8 + name_bytes
+    if meta_at + meta_bytes != len(table):
+        raise ValueError(f"expected an offset table of {meta_at + meta_bytes} bytes; got {len(table)}")
+    if zero:
+        raise ValueError(f"the reserved field of the offset table is {zero}, not 0")
+    if len(table) > MAX_TENSORS:
+        check_counts(len(table), name_count, count)
 
-    dims, tensors, dim_end, end = np.frombuffer(dim_bytes, _DIM).tolist(), [], 0, 0
-    for start, first_dim, code, rank in struct.iter_unpack(_TENSOR, records):
-        shape = dims[first_dim : first_dim + rank]
-        is_sound = first_dim == dim_end and code < len(_DTYPES) and len(shape) == rank <= _MAX_RANK
-        _require(is_sound and start >= end and start % _ALIGNMENT == 0, f"tensor {len(tensors)} has a bad record")
-        dim_end, end = first_dim + rank, start + math.prod(shape) * _SIZES[_DTYPES[code]]
-        _require(end <= size, f"tensor {len(tensors)} ends at {end} of a payload of {size} bytes")
-        _require(math.prod(filter(None, shape)) <= _MAX_SAFE_INTEGER, f"the shape {shape} is too large")
-        tensors.append(_tensor(payload[start:end], _DTYPES[code], shape, as_torch))
+    key = table[entries_at:meta_at], name_count, count
+    places = KNOWN_ENTRIES[key] if meta_at - entries_at <= MAX_KNOWN_BYTES else read_entries(key)
+    records = table[TABLE_HEAD_BYTES:dims_at]
+    tensors = read_views(records, struct.unpack_from(f"<{dim_count}Q", table, dims_at), row, options.dtypes)
+    if options.pin_memory:
+        payload = memoryview(buffer)[payload_at : payload_at + payload_bytes]
+        tensors = pinned_outputs(tensors, list(struct.iter_unpack(TENSOR_RECORD, records)), payload)
+    elif options.as_torch:
+        tensors = torch_outputs(
+            tensors, [code for _, _, code, _ in struct.iter_unpack(TENSOR_RECORD, records)], options.copy
+        )
+    elif options.copy or type(buffer) is not bytes or payload_at & 7:  # the content of a bytes object is aligned
+        tensors = numpy_outputs(tensors, options.copy)
 
-    batch, remaining, taken, name_end = Batch(), iter(tensors), 0, 0
-    for name_length, length in struct.iter_unpack(_ENTRY, entries):
-        name = names[name_end : name_end + name_length].decode()
-        name_end, taken = name_end + name_length, taken + abs(length)
-        _require(name not in batch and length >= _LONE and taken <= count, f"{name!r} has a bad entry")
-        batch[name] = next(remaining) if length == _LONE else list(islice(remaining, length))
-    _require((taken, dim_end, name_end) == (count, dim_count, name_bytes), "the table's counts do not add up")
-    batch.meta = _from_json(text) if text else None
+    batch = Batch()
+    for name, place in places:
+        batch[name] = tensors[place]
+    if meta_bytes:
+        batch.meta = decode_meta(table[meta_at:])
     return batch
 
 
-def from_table(table: Any, row: int | None = None, *, checksum: Checksum = "auto", as_torch: bool = False) -> Batch:
-    """The batch in one row of a Table or RecordBatch: numpy views on it, or with `as_torch` copies."""
-    _require(row is not None or table.num_rows == 1, f"the table has {table.num_rows} rows; choose one with `row`")
+# ----------------------------------------------------------------------------------------------------------------------
+# All that needs pyarrow: Tables, and streams and files that another Arrow library laid out.
+
+COLUMNS = ("_buffer", "_metadata")
+
+
+def arrow_schema() -> Any:
+    """The pyarrow schema of a table of batches."""
+    pa = import_extra("pyarrow", "for Tables")
+    return pa.schema([(name, pa.binary()) for name in COLUMNS])
+
+
+def to_table(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> Any:
+    """A pyarrow Table of one row, with a copy of the tensors. `meta` defaults to the batch's own.
+
+    >>> table = to_table({"ids": np.arange(8)}, meta={"step": 7})
+    """
+    pa = import_extra("pyarrow", "for Tables")
+    table, parts, payload_bytes, _ = pack(batch, meta)
+    payload = np.empty(payload_bytes, np.uint8)
+    copy_parts(parts, payload)
+    columns = []
+    for value in (payload, with_checksums(table, [payload]) if checksum else table):
+        offsets = pa.py_buffer(struct.pack("<ii", 0, len(value)))
+        columns.append(pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(value)]))
+    return pa.Table.from_arrays(columns, schema=arrow_schema())
+
+
+def check_columns(schema: Any) -> None:
+    for name in COLUMNS:
+        if schema.names.count(name) != 1:
+            raise ValueError(f"the table has no column {name}, or more than one; its columns are {schema.names}")
+        if str(schema.field(name).type) not in ("binary", "large_binary", "binary_view"):
+            raise ValueError(f"{name} must be binary; got {schema.field(name).type}")
+
+
+def only_value(column: Any) -> Any:
+    """The buffer of a checked column's one value."""
+    if str(column.type) == "binary_view":
+        # pyarrow copies these. A view is a length, four of the bytes, a buffer's number and an offset in that buffer.
+        array = next(chunk for chunk in getattr(column, "chunks", [column]) if len(chunk))
+        _, views, *buffers = array.buffers()
+        length, number, offset = struct.unpack_from("<i4xii", views, array.offset * 16)
+        if length > 12:  # a shorter value lies in the view itself
+            return buffers[number].slice(offset, length)
+    return column[0].as_buffer()
+
+
+def table_row(table: Any, index: int) -> Row:
     values = []
-    for name in SCHEMA.names:
-        _require(name in table.schema.names, f"the table has no column {name}")
-        column = table.column(name).slice(range(table.num_rows)[row or 0], 1)
-        _require(column.type in (pa.binary(), pa.large_binary()), f"{name} must be binary; got {column.type}")
+    for name in COLUMNS:
+        column = table.column(name).slice(index, 1)
         column.validate(full=True)
-        _require(column.null_count == 0, f"{name} is null")
-        values.append(column[0].as_buffer())
-    payload = np.frombuffer(values[0], np.uint8)
-    payload.flags.writeable = False
-    return _unpack(values[1].to_pybytes(), payload, checksum, as_torch)
+        if column.null_count:
+            raise ValueError(f"{name} is null")
+        # Read-only, since Arrow's memory may be shared with other processes.
+        values.append(byte_array(only_value(column), is_writable=False))
+    payload, offset_table = values
+    return offset_table, payload, 0, len(payload)
+
+
+def from_table(
+    table: Any,
+    row: int | None = None,
+    *,
+    checksum: Checksum = "auto",
+    as_torch: bool = False,
+    copy: bool | None = None,
+    pin_memory: bool = False,
+) -> Batch:
+    """The batch in one row of a Table or RecordBatch. The options are those of `decode`.
+
+    >>> batch = from_table(table, row=0, as_torch=True)
+    """
+    options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    if row is None and table.num_rows != 1:
+        raise ValueError(f"the table has {table.num_rows} rows; choose one with `row`")
+    check_columns(table.schema)
+    return unpack(table_row(table, range(table.num_rows)[row or 0]), options)
 
 
 @contextmanager
-def _replacing(path: str) -> Iterator[BinaryIO]:
-    """A new file that takes the path's place once it is whole. Views that `read` gave on the old one stay sound."""
-    partial = f"{path}.{os.urandom(4).hex()}.tmp"
+def reading_arrow(file: CheckedStream | None = None) -> Iterator[Any]:
+    """Gives pyarrow, and turns its complaints into ValueError. An error of the file or socket itself stays as it is."""
+    pa = import_extra("pyarrow", "for data that is damaged or that another Arrow library laid out")
     try:
-        with open(partial, "xb") as file:
-            yield file
-        if os.path.exists(path):
-            shutil.copymode(path, partial)
-        os.replace(partial, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.remove(partial)
-
-
-def write(sink: Any, batches: Iterable[Mapping[str, Any]] | Mapping[str, Any], *, checksum: bool = False) -> None:
-    """Writes a stream of batches to a binary file, or to a path, whose file is replaced only on success."""
-    if isinstance(sink, (str, os.PathLike)):
-        is_device = os.path.exists(sink) and not os.path.isfile(sink)
-        with open(sink, "wb") if is_device else _replacing(os.path.realpath(sink)) as file:
-            return write(file, batches, checksum=checksum)
-    sink.write(SCHEMA.serialize())
-    for batch in [batches] if isinstance(batches, Mapping) else batches:
-        sink.write(to_table(batch, checksum=checksum).to_batches()[0].serialize())
-    sink.write(_END_MARKER)
-
-
-def read(source: Any, *, checksum: Checksum = "auto", as_torch: bool = False) -> Iterator[Batch]:
-    """Each batch of an Arrow stream or file, given as bytes or as a path, which is mapped into memory."""
-    is_path = isinstance(source, (str, os.PathLike))
-    data = pa.memory_map(os.fspath(source)).read_buffer() if is_path else pa.py_buffer(source)
-    reader = pa.BufferReader(data)
-    try:
-        tables = [pa.ipc.open_file(data).read_all()] if data[:6].to_pybytes() == b"ARROW1" else []
-        while not tables or 0 < reader.tell() < data.size:
-            tables.append(pa.ipc.open_stream(reader).read_all())
-            # pyarrow takes a stream that stops between batches for a whole one.
-            _require(data[reader.tell() - 8 : reader.tell()].to_pybytes() == _END_MARKER, "the stream ends early")
+        yield pa
     except (OSError, pa.ArrowException) as error:
+        if file and file.source_error:
+            raise file.source_error from None
         raise ValueError(f"the data is not sound Arrow IPC: {error}") from error
-    for table in tables:
-        for records in table.to_batches():
-            for row in range(records.num_rows):
-                yield from_table(records, row, checksum=checksum, as_torch=as_torch)
+
+
+def record_batch_rows(records: Any) -> Iterator[Row]:
+    records.validate()
+    return (table_row(records, index) for index in range(records.num_rows))
+
+
+def arrow_stream_rows(file: CheckedStream) -> Iterator[Row]:
+    """The rows of one stream, up to its end marker."""
+    with reading_arrow(file) as pa:
+        reader = pa.ipc.open_stream(pa.PythonFile(file, mode="r"))
+        check_columns(reader.schema)
+        for records in reader:
+            # pyarrow passes over nodes and buffers that the schema has no use for.
+            expected = [(records.num_rows, 0)] * 2, sum(len(column.buffers()) for column in records.columns)
+            if records.num_columns == 2 and (file.fields.nodes, len(file.fields.buffers)) != expected:
+                raise ValueError(f"a record batch of {records.num_rows} rows has nulls, or does not match its schema")
+            yield from record_batch_rows(records)
+
+
+def arrow_file_rows(data: Any) -> Iterator[Row]:
+    """The rows of Arrow's file form."""
+    with reading_arrow() as pa:
+        reader = pa.ipc.open_file(pa.py_buffer(data))
+        check_columns(reader.schema)
+        for index in range(reader.num_record_batches):
+            yield from record_batch_rows(reader.get_batch(index))
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Finds each batch's table and payload in Arrow streams and files. Only other writers' framing goes to pyarrow.
+
+FILE_MAGIC = b"ARROW1"
+
+
+def read_own_body(source: MemorySource | StreamSource, table_bytes: int, payload_bytes: int, max_bytes: int) -> Row:
+    payload_at = payload_start(table_bytes) - RECORD_HEADER_BYTES
+    body = take(source, payload_at + payload_bytes + (-payload_bytes & 63), max_bytes)
+    if struct.unpack_from("<4I", body) != (0, payload_bytes, 0, table_bytes):
+        raise ValueError(f"the Arrow offsets at byte {source.position - len(body)} do not match their header")
+    table_at = RECORD_HEAD_BYTES - RECORD_HEADER_BYTES
+    return body[table_at : table_at + table_bytes], body, payload_at, payload_bytes
+
+
+def stream_rows(source: MemorySource | StreamSource, prefix: bytes, max_bytes: int) -> Iterator[Row]:
+    """The rows of the one stream that starts with `prefix`, each as soon as it has arrived."""
+    schema = read_header(source, max_bytes, prefix)
+    if schema == END_MARKER:
+        raise ValueError(f"expected an Arrow schema at byte {source.position - len(schema)}; found an end marker")
+    headers = [schema]
+    while headers in ([SCHEMA_MESSAGE], [FILE_SCHEMA_MESSAGE]):
+        header = read_header(source, max_bytes)
+        if header == END_MARKER:
+            return
+        lengths = own_lengths(header) if header.startswith(RECORD_START) else None
+        if lengths:
+            yield read_own_body(source, *lengths, max_bytes)
+        else:
+            headers.append(header)
+    yield from arrow_stream_rows(CheckedStream(source, headers, max_bytes))
+
+
+def file_rows(data: Any) -> Iterator[Row]:
+    """The rows of Arrow's file form: the magic, zeros, a stream, a footer, the footer's length and the magic again."""
+    source = MemorySource(data)
+    source.position = PREFIX_BYTES
+    if bytes(data[PREFIX_BYTES : PREFIX_BYTES + len(FILE_SCHEMA_MESSAGE)]) != FILE_SCHEMA_MESSAGE:
+        yield from arrow_file_rows(data)
+        return
+    yield from stream_rows(source, bytes(source.take_some(PREFIX_BYTES)), MAX_MESSAGE_BYTES)
+    footer_bytes = len(data) - source.position - 10
+    if footer_bytes <= 0 or bytes(data[-10:]) != struct.pack("<q", footer_bytes)[:4] + FILE_MAGIC:
+        raise ValueError("the Arrow file ends early, or bytes follow its footer")
+
+
+def read_rest(source: StreamSource, prefix: bytes, max_bytes: int) -> Any:
+    """All of a file that comes through a pipe, since the file form is read from its end."""
+    chunks = [np.frombuffer(prefix, np.uint8)]
+    while len(chunks[-1]):
+        chunks.append(source.take_some(2**20))
+        if source.position > max_bytes:
+            raise ValueError(f"an Arrow file is read whole, and this one is past {max_bytes} bytes; give its path")
+    data = np.concatenate(chunks)
+    data.flags.writeable = source.is_writable
+    return data
+
+
+def source_rows(source: MemorySource | StreamSource, max_bytes: int = MAX_MESSAGE_BYTES) -> Iterator[Row]:
+    """The rows of an Arrow file, or of any number of streams laid end to end."""
+    prefix = bytes(source.take_some(PREFIX_BYTES))
+    if prefix.startswith(FILE_MAGIC):
+        yield from file_rows(source.array if isinstance(source, MemorySource) else read_rest(source, prefix, max_bytes))
+        return
+    while True:
+        yield from stream_rows(source, prefix, max_bytes)
+        prefix = bytes(source.take_some(PREFIX_BYTES))
+        if not prefix:
+            return
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Reading one message, or a stream of batches.
+
+
+def read(
+    source: Any,
+    *,
+    checksum: Checksum = "auto",
+    as_torch: bool = False,
+    copy: bool | None = None,
+    pin_memory: bool = False,
+    max_bytes: int = MAX_MESSAGE_BYTES,
+) -> Iterator[Batch]:
+    """Each batch of a stream as it arrives, from bytes, a binary file, a pipe, a socket, or a path, which is mapped.
+
+    A stream that is cut short raises ValueError after its whole batches. A batch of more than `max_bytes` is refused
+    before it is read. The other options are those of `decode`.
+
+    >>> for batch in read(sys.stdin.buffer, as_torch=True, copy=False):
+    ...     model(**batch)
+    """
+    options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    with ExitStack() as closing:
+        opened = open_source(source, options.wants_torch_views, closing)
+        for row in source_rows(opened, min(max_bytes, MAX_MESSAGE_BYTES)):
+            yield unpack(row, options)
+
+
+def own_row(data: Any, is_writable: bool) -> Row | None:
+    """The row of a buffer that is exactly one message in our own framing, found without walking the stream."""
+    if not TABLE_AT < len(data) <= MAX_MESSAGE_BYTES:
+        return None
+    payload_bytes, table_bytes = struct.unpack_from("<I4xI", data, TABLE_AT - 12)
+    payload_at = len(SCHEMA_MESSAGE) + payload_start(table_bytes)
+    if data[:TABLE_AT] != SCHEMA_MESSAGE + record_head(table_bytes, payload_bytes):
+        return None
+    end = payload_at + payload_bytes + (-payload_bytes & 63)
+    if len(data) != end + len(END_MARKER) or data[end:] != END_MARKER:
+        return None
+    buffer = data if type(data) is bytes else byte_array(data, is_writable)
+    return data[TABLE_AT : TABLE_AT + table_bytes], buffer, payload_at, payload_bytes
+
+
+def decode(
+    data: Any,
+    *,
+    checksum: Checksum = "auto",
+    as_torch: bool = False,
+    copy: bool | None = None,
+    pin_memory: bool = False,
+) -> Batch:
+    """The one batch of a message: read-only numpy views on `data`, or with `as_torch` copies.
+
+    `copy=True` gives writable copies. `copy=False` gives views, and warns where it has to copy: torch needs writable
+    data, such as a bytearray. `pin_memory=True` gives torch tensors that share one pinned copy. A checksum is verified
+    where there is one, unless `checksum` is "skip"; "require" refuses a batch without one.
+
+    >>> batch = decode(body, as_torch=True, copy=False)
+    """
+    options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    row = own_row(data, options.wants_torch_views) if isinstance(data, (bytes, bytearray)) else None
+    if row is None:
+        with ExitStack() as closing:
+            rows = source_rows(open_source(data, options.wants_torch_views, closing))
+            row = next(rows, None)
+            count = 0 if row is None else 1 + sum(1 for _ in rows)
+        if row is None or count > 1:
+            raise ValueError(f"decode() takes one batch, and this has {count}; read() takes any number")
+    return unpack(row, options)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Writing one message.
+
+
+def framed_table(table: bytes, payload_bytes: int) -> bytes:
+    """The bytes of a record that come before its payload."""
+    return record_head(len(table), payload_bytes) + table + bytes(-(RECORD_HEAD_BYTES + len(table)) & 63)
+
+
+def record_parts(batch: Mapping[str, Any], meta: Any, checksum: bool) -> list[memoryview]:
+    """One batch of a stream, as bytes to be written in order."""
+    table, parts, payload_bytes, is_scattered = pack(batch, meta)
+    parts = gathered(parts) if is_scattered else parts
+    table = with_checksums(table, parts) if checksum else table
+    parts = [framed_table(table, payload_bytes), *parts, bytes(-payload_bytes & 63)]
+    return [view.cast("B") for part in parts if (view := memoryview(part)).nbytes]
+
+
+def encode_scattered(table: bytes, parts: list[Any], payload_bytes: int, checksum: bool) -> bytes:
+    """Copies each tensor straight to its place. BytesIO lends its bytes to be filled, and hands them over uncopied."""
+    payload_at = len(SCHEMA_MESSAGE) + payload_start(len(table))
+    message = io.BytesIO(bytes(payload_at + payload_bytes + (-payload_bytes & 63) + len(END_MARKER)))
+    payload = np.frombuffer(message.getbuffer(), np.uint8, payload_bytes, payload_at)
+    copy_parts(parts, payload)
+    table = with_checksums(table, [payload]) if checksum else table
+    del payload
+    message.write(SCHEMA_MESSAGE + framed_table(table, payload_bytes))
+    message.seek(-len(END_MARKER), io.SEEK_END)
+    message.write(END_MARKER)
+    return message.getvalue()
 
 
 def encode(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> bytes:
-    """One message, which JavaScript reads with `decode`."""
-    record = to_table(batch, meta=meta, checksum=checksum).to_batches()[0]
-    return b"".join([SCHEMA.serialize(), record.serialize(), _END_MARKER])
+    """One message, made with one copy of each tensor. `meta` is a JSON value, and defaults to the batch's own.
+
+    >>> data = encode({"ids": np.arange(8), "boxes": [np.ones((2, 4))]}, meta={"step": 7})
+    """
+    table, parts, payload_bytes, is_scattered = pack(batch, meta)
+    if is_scattered:
+        return encode_scattered(table, parts, payload_bytes, checksum)
+    head = framed_table(with_checksums(table, parts) if checksum else table, payload_bytes)
+    return b"".join([SCHEMA_MESSAGE, head, *parts, bytes(-payload_bytes & 63), END_MARKER])
 
 
-def decode(data: Any, *, checksum: Checksum = "auto", as_torch: bool = False) -> Batch:
-    """The one batch of a message: numpy views on `data`, or with `as_torch` copies."""
-    batches = list(read(data, checksum=checksum, as_torch=as_torch))
-    _require(len(batches) == 1, f"decode() takes one batch, and this has {len(batches)}; read() takes any number")
-    return batches[0]
+def encode_parts(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> list[memoryview]:
+    """The same message as buffers for `writelines` or `sendmsg`.
+
+    Contiguous tensors in main memory are among them as views, so leave those unchanged until they are written.
+
+    >>> file.writelines(encode_parts({"ids": np.arange(8)}))
+    """
+    return [memoryview(SCHEMA_MESSAGE), *record_parts(batch, meta, checksum), memoryview(END_MARKER)]
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Writing a stream of batches.
+
+# Smaller parts are joined, since copying one costs less than a system call for it.
+LARGE_PART_BYTES = 2**16
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """A new file that takes the path's place once it is whole. Views that `read` gave on the old one stay sound."""
+    unfinished = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(unfinished, "xb") as file:
+            yield file
+        if os.path.exists(path):
+            os.chmod(unfinished, stat.S_IMODE(os.stat(path).st_mode))
+        os.replace(unfinished, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(unfinished)
+
+
+def write_whole(sink: Any, data: Any) -> None:
+    if hasattr(sink, "sendall"):
+        sink.sendall(data)
+    elif isinstance(sink, io.RawIOBase):
+        # An unbuffered file may take only part of what it is given.
+        rest = memoryview(data)
+        while rest:
+            count = sink.write(rest)
+            if count is None:
+                raise BlockingIOError("write() needs a blocking file or socket")
+            rest = rest[count:]
+    else:
+        sink.write(data)
+
+
+def send(sink: Any, parts: Iterable[Any]) -> None:
+    """Writes the parts and flushes them, so that a reader at the other end has them at once."""
+    for is_large, run in groupby(parts, lambda part: len(part) >= LARGE_PART_BYTES):
+        for data in run if is_large else [b"".join(run)]:
+            write_whole(sink, data)
+    if hasattr(sink, "flush"):
+        sink.flush()
+
+
+def write(sink: Any, batches: Iterable[Mapping[str, Any]] | Mapping[str, Any], *, checksum: bool = False) -> None:
+    """Writes a stream to a binary file, pipe or socket, which stays open, or to a path, replaced only on success.
+
+    >>> write("train.arrows", ({"ids": np.arange(n)} for n in range(100)), checksum=True)
+    """
+    if isinstance(sink, (str, os.PathLike)):
+        is_device = os.path.exists(sink) and not os.path.isfile(sink)
+        with open(sink, "wb") if is_device else replacing(os.path.realpath(sink)) as file:
+            return write(file, batches, checksum=checksum)
+    if isinstance(sink, io.TextIOBase):
+        raise TypeError("the file is open as text; open it with 'wb', or use its .buffer")
+    if not hasattr(sink, "write") and not hasattr(sink, "sendall"):
+        raise TypeError(f"write() takes a path, a binary file or a socket first; got {type(sink).__name__}")
+    send(sink, [SCHEMA_MESSAGE])
+    for batch in [batches] if isinstance(batches, Mapping) else batches:
+        send(sink, record_parts(batch, None, checksum))
+    send(sink, [END_MARKER])
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The public names.
+
+__all__ = ["SCHEMA", "Batch", "Checksum", "decode", "encode", "encode_parts", "from_table", "read", "to_table", "write"]
+
+SCHEMA: Any
+"""The pyarrow schema of a table of batches. It is made when asked for, since importing pyarrow is slow."""
+
+
+def __getattr__(name: str) -> Any:
+    if name == "SCHEMA":
+        return arrow_schema()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
