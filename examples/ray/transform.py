@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "python"))
+# In a clone, this stands in for `pip install ./python`.
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "python" / "src"))
 import tensorwire
 
 
@@ -56,7 +57,7 @@ def run(shards: Path, results: Path, settings: dict) -> None:
 
     ray.init(**settings)
     try:
-        # Sends tensorwire.py with the tasks, so that workers need no copy of it.
+        # Sends the package with the tasks, so that workers need not have it installed.
         ray.cloudpickle.register_pickle_by_value(tensorwire)
         one_row = {"batch_format": "pyarrow", "batch_size": 1}
         saved = (
