@@ -57,9 +57,8 @@ const DENSE = 1;
 
 /** Arrow's own type for a dtype, if it has one. */
 export function scalarType(dtype: DType): FieldType | undefined {
-  if (dtype === 'bool') return { type: 'bool', dtype };
-  if (FLOATS.includes(dtype)) return { type: 'float', dtype };
-  return dtype.includes('int') ? { type: 'int', dtype } : undefined;
+  const type = dtypeInfo(dtype).arrow;
+  return type && { type, dtype };
 }
 
 /** Reads a Type union, whose member is in `slot` and whose table is in the next. */

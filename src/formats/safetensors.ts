@@ -17,7 +17,7 @@ import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
 import { warnUnknownOptions } from '../options.js';
 import { tensorLabel } from '../tensor/batch-input.js';
-import { type DType, dtypeInfo } from '../tensor/dtype.js';
+import { dtypeInfo, dtypeNamed } from '../tensor/dtype.js';
 import { tensorMap } from '../tensor/fixed-map.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, cStrides, formatShape } from '../tensor/shape.js';
@@ -25,26 +25,6 @@ import { type TensorMap, TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput } from '../tensor/types.js';
 import { decodeFile } from './decode-file.js';
 import { JsonText } from './json-text.js';
-
-const DTYPE_OF_TAG = new Map<string, DType>([
-  ['BOOL', 'bool'],
-  ['U8', 'uint8'],
-  ['U16', 'uint16'],
-  ['U32', 'uint32'],
-  ['U64', 'uint64'],
-  ['I8', 'int8'],
-  ['I16', 'int16'],
-  ['I32', 'int32'],
-  ['I64', 'int64'],
-  ['F8_E4M3', 'float8_e4m3fn'],
-  ['F8_E5M2', 'float8_e5m2'],
-  ['F16', 'float16'],
-  ['BF16', 'bfloat16'],
-  ['F32', 'float32'],
-  ['F64', 'float64'],
-  ['C64', 'complex64'],
-]);
-const TAG_OF_DTYPE = new Map([...DTYPE_OF_TAG].map(([tag, dtype]) => [dtype, tag]));
 
 const LENGTH_BYTES = 8;
 const META_KEY = '__metadata__';
@@ -100,7 +80,7 @@ function readEntry(json: JsonText, name: string, dataOffset: number, head: Safet
     fail('BAD_DATA', 'expected a dtype, a shape and two data_offsets');
   }
   const byteOffset = dataOffset + offsets[0];
-  const dtype = DTYPE_OF_TAG.get(tag);
+  const dtype = dtypeNamed('safetensors', tag);
   if (!dtype) {
     if (offsets[1] < offsets[0]) fail('BAD_DATA', `its data_offsets ${formatShape(offsets)} run backwards`);
     const reason = `the safetensors dtype ${quote(tag)} is not supported; its shape is ${formatShape(shape)}`;
@@ -227,7 +207,8 @@ export function planSafetensors<T extends Described>(
   }
   const members = entries.map(([name, { dtype, shape }]) => {
     if (name === META_KEY) fail('UNSUPPORTED', `safetensors keeps the name ${quote(name)} for its own use`);
-    const tag = TAG_OF_DTYPE.get(dtype) ?? fail('UNSUPPORTED', `${tensorLabel(name)}: safetensors has no ${dtype}`);
+    const tag =
+      dtypeInfo(dtype).safetensors ?? fail('UNSUPPORTED', `${tensorLabel(name)}: safetensors has no ${dtype}`);
     return `${jsonString(name)}:{"dtype":"${tag}","shape":[${shape.join(',')}],"data_offsets":${spans.get(name)}}`;
   });
   if (meta !== undefined) members.unshift(metaMember(meta));

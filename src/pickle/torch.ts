@@ -3,7 +3,7 @@
 import { ByteReader } from '../byte-reader.js';
 import { fail } from '../errors.js';
 import type { StoredTensor } from '../io/stored-tensor.js';
-import { type DType, dtypeInfo, isDType } from '../tensor/dtype.js';
+import { type DType, dtypeInfo, dtypeNamed, isDType } from '../tensor/dtype.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { formatShape } from '../tensor/shape.js';
 import { axisCounts, inBandBytes, placed, shapeOf } from './arrays.js';
@@ -28,21 +28,13 @@ const STORAGE_VERSION = 1001;
 /** The five pickles take some 250 bytes. Each is parsed under caps of its own, so long ones would add up. */
 const STORAGE_HEAD_BYTES = 4096;
 
-const STORAGE_DTYPES = new Map<string | undefined, DType>([
-  ['torch.BoolStorage', 'bool'],
-  ['torch.ByteStorage', 'uint8'],
-  ['torch.CharStorage', 'int8'],
-  ['torch.ShortStorage', 'int16'],
-  ['torch.IntStorage', 'int32'],
-  ['torch.LongStorage', 'int64'],
-  ['torch.HalfStorage', 'float16'],
-  ['torch.BFloat16Storage', 'bfloat16'],
-  ['torch.FloatStorage', 'float32'],
-  ['torch.DoubleStorage', 'float64'],
-  ['torch.ComplexFloatStorage', 'complex64'],
-  ['torch.ComplexDoubleStorage', 'complex128'],
-  ['torch.storage.UntypedStorage', 'uint8'],
-]);
+/** The dtype of a storage class such as `torch.FloatStorage`. An untyped storage counts bytes. */
+function storageDTypeOf(node: Pickled | undefined): DType {
+  const name = globalName(node);
+  if (name === 'torch.storage.UntypedStorage') return 'uint8';
+  const dtype = name?.startsWith('torch.') ? dtypeNamed('torchStorage', name.slice('torch.'.length)) : undefined;
+  return dtype ?? fail('UNSUPPORTED', `the storage ${describeNode(node)} has no counterpart here`);
+}
 
 /** A global such as `torch.float32`. */
 export function torchDTypeOf(node: Pickled | undefined): DType {
@@ -71,8 +63,7 @@ function readStorage(node: Pickled | undefined, budget: Budget): { dtype: DType;
   const id = parsePickle(reader);
   if (!(id instanceof Call) || id.callee !== PERSISTENT_ID) return mismatch('a storage', 'a persistent id', id);
   const [, kind, , , stated] = sequenceOf(id.args[0], "a storage's description");
-  const dtype = STORAGE_DTYPES.get(globalName(kind));
-  if (!dtype) fail('UNSUPPORTED', `the storage ${describeNode(kind)} has no counterpart here`);
+  const dtype = storageDTypeOf(kind);
   parsePickle(reader);
   const count = reader.u64();
   if (count !== stated) mismatch("a storage's stated length", `the ${count} that precedes its data`, stated);
