@@ -69,9 +69,13 @@ export function findZipDirectory(tail: Uint8Array, fileLength: number): ZipDirec
   const reader = new ByteReader(tail, "the zip's end record", at + 10);
   let directory = { count: reader.u16(), byteLength: reader.u32(), byteOffset: reader.u32() };
   if (startsWith(tail, LOCATOR_64, at - LOCATOR_BYTES)) {
-    reader.position = at - LOCATOR_BYTES + 8;
+    const locatorAt = at - LOCATOR_BYTES;
+    reader.position = locatorAt + 8;
     at = reader.u64() - tailOffset;
     if (!startsWith(tail, END_RECORD_64, at)) fail('BAD_DATA', `no zip64 end record at offset ${at + tailOffset}`);
+    reader.position = at + END_RECORD_64.length;
+    const recordEnd = reader.u64() + reader.position;
+    if (recordEnd !== locatorAt) fail('BAD_DATA', `${locatorAt - recordEnd} bytes come after the zip64 end record`);
     reader.position = at + 32;
     directory = { count: reader.u64(), byteLength: reader.u64(), byteOffset: reader.u64() };
   }

@@ -6,7 +6,7 @@ import { readRayRow, writeRayRow } from '../../src/formats/ray-table.js';
 import { decode, encode } from '../../src/index.js';
 import { refuseUnknown } from '../../src/unknown-format.js';
 import { refusal } from '../support/errors.js';
-import { assemble, int, pickled } from '../support/pickles.js';
+import { assemble, int, pickled, u32 } from '../support/pickles.js';
 
 const batch = { x: Float32Array.of(1, 2, 3) };
 const join = (...parts) => new Uint8Array(Buffer.concat(parts));
@@ -77,6 +77,26 @@ test.each([
   end.writeUint32LE(entryBytes, 12);
   const kept = zip.subarray(directory + (1 - dropped) * entryBytes).subarray(0, entryBytes);
   expect(() => formats.decodeNpz(join(zip.subarray(0, directory), kept, end))).toThrow(refusal('BAD_DATA', message));
+});
+
+test('a zip64 archive that is followed by a copy of itself is refused', () => {
+  const zip = formats.encodeNpz(batch);
+  const [body, end] = [zip.subarray(0, -22), Buffer.from(zip.subarray(-22))];
+  const u64 = (value) => [u32(value), u32(0)];
+  const sizes = [1, 1, end.readUint32LE(12), end.readUint32LE(16)].map(u64);
+  const records = assemble(
+    'PK\x06\x06',
+    u64(44),
+    new Uint8Array(12),
+    sizes,
+    'PK\x06\x07',
+    u32(0),
+    u64(body.length),
+    u32(1),
+  );
+  const zip64 = join(body, records, end);
+  expect(formats.decodeNpz(zip64).size).toBe(1);
+  expect(() => formats.decodeNpz(join(zip64, zip64))).toThrow(refusal('BAD_DATA', /after the zip64 end record/));
 });
 
 const FOREIGN = [
