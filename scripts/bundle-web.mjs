@@ -2,7 +2,7 @@
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { build } from 'rolldown';
-import { bundleLayers, LIBRARY_LAYERS, minifying, sourceOf, WEB_LAYERS } from './bundler.mjs';
+import { bundleLayers, LIBRARY_LAYERS, minifying, sourceOf, WEB_LAYERS, withoutDisk } from './bundler.mjs';
 
 for (const file of ['kernels.wasm', 'kernels-shared.wasm']) copyFileSync(join('build', file), join('dist', file));
 
@@ -13,6 +13,7 @@ import shared from '../kernels-shared.wasm';
 export const compileKernels = (isShared) => (isShared ? shared : unshared);
 `;
 await bundleLayers(LIBRARY_LAYERS, 'dist/workerd', [
+  withoutDisk,
   {
     name: 'import-kernels',
     load: (id) => (id === resolve('src/kernel/compile.ts') ? WORKERD_COMPILE : null),
@@ -28,6 +29,7 @@ const { output } = await build({
   platform: 'browser',
   transform: { target: 'es2022' },
   plugins: [
+    withoutDisk,
     {
       name: 'web-entry',
       resolveId: (id) => (id === WEB_ENTRY ? id : null),
@@ -38,6 +40,7 @@ const { output } = await build({
   output: {
     dir: 'dist/browser',
     minify: false,
+    codeSplitting: false,
     sourcemap: true,
     sourcemapExcludeSources: true,
     postBanner: '/*! tensorwire, MIT licence. LICENSES.txt has the licences of the packages within. */',

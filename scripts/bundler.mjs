@@ -3,7 +3,7 @@ import { isAbsolute, resolve } from 'node:path';
 import { build } from 'rolldown';
 
 /** The entries that need nothing from Node. */
-export const WEB_LAYERS = ['index', 'arrow', 'formats', 'worker', 'volume'];
+export const WEB_LAYERS = ['index', 'arrow', 'formats', 'worker', 'volume', 'files'];
 export const LIBRARY_LAYERS = [...WEB_LAYERS, 'node', 'dataset'];
 
 export const sourceOf = (layer) => resolve('src', layer === 'index' ? '.' : layer, 'index.ts');
@@ -48,6 +48,30 @@ const coreMapOnly = {
       file.code = file.code.replace(/\/\/# sourceMappingURL=.*\s*$/, '');
       delete files[`${file.fileName}.map`];
     }
+  },
+};
+
+const DISK_IMPORTER = resolve('src/files/load-disk.ts');
+const NO_DISK = resolve('src/files/no-disk.ts');
+const diskBecomes = (result) => ({
+  name: 'disk',
+  resolveId: (id, importer) => (importer === DISK_IMPORTER && id === './disk.js' ? result : null),
+});
+
+/** For builds that have no file system. */
+export const withoutDisk = diskBecomes(NO_DISK);
+
+/** Leaves the choice to `imports` in package.json, so that a bundler for the web never meets a `node:` import. */
+export const withDiskByRuntime = {
+  ...diskBecomes({ id: '#disk', external: true }),
+  buildStart() {
+    for (const name of ['disk', 'no-disk'])
+      this.emitFile({
+        type: 'chunk',
+        id: resolve(`src/files/${name}.ts`),
+        fileName: `${name}.js`,
+        preserveSignature: 'strict',
+      });
   },
 };
 

@@ -1,6 +1,6 @@
 // Every command's flags and help. The code of a command is imported only when it runs.
 import type { Command } from 'commander';
-import { FLOAT_DTYPES, FORMATS, formatByExtension } from './formats.js';
+import type { Format } from '../files/registry.js';
 import type { Io } from './io.js';
 
 const examples = (...lines: string[]): string =>
@@ -14,6 +14,13 @@ const wholeNumber =
     return program.error(`${flag} takes a whole number ${range}; got ${JSON.stringify(text)}`);
   };
 
+const FLOAT_DTYPES = ['float64', 'float32', 'float16', 'bfloat16', 'float8_e4m3fn', 'float8_e5m2'];
+
+const encodingOption = (program: Command) =>
+  program
+    .createOption('--encoding <encoding>', "how an input dataset's records are stored (default: by their bytes)")
+    .choices(['pickle', 'native', 'pyarrow', 'raw']);
+
 const SOURCE = 'a file, a folder, a URL, or - for standard input';
 
 function addInspect(program: Command, io: Io): void {
@@ -25,6 +32,7 @@ function addInspect(program: Command, io: Io): void {
     .addOption(program.createOption('-a, --all', 'list every batch or record').conflicts('index'))
     .option('-s, --stats', 'read the values, for their minimum, maximum, mean and NaNs')
     .option('--json', 'print JSON')
+    .addOption(encodingOption(program))
     .addHelpText(
       'after',
       examples(
@@ -36,18 +44,19 @@ function addInspect(program: Command, io: Io): void {
     .action(async (file, flags) => (await import('./inspect.js')).inspect(file, flags, io));
 }
 
-function addConvert(program: Command, io: Io): void {
+function addConvert(program: Command, io: Io, formats: readonly Format[]): void {
   const choice = (flags: string, text: string, choices: readonly string[]) =>
     program.createOption(flags, text).choices(choices);
-  const extensions = Object.entries(FORMATS).flatMap(([format, list]) =>
-    list.length > 0 ? `\n  ${format.padEnd(12)} ${list.join(' ')}` : [],
+  const written = formats.flatMap(({ name, extensions }) => (extensions ? name : []));
+  const extensions = formats.flatMap(({ name, extensions: list }) =>
+    list?.length ? `\n  ${name.padEnd(12)} ${list.join(' ')}` : [],
   );
   program
     .command('convert')
     .description('Rewrite tensors in another format; several inputs merge into one batch')
     .usage('[options] <input...> <output>')
     .argument('<paths...>', 'inputs, then the output; - is standard input or output')
-    .addOption(choice('-t, --to <format>', "the output's format (default: by its extension)", Object.keys(FORMATS)))
+    .addOption(choice('-t, --to <format>', "the output's format (default: by its extension)", written))
     .option(
       '--only <names>',
       'keep only these names; commas separate, * matches anything, and it may repeat',
@@ -57,6 +66,8 @@ function addConvert(program: Command, io: Io): void {
     .addOption(choice('--cast <dtype>', 'store every float tensor in this dtype', FLOAT_DTYPES))
     .option('--allow-overflow', 'let --cast turn values that are too large into infinities or NaNs')
     .option('--drop-meta', "leave out meta and a dataset's keys")
+    .option('--drop-skipped', 'leave out the values that cannot be read')
+    .addOption(encodingOption(program))
     .addOption(choice('--values <encoding>', 'how a dataset stores its records', ['pickle', 'native', 'pyarrow']))
     .option('--compress', 'deflate the members of an npz')
     .option('-f, --force', 'replace an existing output')
@@ -74,12 +85,7 @@ function addConvert(program: Command, io: Io): void {
     .action(async (paths: string[], flags) => {
       const [inputs, output] = [paths.slice(0, -1), paths[paths.length - 1]];
       if (inputs.length === 0) program.error('convert takes one or more inputs, and then the output');
-      // First, because a URL may hold a secret, and the next message would show it.
-      if (/^\w\w+:\/\//.test(output)) program.error('the output must be a path, not a URL');
-      const to = flags.to ?? formatByExtension(output) ?? (flags.values && 'lmdb');
-      const subject = output === '-' ? 'standard output' : JSON.stringify(output);
-      if (!to) program.error(`name the format of ${subject} with --to: ${Object.keys(FORMATS).join(', ')}`);
-      await (await import('./convert.js')).convert(inputs, output, { ...flags, to }, io);
+      await (await import('./convert.js')).convert(inputs, output, flags, io);
     });
 }
 
@@ -88,8 +94,9 @@ function addVerify(program: Command, io: Io): void {
     .command('verify')
     .description("Check a file's structure and checksums")
     .argument('<file>', SOURCE)
+    .addOption(encodingOption(program))
     .addHelpText('after', examples('verify batches.arrows', 'verify train.lmdb'))
-    .action(async (file) => (await import('./verify.js')).verify(file, io));
+    .action(async (file, flags) => (await import('./verify.js')).verify(file, flags, io));
 }
 
 function addView(program: Command, io: Io): void {
@@ -98,6 +105,7 @@ function addView(program: Command, io: Io): void {
     .description('Serve a page that shows a file, to this machine only')
     .argument('<file>', SOURCE)
     .option('-p, --port <n>', 'the port (default: any that is free)', wholeNumber(program, '--port', 65535))
+    .addOption(encodingOption(program))
     .addHelpText('after', examples('view batches.arrows', 'view train.lmdb --port 8080'))
     .action(async (file, flags) => (await import('./view.js')).view(file, flags, io));
 }
@@ -129,10 +137,11 @@ function addFolder2lmdb(program: Command, io: Io): void {
     .action(async (flags) => (await import('./folder2lmdb.js')).folder2lmdb(flags, io));
 }
 
-export function addCommands(program: Command, io: Io): void {
+/** Adds every command. Only `convert` needs `formats`. */
+export function addCommands(program: Command, io: Io, formats: readonly Format[]): void {
   program.addHelpText(
     'after',
     examples('inspect model.safetensors', 'convert weights.npz weights.safetensors', 'view train.lmdb'),
   );
-  for (const add of [addInspect, addConvert, addVerify, addView, addFolder2lmdb]) add(program, io);
+  for (const add of [addInspect, addConvert, addVerify, addView, addFolder2lmdb]) add(program, io, formats);
 }

@@ -1,8 +1,8 @@
 import { type FolderToLmdbOptions, folderToLmdb } from '../dataset/folder-to-lmdb.js';
+import { counted, printable } from '../files/text.js';
 import { hasCode } from '../io/range-reader.js';
 import { type Io, UsageError, write } from './io.js';
 import { withProgress } from './progress.js';
-import { counted, printable } from './text.js';
 
 export type Folder2lmdbFlags = Omit<FolderToLmdbOptions, 'overwrite' | 'signal' | 'onProgress'> & { force?: boolean };
 

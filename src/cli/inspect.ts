@@ -1,18 +1,19 @@
-import { pacer } from '../dataset/pace.js';
 import { fail } from '../errors.js';
+import type { LazyTensor } from '../files/lazy-tensor.js';
+import { type Field, type Item, loadVerified, type Opened, tensorsIn, withLabel } from '../files/model.js';
+import { byteLengthOfInput, type Input, withInputs } from '../files/open.js';
+import { type Stats, statsOf } from '../files/stats.js';
+import { describeFile, dtypeText, shapeText } from '../files/summary.js';
+import { counted, formatBytes, formatCount, formatNumber, printable } from '../files/text.js';
+import { typeText, valueText } from '../files/value-text.js';
+import { pacer } from '../io/pace.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { elementCount } from '../tensor/shape.js';
 import { type Io, styled, write } from './io.js';
-import type { LazyTensor } from './read/lazy-tensor.js';
-import { at, type Field, type Item, type Opened, tensorsIn } from './read/model.js';
-import { withSources } from './sources.js';
-import { type Stats, statsOf } from './stats.js';
-import { describeFile, dtypeText, shapeText } from './summary.js';
+import { type ReadFlags, withSources } from './sources.js';
 import { tableLines } from './table.js';
-import { counted, formatBytes, formatCount, formatNumber, printable } from './text.js';
-import { typeText, valueText } from './value-text.js';
 
-export interface InspectFlags {
+export interface InspectFlags extends ReadFlags {
   index?: number;
   all?: boolean;
   stats?: boolean;
@@ -77,7 +78,6 @@ function linesOf({ fields, meta }: Item, stats: Map<Field, Stats>, io: Io): stri
 }
 
 async function measure(item: Item): Promise<Map<Field, Stats>> {
-  await item.check?.();
   const stats = new Map<Field, Stats>();
   for (const field of item.fields) if (field.kind === 'tensors') stats.set(field, await statsOf(field.tensors));
   return stats;
@@ -89,10 +89,11 @@ async function listItems(opened: Opened, flags: InspectFlags, io: Io): Promise<{
   const pace = pacer(io.signal);
   // Where the count is unknown, the walk goes from the start to the end to find it.
   let index = opened.count === undefined ? 0 : wanted;
-  for await (const { label, key, load } of opened.entries(index)) {
+  for await (const entry of opened.entries(index)) {
+    const { label, key } = entry;
     if (flags.all || index === wanted) {
-      const item = await at(label, load);
-      const stats = flags.stats ? await at(label, () => measure(item)) : new Map<Field, Stats>();
+      const item = await (flags.stats ? loadVerified(entry) : withLabel(label, entry.load));
+      const stats = flags.stats ? await withLabel(label, () => measure(item)) : new Map<Field, Stats>();
       const { encoding, meta, checksummed = false } = item;
       const fields = item.fields.map((field) => fieldJson(field, stats.get(field)));
       const heading = label ? [styled(io, io.stdout, 'bold', encoding ? `${label}, ${encoding}` : label)] : [];
@@ -110,15 +111,20 @@ async function listItems(opened: Opened, flags: InspectFlags, io: Io): Promise<{
   return { listings, count };
 }
 
+async function describeInput(input: Input, flags: InspectFlags, io: Io): Promise<string[]> {
+  const { label, opened } = input;
+  const { listings, count } = await withLabel(label, () => listItems(opened, flags, io));
+  const bytes = byteLengthOfInput(input);
+  if (!flags.json) return [describeFile(opened, count, bytes), ...listings.flatMap((listing) => listing.lines)];
+  const items = listings.map(({ json }) => json);
+  // An unknown size becomes null. Escapes mean the same inside JSON's strings, which is where they would fall.
+  return [printable(JSON.stringify({ format: opened.format, bytes: bytes ?? null, count, items }))];
+}
+
+/** The `inspect` command. */
 export async function inspect(file: string, flags: InspectFlags, io: Io): Promise<void> {
-  const lines = await withSources(io, async (sources) => {
-    const { label, opened, input } = await sources.open(file);
-    const { listings, count } = await at(label, () => listItems(opened, flags, io));
-    const bytes = input && input.size + (input.dataFrame?.size ?? 0);
-    if (!flags.json) return [describeFile(opened, count, bytes), ...listings.flatMap((listing) => listing.lines)];
-    const items = listings.map(({ json }) => json);
-    // An unknown size becomes null. Escapes mean the same inside JSON's strings, which is where they would fall.
-    return [printable(JSON.stringify({ format: opened.format, bytes: bytes ?? null, count, items }))];
-  });
+  const lines = await withSources([file], flags, io, ([source], options) =>
+    withInputs(options, async (open) => describeInput(await open(source), flags, io)),
+  );
   await write(io.stdout, `${lines.join('\n')}\n`);
 }

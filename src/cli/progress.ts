@@ -1,6 +1,6 @@
+import { formatBytes, formatCount, formatDuration } from '../files/text.js';
 import type { Progress } from '../io/source.js';
 import type { Io } from './io.js';
-import { formatBytes, formatCount, formatDuration } from './text.js';
 
 /** The total is unknown for a pipe. */
 export type OnProgress = (progress: Progress<number | undefined>) => void;

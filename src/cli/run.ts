@@ -28,7 +28,7 @@ export async function run(args: readonly string[], io: Io): Promise<number> {
       outputError: ignore,
       getOutHelpWidth: () => io.stdout.columns || 80,
     });
-  addCommands(program, io);
+  addCommands(program, io, args.includes('convert') ? (await import('../files/registry.js')).FORMATS : []);
   try {
     await program.parseAsync(args, { from: 'user' });
     return 0;

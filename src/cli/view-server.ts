@@ -6,14 +6,16 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { createRequire } from 'node:module';
 import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
+import { unescape as unescapePath } from 'node:querystring';
 import { pipeline } from 'node:stream/promises';
 import { fail } from '../errors.js';
+import type { Input } from '../files/open.js';
+import { isMarker } from '../files/registry.js';
+import { type ByteSource, openBytes } from '../io/byte-source.js';
 import { hasCode } from '../io/range-reader.js';
 import { systemCode } from '../node/io-error.js';
 import type { Served } from '../viewer/protocol.js';
-import { type Input, rangedInput, rangesOf } from './read/input.js';
-import { OBJECT_FILE } from './read/volume.js';
-import type { Source } from './sources.js';
+import { fileOf } from '../volume/volume.js';
 
 const HOST = '127.0.0.1';
 /** Any port, since a tunnel may forward another one. A name that an attacker points at loopback is none of these. */
@@ -46,49 +48,54 @@ function sendText(response: ServerResponse, status: number, body: string | Uint8
   response.writeHead(status, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body);
 }
 
-async function sendBytes(request: IncomingMessage, response: ServerResponse, input: Input): Promise<void> {
+async function sendBytes(request: IncomingMessage, response: ServerResponse, file: ByteSource): Promise<void> {
   const range = /^bytes=(\d+)-(\d*)$/.exec(request.headers.range ?? '');
   const start = Number(range?.[1] ?? 0);
-  const end = range?.[2] ? Math.min(Number(range[2]) + 1, input.size) : input.size;
+  const end = range?.[2] ? Math.min(Number(range[2]) + 1, file.size) : file.size;
   if (range && start >= end) {
-    response.writeHead(416, { ...HEADERS, 'content-range': `bytes */${input.size}` }).end();
+    response.writeHead(416, { ...HEADERS, 'content-range': `bytes */${file.size}` }).end();
     return;
   }
   // The first read goes before the headers, so that a file which has changed gets an error with its reason.
-  await input.read(start, 1);
+  await file.read(start, 1);
   response.writeHead(range ? 206 : 200, {
     ...HEADERS,
-    ...(range && { 'content-range': `bytes ${start}-${end - 1}/${input.size}` }),
+    ...(range && { 'content-range': `bytes ${start}-${end - 1}/${file.size}` }),
     'content-type': 'application/octet-stream',
     'content-length': end - start,
   });
-  await pipeline(rangesOf(input, start, end), response);
+  await pipeline(file.blocks(start, end), response);
 }
 
-async function fileNamed({ input, volume }: Source, name: string): Promise<Input | undefined> {
-  if (input) return name === 'file' ? input : name === 'data' ? input.dataFrame : undefined;
-  return OBJECT_FILE.test(name) ? rangedInput({ read: (range) => volume.read(name, range) }) : undefined;
+/** `file` is the file itself. Others are served only if its format has opened them, by name or extension, or owns the name. */
+async function fileNamed({ place, format }: Input, name: string): Promise<ByteSource | undefined> {
+  if (name === 'file' && !format.isFolder) return place.file;
+  const sibling = [...place.siblings].find(([own]) => own === name || own === `${place.stem}.${name}`);
+  if (sibling) return sibling[1];
+  return place.volume && isMarker(format, name) ? openBytes(fileOf(place.volume, name)) : undefined;
 }
 
-async function answer(request: IncomingMessage, response: ServerResponse, source: Source, root: string): Promise<void> {
+async function answer(request: IncomingMessage, response: ServerResponse, source: Input, root: string): Promise<void> {
   const { method, url = '', headers } = request;
   if (!LOOPBACK_HOST.test(headers.host ?? '')) return sendText(response, 403, 'This server answers only to loopback.');
   if (method !== 'GET' && method !== 'HEAD') return sendText(response, 405, 'This server is read-only.');
-  const name = url.startsWith(root) ? url.slice(root.length).replaceAll('%2C', ',') || 'index.html' : '';
+  const name = url.startsWith(root) ? unescapePath(url.slice(root.length)) || 'index.html' : '';
   const type = ASSET_TYPES.get(name);
   if (type) {
     const packageFile = createRequire(import.meta.url).resolve('tensorwire/package.json');
     return sendText(response, 200, await readFile(join(dirname(packageFile), 'dist', 'viewer', name)), type);
   }
   if (name === 'served.json') {
-    const served: Served = { name: source.name, isVolume: !source.input, hasDataFrame: !!source.input?.dataFrame };
+    const { place, format } = source;
+    const served: Served = { name: place.name, isVolume: Boolean(format.isFolder), encoding: place.encoding };
     return sendText(response, 200, JSON.stringify(served), 'application/json');
   }
-  const input = await fileNamed(source, name);
-  return input ? sendBytes(request, response, input) : sendText(response, 404, 'Open the address that was printed.');
+  const file = await fileNamed(source, name);
+  return file ? sendBytes(request, response, file) : sendText(response, 404, 'Open the address that was printed.');
 }
 
-export async function serveViewer(source: Source, port: number): Promise<{ url: string; close(): Promise<void> }> {
+/** Starts the server on loopback, and gives the page's address. */
+export async function serveViewer(source: Input, port: number): Promise<{ url: string; close(): Promise<void> }> {
   // Other users of the machine can reach loopback too, but cannot guess this.
   const root = `/${randomBytes(12).toString('hex')}/`;
   const server = createServer((request, response) =>

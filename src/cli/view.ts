@@ -1,22 +1,23 @@
 import { once } from 'node:events';
+import { withInputs } from '../files/open.js';
+import { printable } from '../files/text.js';
 import { type Io, write } from './io.js';
-import { Sources } from './sources.js';
-import { printable } from './text.js';
+import { type ReadFlags, withSources } from './sources.js';
 import { serveViewer } from './view-server.js';
 
-export async function view(file: string, { port = 0 }: { port?: number }, io: Io): Promise<void> {
-  const sources = new Sources(io, () => {});
-  try {
-    const source = await sources.open(file, { onePass: false });
-    const server = await serveViewer(source, port);
-    try {
-      await write(io.stdout, `${server.url}\n`);
-      await write(io.stderr, `Open that address to see ${printable(source.name)}. Ctrl-C stops the server.\n`);
-      if (!io.signal.aborted) await once(io.signal, 'abort');
-    } finally {
-      await server.close();
-    }
-  } finally {
-    await sources.close();
-  }
+/** The `view` command. It serves until it is interrupted. */
+export function view(file: string, { port = 0, ...flags }: ReadFlags & { port?: number }, io: Io): Promise<void> {
+  return withSources([file], flags, io, ([source], options) =>
+    withInputs({ ...options, onProgress: undefined }, async (open) => {
+      const input = await open(source, { onePass: false });
+      const server = await serveViewer(input, port);
+      try {
+        await write(io.stdout, `${server.url}\n`);
+        await write(io.stderr, `Open that address to see ${printable(input.place.name)}. Ctrl-C stops the server.\n`);
+        if (!io.signal.aborted) await once(io.signal, 'abort');
+      } finally {
+        await server.close();
+      }
+    }),
+  );
 }

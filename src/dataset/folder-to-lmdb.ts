@@ -12,6 +12,7 @@ import {
   TensorwireError,
   withContext,
 } from '../errors.js';
+import { pacer } from '../io/pace.js';
 import type { Progress } from '../io/source.js';
 import { checkLimit } from '../limits.js';
 import { ioError } from '../node/io-error.js';
@@ -21,7 +22,6 @@ import { readAnnotations } from './annotations.js';
 import { createDataset, type DatasetWriter } from './create.js';
 import { InputFolder } from './input-folder.js';
 import { dataFileOf } from './location.js';
-import { pacer } from './pace.js';
 import { readSample, type Sample } from './sample.js';
 import { SyncFile } from './sync-file.js';
 import { ENCODINGS, encodeValue, type ValueEncoding } from './values.js';

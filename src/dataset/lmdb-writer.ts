@@ -2,6 +2,7 @@
 import type { FileHandle } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { fail, quote } from '../errors.js';
+import { pacer } from '../io/pace.js';
 import { totalLength } from '../io/source.js';
 import { checkLimit } from '../limits.js';
 import { writeAtomically } from '../node/atomic.js';
@@ -12,7 +13,6 @@ import { buildTree, fitsInLeaf, MAX_KEY_BYTES, overflowHeader, type SortedEntrie
 import { writeHeader } from './lmdb/header.js';
 import { META_PAGES, overflowPagesFor, PAGE_HEADER_BYTES } from './lmdb/layout.js';
 import { dataFileOf } from './location.js';
-import { pacer } from './pace.js';
 import { Spill } from './spill.js';
 import { writeExactly } from './sync-file.js';
 

@@ -92,7 +92,7 @@ function checkHasValues(lmdb: LmdbReader): void {
 /** The Dataset on a source of bytes. `encoding` states what the records are, in place of telling it from each. */
 export class SourceDataset implements Dataset {
   readonly #source: SyncSource;
-  readonly #encoding: ReadEncoding | undefined;
+  readonly statedEncoding: ReadEncoding | undefined;
   #lmdb: LmdbReader | undefined;
   #length: number | undefined;
   #counted: { indexKeys: string[]; others: number } | undefined;
@@ -100,7 +100,7 @@ export class SourceDataset implements Dataset {
 
   constructor(source: SyncSource, encoding?: ReadEncoding) {
     this.#source = source;
-    this.#encoding = encoding;
+    this.statedEncoding = encoding;
     this.#lmdb = new LmdbReader(source);
     checkHasValues(this.#lmdb);
   }
@@ -128,14 +128,14 @@ export class SourceDataset implements Dataset {
 
   /** The encoding of a record's bytes: the stated one, or else what they look like. Undefined for plain bytes. */
   encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
-    return this.#encoding === 'raw' ? undefined : (this.#encoding ?? encodingOf(bytes));
+    return this.statedEncoding === 'raw' ? undefined : (this.statedEncoding ?? encodingOf(bytes));
   }
 
   get<T extends DatasetRecord = DatasetRecord>(indexOrKey: number | string, options?: DatasetGetOptions): T {
     const key = typeof indexOrKey === 'number' ? this.keyOf(indexOrKey) : indexOrKey;
     const bytes = this.#read(key, warnUnknownOptions('get', options, GET_OPTIONS).into);
     // The list of keys and the count need not have the records' encoding.
-    const encoding = this.#encoding && !this.indexKeys.includes(key) ? this.#encoding : undefined;
+    const encoding = this.statedEncoding && !this.indexKeys.includes(key) ? this.statedEncoding : undefined;
     return decodeUnder(key, bytes, encoding) as T;
   }
 

@@ -32,6 +32,7 @@ interface ValueOptions {
   /** The default is what the bytes look like. */
   encoding?: ReadEncoding;
   exact?: boolean;
+  lenient?: boolean;
   toText?: BytesToText;
 }
 
@@ -64,11 +65,13 @@ function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {
 function decodeAs(
   bytes: Uint8Array,
   encoding: ReadEncoding,
-  { exact = false, toText }: ValueOptions,
+  { exact = false, lenient, toText }: ValueOptions,
 ): PyInput | TensorMap {
   if (encoding === 'raw') return bytes;
   if (encoding === 'native') return decodeNative(bytes, exact);
-  return encoding === 'pickle' ? decodePickle(bytes, { exact, toText }) : readPyarrow(bytes, { exact, toText });
+  return encoding === 'pickle'
+    ? decodePickle(bytes, { exact, lenient, toText })
+    : readPyarrow(bytes, { exact, lenient, toText });
 }
 
 /**

@@ -1,4 +1,4 @@
-import { imageKindOf } from '../cli/value-text.js';
+import { imageKindOf } from '../files/value-text.js';
 import type { Pixels } from './protocol.js';
 
 /** A mask whose values are class numbers up to this would look black. */

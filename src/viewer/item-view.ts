@@ -1,6 +1,6 @@
-import type { Field, Item } from '../cli/read/model.js';
-import { dtypeText, shapeText } from '../cli/summary.js';
-import { typeText, valueText } from '../cli/value-text.js';
+import type { Field, Item } from '../files/model.js';
+import { dtypeText, shapeText } from '../files/summary.js';
+import { typeText, valueText } from '../files/value-text.js';
 import { brightenMask, decodeImage, overlay } from './images.js';
 import type { FieldView, ItemView } from './protocol.js';
 

@@ -1,4 +1,5 @@
 // What the page asks of its worker. All text is ready to show, and all of it is shown as text.
+import type { ReadEncoding } from '../dataset/values.js';
 
 export interface FileView {
   name: string;
@@ -73,7 +74,7 @@ export interface Calls {
 /** What the server says of the thing that it serves. */
 export interface Served {
   name: string;
-  /** Its files go by their own names. Otherwise there is `file`, and for tensor frames also `data`. */
+  /** Its files go by their own names. Otherwise there is `file`, and beside it those that its format needs. */
   isVolume: boolean;
-  hasDataFrame: boolean;
+  encoding?: ReadEncoding;
 }

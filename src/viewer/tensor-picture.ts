@@ -1,6 +1,6 @@
-import { held, type LazyTensor, load } from '../cli/read/lazy-tensor.js';
-import { numbersOf, statsOf } from '../cli/stats.js';
-import { formatBytes, formatCount, formatNumber } from '../cli/text.js';
+import { held, type LazyTensor, loadTensor } from '../files/lazy-tensor.js';
+import { numbersOf, statsOf } from '../files/stats.js';
+import { formatBytes, formatCount, formatNumber } from '../files/text.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { elementCount, formatShape } from '../tensor/shape.js';
 import type { Tensor } from '../tensor/types.js';
@@ -128,7 +128,8 @@ async function summaryOf(tensor: LazyTensor, shown: Float64Array): ReturnType<ty
   if (elementCount(tensor.shape) > MAX_WHOLE_ELEMENTS) {
     return describeValues({ dtype: 'float64', shape: [shown.length], data: shown }, `${noun} the part shown`);
   }
-  const summary = wholeSummaries.get(tensor) ?? (await describeValues(await load(tensor), `${noun} the whole tensor`));
+  const summary =
+    wholeSummaries.get(tensor) ?? (await describeValues(await loadTensor(tensor), `${noun} the whole tensor`));
   wholeSummaries.set(tensor, summary);
   return summary;
 }

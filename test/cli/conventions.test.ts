@@ -3,8 +3,8 @@ import { zipSync } from 'fflate';
 import { encodeNpy, encodeSafetensors } from 'tensorwire/formats';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { progressLine, withProgress } from '../../src/cli/progress.js';
-import { formatBytes, formatDuration, formatNumber } from '../../src/cli/text.js';
 import { SourceDataset } from '../../src/dataset/records.js';
+import { formatBytes, formatDuration, formatNumber } from '../../src/files/text.js';
 import { cli, startCli } from '../support/cli.js';
 import { refuse, succeed, workspace } from '../support/cli-files.js';
 
@@ -18,11 +18,11 @@ test('the commands and their flags are frozen', async () => {
     return stdout.match(/(?<=^ {2})(-\w, )?--[\w-]+/gm).join(' ');
   };
   expect(await flagsOf()).toBe('-V, --version -h, --help');
-  expect(await flagsOf('inspect')).toBe('-i, --index -a, --all -s, --stats --json -h, --help');
-  expect(await flagsOf('verify')).toBe('-h, --help');
-  expect(await flagsOf('view')).toBe('-p, --port -h, --help');
+  expect(await flagsOf('inspect')).toBe('-i, --index -a, --all -s, --stats --json --encoding -h, --help');
+  expect(await flagsOf('verify')).toBe('--encoding -h, --help');
+  expect(await flagsOf('view')).toBe('-p, --port --encoding -h, --help');
   expect(await flagsOf('convert')).toBe(
-    '-t, --to --only -i, --index --cast --allow-overflow --drop-meta --values --compress -f, --force -h, --help',
+    '-t, --to --only -i, --index --cast --allow-overflow --drop-meta --drop-skipped --encoding --values --compress -f, --force -h, --help',
   );
   expect((await succeed(['--version'])).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
 });

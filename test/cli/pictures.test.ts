@@ -1,8 +1,8 @@
 // What the viewer's worker works out. The page itself is tested in a browser.
 import { contiguous, permute, tensor } from 'tensorwire';
 import { expect, test } from 'vitest';
-import { held } from '../../src/cli/read/lazy-tensor.js';
-import { pythonItem } from '../../src/cli/read/python.js';
+import { held } from '../../src/files/lazy-tensor.js';
+import { pythonItem } from '../../src/files/python-item.js';
 import { brightenMask, overlay } from '../../src/viewer/images.js';
 import { itemView } from '../../src/viewer/item-view.js';
 import { pictureOf } from '../../src/viewer/tensor-picture.js';

@@ -3,14 +3,11 @@ import { tableFromArrays, tableToIPC } from 'apache-arrow';
 import { zipSync } from 'fflate';
 import { encode, tensor } from 'tensorwire';
 import { toColumns, writeArrow } from 'tensorwire/arrow';
+import { verifyFile } from 'tensorwire/files';
 import { encodeEnvelope, encodeNpy, encodeNpz, encodePyarrow, encodeSafetensors } from 'tensorwire/formats';
 import { folderVolume } from 'tensorwire/node';
 import { writeObject } from 'tensorwire/volume';
 import { expect, test } from 'vitest';
-import { memoryInput } from '../../src/cli/read/input.js';
-import { load } from '../../src/cli/read/lazy-tensor.js';
-import { loadChecked, tensorsIn } from '../../src/cli/read/model.js';
-import { openInput } from '../../src/cli/read/open.js';
 import { damaged, refuse, succeed, workspace } from '../support/cli-files.js';
 import { seeded } from '../support/random.js';
 
@@ -81,12 +78,6 @@ test('names a damaged or missing chunk', async () => {
   await refuse(['verify', folder], /0,0\.dat/);
 });
 
-async function readEverything(bytes) {
-  for await (const entry of (await openInput(memoryInput(bytes), 'a')).entries()) {
-    for (const each of tensorsIn((await loadChecked(entry)).fields)) await load(each);
-  }
-}
-
 const x = tensor(Int16Array.of(1, 2, 3, 4), [2, 2]);
 const SAMPLES = {
   native: encode({ x }).copyBytes(),
@@ -103,16 +94,16 @@ const SAMPLES = {
 test.each(Object.entries(SAMPLES))(
   '%s is refused when cut, and meets damage with its own error',
   async (name, bytes) => {
-    await readEverything(bytes);
+    await verifyFile(bytes);
     // A blob is whole without the padding that ends it.
     for (let length = 0; length < bytes.length - (name === 'pyarrow' ? 64 : 0); length += 3) {
-      await expect(readEverything(bytes.subarray(0, length))).rejects.toMatchObject({ name: 'TensorwireError' });
+      await expect(verifyFile(bytes.subarray(0, length))).rejects.toMatchObject({ name: 'TensorwireError' });
     }
     const random = seeded(1);
     for (let round = 0; round < 400; round++) {
       const copy = Uint8Array.from(bytes);
       copy[random.int(0, copy.length - 1)] = random.pick([0, 1, 0x7f, 0xff, random.int(0, 255)]);
-      await readEverything(copy).catch((error) => expect(error).toMatchObject({ name: 'TensorwireError' }));
+      await verifyFile(copy).catch((error) => expect(error).toMatchObject({ name: 'TensorwireError' }));
     }
   },
 );

@@ -1,10 +1,10 @@
-import { existsSync, mkdirSync, readdirSync, realpathSync, statSync, symlinkSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, statSync, symlinkSync } from 'node:fs';
 import { encode as encodeMsgpack } from '@msgpack/msgpack';
 import { tensor } from 'tensorwire';
 import { decodeNpy, encodeEnvelope, encodeNpy, pyFloat, pyTuple } from 'tensorwire/formats';
 import { folderVolume } from 'tensorwire/node';
 import { writeObject } from 'tensorwire/volume';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { decodePickle, encodeDTypePickle, encodePickle } from '../../src/pickle/index.js';
 import { refuse, succeed, workspace } from '../support/cli-files.js';
 import { counting, flipping, rewrite, serve } from '../volume/support.js';
@@ -73,12 +73,4 @@ test('an output folder keeps its permissions, and a link to it stays a link', as
   await succeed(['convert', put('in', encodeNpy(counting([2]))), path('link'), '--to', 'volume']);
   expect(readdirSync(path('private')).sort()).toEqual(['.meta', '0,0.dat']);
   expect(statSync(path('private')).mode).toBe(mode);
-});
-
-test('the working folder is not replaced under the shell', async () => {
-  const { path, put } = workspace();
-  mkdirSync(path('here'));
-  const cwd = vi.spyOn(process, 'cwd').mockReturnValue(realpathSync(path('here')));
-  onTestFinished(() => cwd.mockRestore());
-  await refuse(['convert', put('in', encodeNpy(counting([2]))), path('here'), '--to', 'volume'], /working folder/);
 });

@@ -22,18 +22,22 @@ const ARROWS = {
   node: ['volume'],
   dataset: ['node'],
   files: ['arrow', 'dataset'],
-  cli: ['files', 'worker'],
+  viewer: ['files'],
+  cli: ['viewer'],
 };
 const CORE = ['.', 'tensor', 'kernel', 'codec'];
 const NODE_ONLY = ['node', 'dataset', 'cli'];
-const ENTRIES_AT_TOP = ['index.ts', 'browser.ts'];
+/** The file layer reaches these two by a dynamic import, which builds for the web leave out. */
+const NODE_FILES = ['files/disk.ts', 'files/formats/lmdb/write.ts'];
+/** These entries also export from above their layer: the core's, and `openFile`. */
+const WIDE_ENTRIES = ['index.ts', 'volume/index.ts'];
 
 const beneath = (layer) => [layer, ...ARROWS[layer].flatMap(beneath)];
-const layerOf = (file) => (file.includes('/') ? file.split('/')[0].replace('viewer', 'cli') : '.');
+const layerOf = (file) => (file.includes('/') ? file.split('/')[0] : '.');
 
 const imports = readdirSync(SOURCE, { recursive: true })
   .map((file) => file.replaceAll(sep, '/'))
-  .filter((file) => file.endsWith('.ts') && !ENTRIES_AT_TOP.includes(file))
+  .filter((file) => file.endsWith('.ts') && !WIDE_ENTRIES.includes(file))
   .flatMap((file) =>
     Array.from(
       readFileSync(new URL(file, SOURCE), 'utf8').matchAll(/(?:\bfrom |\bimport\(?) ?'([^']+)'/g),
@@ -54,5 +58,6 @@ test('imports follow the arrows', () => {
 test('the core imports no package, and only three layers import from Node', () => {
   const outside = imports.filter(({ to }) => !to);
   expect(outside.filter(({ from }) => CORE.includes(from))).toEqual([]);
-  expect(outside.filter(({ from, name }) => name.startsWith('node:') && !NODE_ONLY.includes(from))).toEqual([]);
+  const fromNode = outside.filter(({ name }) => name.startsWith('node:'));
+  expect(fromNode.filter(({ from, file }) => !NODE_ONLY.includes(from) && !NODE_FILES.includes(file))).toEqual([]);
 });

@@ -1,10 +1,8 @@
 // Each target has `mutate(random)`, which gives an input as a list of byte strings, and `parse(input, random)`.
-import { memoryInput } from '../../src/cli/read/input.ts';
-import { tensorsIn } from '../../src/cli/read/model.ts';
-import { openInput } from '../../src/cli/read/open.ts';
-import { describeFile, dtypeText, shapeText } from '../../src/cli/summary.ts';
-import { typeText, valueText } from '../../src/cli/value-text.ts';
-import { bytesSource } from '../../src/io/sync-source.ts';
+import { loadVerified, tensorsIn } from '../../src/files/model.ts';
+import { openInput } from '../../src/files/open.ts';
+import { describeFile, dtypeText, shapeText } from '../../src/files/summary.ts';
+import { typeText, valueText } from '../../src/files/value-text.ts';
 import { annotations, datasetValue, lmdb } from './dataset-targets.mjs';
 import { npy, npz, safetensors } from './file-targets.mjs';
 import { arrowColumns, arrowRowsTarget, lz4, message, stream, table, zstd } from './native-targets.mjs';
@@ -22,11 +20,10 @@ function describeField(field) {
 const cli = {
   mutate: (random) => random.pick(FILE_TARGETS).mutate(random),
   async parse([bytes]) {
-    const opened = await openInput({ ...memoryInput(bytes), synchronous: async () => bytesSource(bytes) }, 'x');
+    const { opened } = await openInput(bytes, { name: 'x' });
     const results = [describeFile(opened, opened.count ?? 0, bytes.length)];
     for await (const entry of opened.entries()) {
-      const item = await entry.load();
-      await item.check?.();
+      const item = await loadVerified(entry);
       results.push(item.fields.map(describeField));
       for (const tensor of tensorsIn(item.fields)) {
         const count = tensor.shape.reduce((product, length) => product * length, 1);

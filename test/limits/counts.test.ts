@@ -10,10 +10,9 @@ import { inflateZstd } from '../../src/arrow/compression/zstd.js';
 import { writeEndMarker, writeMessage } from '../../src/arrow-ipc/flat-writer.js';
 import { schemaSlots } from '../../src/arrow-ipc/schema.js';
 import { concatBytes } from '../../src/bytes.js';
-import { memoryInput } from '../../src/cli/read/input.js';
-import { entryAt } from '../../src/cli/read/model.js';
-import { openInput } from '../../src/cli/read/open.js';
 import { IpcKind } from '../../src/codec/ipc.js';
+import { entryAt } from '../../src/files/model.js';
+import { openInput } from '../../src/files/open.js';
 import { PartWriter } from '../../src/io/part-writer.js';
 import { encodePickle } from '../../src/pickle/index.js';
 import { pastLimit } from '../support/errors.js';
@@ -23,7 +22,8 @@ import { volumeOf } from '../volume/support.js';
 
 const one = tensor(Uint8Array.of(1));
 const named = (count, value) => new Map(Array.from({ length: count }, (_, i) => [`t${i}`, value]));
-const fieldsOf = async (file) => (await (await entryAt(await openInput(memoryInput(file), 'x'), 0)).load()).fields;
+const fieldsOf = async (file) =>
+  (await (await entryAt((await openInput(file, { name: 'x' })).opened, 0)).load()).fields;
 const uint8 = (name) => ({ name, type: 'int', dtype: 'uint8', children: [] });
 
 function arrowStream(fields, batch = undefined) {

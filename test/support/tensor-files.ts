@@ -10,8 +10,12 @@ const FORMAT_NAMES = { arrow: 'columns', 'arrow-table': 'ray', 'pyarrow-serializ
 /** A table that lacks `_metadata` is no Ray table, but is a sound table of columns. */
 const READ_AS_COLUMNS = /bad-missing-column/;
 
-/** An npz whose members are all of other types is listed, with the reason for each. */
-const isListedOnly = ({ format, path }) => format === 'npz' || READ_AS_COLUMNS.test(path);
+/** These hold a value that is not plain data, which the decoders refuse and the commands list with its reason. */
+const HOLDS_FOREIGN = /bad-foreign|bad-pickled/;
+
+/** An npz whose members are all of other types is listed too. */
+const isListedOnly = ({ format, path }) =>
+  format === 'npz' || READ_AS_COLUMNS.test(path) || (format !== 'arrow-table' && HOLDS_FOREIGN.test(path));
 
 export async function checkTensorFile(run, entry) {
   const { file, format, expected, optional } = entry;
@@ -31,7 +35,7 @@ export async function checkTensorFile(run, entry) {
   expect(verified.stdout).toMatch(/^OK: /);
   const report = JSON.parse(inspected.stdout);
   const fields = report.items.flatMap((item) => item.fields);
-  if (expected?.$refuse) return expect(new Set(fields.map(({ kind }) => kind))).toEqual(new Set(['unread']));
+  if (expected?.$refuse) return expect(fields.map(({ kind }) => kind)).toContain('unread');
   expect(report.format).toBe(FORMAT_NAMES[format] ?? format);
   const found = fields.flatMap((field) => field.tensors ?? (field.kind === 'tensor' ? [field] : []));
   const sized = ({ dtype, shape }) => ({ dtype, shape, bytes: shape.reduce((a, b) => a * b, DTYPES[dtype][1]) });

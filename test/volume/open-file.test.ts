@@ -203,7 +203,7 @@ test('other files, and what is no file, are refused by name', async () => {
     refusal('UNSUPPORTED', /Ray/),
   );
   await expect(open(tableToIPC(new Table({ x: column })))).rejects.toThrow(refusal('UNSUPPORTED', /columns/));
-  await expect(open('<!doctype html>')).rejects.toThrow(refusal('UNSUPPORTED', /starts with 3c 21/));
+  await expect(open('<!doctype html>')).rejects.toThrow(refusal('UNSUPPORTED', /HTML/));
   await expect(openFile('model.safetensors')).rejects.toThrow(refusal('INVALID_ARGUMENT', /fileSource/));
   for (const input of [undefined, bytes(1)])
     await expect(openFile(input)).rejects.toThrow(refusal('INVALID_ARGUMENT', /Blob/));

@@ -1,0 +1,74 @@
+import { fail, quote, withContext } from '../errors.js';
+import { contiguous } from '../kernel/contiguous.js';
+import { classifyPy, type PyInput, pyTuple } from '../pickle/python-value.js';
+import { cast } from '../tensor/cast.js';
+import type { Tensor } from '../tensor/types.js';
+import type { LazyTensor } from './lazy-tensor.js';
+import type { Field, Item } from './model.js';
+import { pythonItem } from './python-item.js';
+import { numbersOf } from './stats.js';
+
+/** The dtypes that a conversion can cast to, widest first. */
+export const FLOAT_DTYPES = ['float64', 'float32', 'float16', 'bfloat16', 'float8_e4m3fn', 'float8_e5m2'] as const;
+export type FloatDType = (typeof FLOAT_DTYPES)[number];
+
+/** The bits that are all set in an infinity or a NaN. Nothing overflows float64. */
+const NOT_FINITE_BITS = {
+  float32: 0x7f800000,
+  float16: 0x7c00,
+  bfloat16: 0x7f80,
+  float8_e5m2: 0x7c,
+  float8_e4m3fn: 0x7f,
+};
+
+function checkOverflow(before: Tensor, after: Tensor<FloatDType>): void {
+  if (after.dtype === 'float64') return;
+  const { buffer, byteOffset, length } = after.data;
+  const bits = after.dtype === 'float32' ? new Uint32Array(buffer, byteOffset, length) : after.data;
+  const mask = NOT_FINITE_BITS[after.dtype];
+  let values: Float64Array | undefined;
+  for (let i = 0; i < length; i++) {
+    if ((bits[i] & mask) !== mask) continue;
+    values ??= numbersOf(before);
+    // float8_e4m3fn has no infinity, and would make a NaN of one.
+    if (after.dtype === 'float8_e4m3fn' ? Number.isNaN(values[i]) : !Number.isFinite(values[i])) continue;
+    fail('CAST_OVERFLOW', `${values[i]} is too large for ${after.dtype}; \`allowOverflow\` casts it all the same`);
+  }
+}
+
+/** Sets and dict keys are left alone: a cast could make two of their scalars equal. */
+function mapTensors(value: unknown, change: (tensor: Tensor) => Tensor): PyInput {
+  const sorted = classifyPy(value);
+  if (sorted.kind === 'tensor') return change(value as Tensor);
+  if (sorted.kind === 'dict') {
+    return new Map(sorted.keys.map((key, place) => [key as PyInput, mapTensors(sorted.values[place], change)]));
+  }
+  if (sorted.kind !== 'list' && sorted.kind !== 'tuple') return value as PyInput;
+  const items = sorted.items.map((item) => mapTensors(item, change));
+  return sorted.kind === 'tuple' ? pyTuple(items) : items;
+}
+
+/** The item with its float tensors in `dtype`. Tensors that are still in the file are cast as they are read. */
+export function castFloats(item: Item, dtype: FloatDType, allowOverflow: boolean): Item {
+  const changes = (tensor: { dtype: string }): boolean => tensor.dtype !== dtype && tensor.dtype.includes('float');
+  const castNow = (tensor: Tensor): Tensor => {
+    if (!changes(tensor)) return tensor;
+    const result = contiguous(cast(tensor, dtype)) as Tensor<FloatDType>;
+    if (!allowOverflow) checkOverflow(tensor, result);
+    return result;
+  };
+  if (item.python !== undefined)
+    return { ...item, ...pythonItem(mapTensors(item.python, castNow), item.fields[0]?.name) };
+
+  const castLater = (name: string, tensor: LazyTensor): LazyTensor => {
+    const read: LazyTensor['read'] = (start, count) =>
+      tensor
+        .read(start, count)
+        .then(castNow)
+        .catch((error) => Promise.reject(withContext(error, `tensor ${quote(name)}`)));
+    return changes(tensor) ? { dtype, shape: tensor.shape, read } : tensor;
+  };
+  const castField = (field: Field): Field =>
+    field.kind === 'tensors' ? { ...field, tensors: field.tensors.map((each) => castLater(field.name, each)) } : field;
+  return { ...item, fields: item.fields.map(castField) };
+}

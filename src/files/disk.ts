@@ -1,0 +1,72 @@
+// All that the file layer needs from Node. Builds for the web have `no-disk.ts` in its place.
+import { createReadStream, existsSync, statSync } from 'node:fs';
+import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { SyncFile } from '../dataset/sync-file.js';
+import { fail, quote } from '../errors.js';
+import type { SyncSource } from '../io/sync-source.js';
+import { writeAll, writeAtomically } from '../node/atomic.js';
+import { openPath } from '../node/file-source.js';
+import { folderVolume } from '../node/folder-volume.js';
+import { ioError } from '../node/io-error.js';
+import { checkPath } from '../node/path.js';
+
+const orIoError = <T>(work: Promise<T>, path: string): Promise<T> =>
+  work.catch((error) => Promise.reject(ioError(error, path)));
+
+/** What a path names. A pipe is also anything else that can be read only once. */
+async function describePath(path: string) {
+  const stats = await orIoError(stat(path), path);
+  const kind = stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'pipe';
+  const whole = resolve(path);
+  return { kind, path: whole, name: basename(whole), parent: dirname(whole) } as const;
+}
+
+/** A file for a reader that cannot wait. It holds a descriptor only until the thread is next idle, so needs no closing. */
+function syncFile(path: string): SyncSource {
+  const versionNow = (): string => {
+    const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
+    return `${stats?.ino}-${stats?.size}-${stats?.mtimeNs}`;
+  };
+  const version = versionNow();
+  let file: SyncFile | undefined;
+  const opened = (): SyncFile => {
+    if (file) return file;
+    if (versionNow() !== version) fail('CHANGED', `${quote(path)} changed while it was read`);
+    file = new SyncFile(path);
+    setImmediate(() => {
+      file?.close();
+      file = undefined;
+    });
+    return file;
+  };
+  return { size: opened().size, read: (offset, length, into) => opened().read(offset, length, into) };
+}
+
+/** A path in a new temporary folder, and the function that removes the folder. */
+async function temporaryFile(): Promise<{ path: string; remove(): Promise<void> }> {
+  const folder = await orIoError(mkdtemp(join(tmpdir(), 'tensorwire-')), tmpdir());
+  return { path: join(folder, 'file'), remove: () => rm(folder, { recursive: true, force: true }) };
+}
+
+const members = {
+  checkPath,
+  describePath,
+  existsSync,
+  folderVolume,
+  join,
+  openPath,
+  syncFile,
+  temporaryFile,
+  writeAll,
+  writeAtomically,
+  listFolder: (path: string): Promise<string[]> => orIoError(readdir(path), path),
+  readStream: (path: string): AsyncIterable<Uint8Array> & { destroy(): void } => createReadStream(path),
+  writeChunks: (path: string, chunks: AsyncIterable<Uint8Array>): Promise<void> =>
+    orIoError(writeFile(path, chunks), path),
+  loadLmdbWriter: () => import('./formats/lmdb/write.js'),
+};
+
+/** The file system, where there is one. */
+export const disk: typeof members | undefined = members;

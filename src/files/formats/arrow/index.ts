@@ -1,0 +1,72 @@
+// Arrow's three formats: batches in the native or the Ray dialect, and a table of columns. They share one reader.
+import { schemaFault } from '../../../arrow/read-rows.js';
+import { fileEnd, fileStart, packRow } from '../../../arrow/write-rows.js';
+import { copyOf } from '../../../bytes.js';
+import { frameRecord, ownRecord, streamEnd, streamStart } from '../../../codec/record.js';
+import { encodeValue } from '../../../dataset/values.js';
+import type { ByteSource } from '../../../io/byte-source.js';
+import { totalLength } from '../../../io/source.js';
+import { nativeOf, refuseMeta, tensorMapOf } from '../../fit.js';
+import type { FormatModule, Item, Opened, Parts, Place, WriteOptions } from '../../model.js';
+import { openColumns } from './columns.js';
+import { openPacked } from './packed.js';
+import { formOf, readArrowSchema } from './record-batch.js';
+
+/** Arrow's file form goes by these; any other name gets a stream. */
+const hasFooter = ({ extension }: WriteOptions): boolean => extension === '.arrow' || extension === '.feather';
+
+async function open({ file }: Place): Promise<Opened> {
+  const schema = await readArrowSchema(file);
+  return (schemaFault({ ...schema, batches: [] }) ? openColumns : openPacked)(file, schema);
+}
+
+async function readsInOnePass(pipe: ByteSource): Promise<boolean> {
+  return formOf(pipe) === 'stream' && !schemaFault({ ...(await readArrowSchema(pipe)), batches: [] });
+}
+
+/** A writer of one record batch for each item. */
+const rowWriter = (recordOf: (item: Item) => Promise<Uint8Array[]>) =>
+  async function* (items: AsyncIterable<Item>, options: WriteOptions): Parts {
+    const lengths: number[] = [];
+    // Held back until the first record is accepted, so that a refusal leaves a pipe empty.
+    const start = hasFooter(options) ? fileStart() : [streamStart()];
+    for await (const item of items) {
+      const record = await recordOf(item);
+      if (hasFooter(options)) lengths.push(totalLength(record));
+      yield [...start.splice(0), ...record];
+    }
+    yield [...start, ...(hasFooter(options) ? fileEnd(lengths) : [streamEnd()])];
+  };
+
+/** Its batches get a checksum. */
+export const native: FormatModule = {
+  open,
+  readsInOnePass,
+  write: rowWriter(async (item) =>
+    encodeValue(await nativeOf(item), 'native', ([bytes]) => [copyOf(ownRecord(bytes))]),
+  ),
+};
+
+export const ray: FormatModule = {
+  open,
+  write: rowWriter(async (item) => {
+    refuseMeta(item, 'a Ray table');
+    return frameRecord(packRow(await tensorMapOf(item, 'a Ray table'), { dialect: 'ray' }), false);
+  }),
+};
+
+export const columns: FormatModule = {
+  open,
+  async *write(items, options) {
+    // Only this writer needs apache-arrow, which is slow to load.
+    const [{ toColumns }, { tableToIPC }] = await Promise.all([
+      import('../../../arrow/write-columns.js'),
+      import('apache-arrow'),
+    ]);
+    for await (const item of items) {
+      refuseMeta(item, 'a table of columns');
+      const table = toColumns(await tensorMapOf(item, 'a table of columns'));
+      yield [tableToIPC(table, hasFooter(options) ? 'file' : 'stream')];
+    }
+  },
+};

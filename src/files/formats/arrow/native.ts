@@ -1,0 +1,48 @@
+// A row in the native dialect: an offset table, and the payload that it describes.
+
+import { schemaFault } from '../../../arrow/read-rows.js';
+import { verifySums } from '../../../codec/checksums.js';
+import { describeTable, isOffsetTable } from '../../../codec/read-parts.js';
+import { fail } from '../../../errors.js';
+import { type ByteSource, openBytes } from '../../../io/byte-source.js';
+import { RangedTensor } from '../../lazy-tensor.js';
+import { type Item, tensorField } from '../../model.js';
+import { readArrowSchema } from './record-batch.js';
+import { type Row, rowsOf } from './rows.js';
+
+/** The tensors of a native row, left in the file. */
+export function nativeItem(row: Row): Item {
+  const { table, file, payloadAt, payloadLength } = row;
+  const { entries, meta, payloadBytes, payloadChecksum } = describeTable(table);
+  if (payloadBytes !== payloadLength) {
+    fail('BAD_DATA', `the offset table describes ${payloadBytes} bytes, but _buffer has ${payloadLength}`);
+  }
+  const fields = entries.map(({ name, list, tensors }) => {
+    const members = tensors.map((placed) => new RangedTensor(file, placed, payloadAt));
+    return tensorField(name, list ? members : members[0]);
+  });
+  if (payloadChecksum === undefined) return { fields, meta, checksummed: false };
+  return { fields, meta, checksummed: true, verified: () => verifiedItem(row) };
+}
+
+async function verifiedItem(row: Row): Promise<Item> {
+  const payload = await row.file.readExactly(row.payloadAt, row.payloadLength);
+  verifySums(row.table, payload, 'auto');
+  return { ...nativeItem({ ...row, file: await openBytes(payload), payloadAt: 0 }), verified: undefined };
+}
+
+/** The batches of a file that must be native, from number `skip` on, just as they are stored. */
+export async function* nativeItems(file: ByteSource, skip: number): AsyncGenerator<Item> {
+  const cure = 'openTensors of tensorwire/files reads Ray tables and tables of columns';
+  const schema = await readArrowSchema(file);
+  const fault = schemaFault({ ...schema, batches: [] });
+  if (fault) fail('UNSUPPORTED', `${fault}; ${cure}`);
+  let index = 0;
+  for await (const readRow of rowsOf(file, schema)) {
+    if (index++ < skip) continue;
+    const row = await readRow();
+    yield isOffsetTable(row.table)
+      ? nativeItem(row)
+      : fail('UNSUPPORTED', `this Arrow file is not in the native dialect; ${cure}`);
+  }
+}

@@ -1,0 +1,40 @@
+import { fail } from '../../errors.js';
+import { npyHead, npyHeadLength, parseNpyHead } from '../../formats/npy.js';
+import type { ByteSource } from '../../io/byte-source.js';
+import { tensorLabel } from '../../tensor/batch-input.js';
+import { loneTensorsOf, refuseMeta } from '../fit.js';
+import { type LazyTensor, partsOfTensor, RangedTensor } from '../lazy-tensor.js';
+import { type Item, loneItem, type Opened, oneItem, type Parts, type Place } from '../model.js';
+import { counted } from '../text.js';
+
+/** Reads the header, and leaves the tensor in the file. */
+export async function npyItem(file: ByteSource, name: string): Promise<Item> {
+  const head = await file.read(0, npyHeadLength(file.head));
+  return loneItem(new RangedTensor(file, parseNpyHead(head, file.size)), name);
+}
+
+export const open = ({ file, stem }: Place): Opened => oneItem('npy', 'npy', () => npyItem(file, stem));
+
+/** The header for a tensor, or an error with the way out where numpy lacks its dtype. */
+export function numpyHead(name: string, tensor: LazyTensor): Uint8Array {
+  if (/^(bfloat|float8)/.test(tensor.dtype)) {
+    fail('UNSUPPORTED', `${tensorLabel(name)} is ${tensor.dtype}, which numpy lacks; \`cast\` float32 widens it`);
+  }
+  return npyHead(tensor);
+}
+
+export async function* write(items: AsyncIterable<Item>): Parts {
+  for await (const item of items) {
+    const tensors = loneTensorsOf(item, 'npy');
+    if (tensors.length !== 1) {
+      fail(
+        'UNSUPPORTED',
+        `npy holds one tensor, and this has ${counted(tensors.length, 'tensor')}; \`only\` picks one`,
+      );
+    }
+    refuseMeta(item, 'npy');
+    const [[name, tensor]] = tensors;
+    yield [numpyHead(name, tensor)];
+    yield* partsOfTensor(tensor);
+  }
+}

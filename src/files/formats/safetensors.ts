@@ -1,0 +1,29 @@
+import { isJsonObject } from '../../dataset/fields.js';
+import { parseSafetensorsHead, planSafetensors, safetensorsHeadLength } from '../../formats/safetensors.js';
+import type { ByteSource } from '../../io/byte-source.js';
+import { loneTensorsOf, refuseMeta } from '../fit.js';
+import { partsOfTensor, RangedTensor } from '../lazy-tensor.js';
+import { type Field, type Item, type Opened, oneItem, type Parts, type Place, tensorField } from '../model.js';
+
+/** Reads the header, and leaves the tensors in the file. */
+export async function safetensorsItem(file: ByteSource): Promise<Item> {
+  const head = await file.read(0, safetensorsHeadLength(file.head));
+  const { tensors, skipped, meta } = parseSafetensorsHead(head, file.size);
+  const fields: Field[] = tensors.map((stored) => tensorField(stored.name, new RangedTensor(file, stored)));
+  return { fields: fields.concat(skipped.map((each) => ({ kind: 'unread', ...each }))), meta };
+}
+
+export const open = ({ file }: Place): Opened => oneItem('safetensors', 'safetensors', () => safetensorsItem(file));
+
+export async function* write(items: AsyncIterable<Item>): Parts {
+  for await (const item of items) {
+    const { meta } = item;
+    const tensors = loneTensorsOf(item, 'safetensors');
+    if (!isJsonObject(meta) || !Object.values(meta).every((value) => typeof value === 'string')) {
+      refuseMeta(item, 'safetensors, whose meta is strings only,');
+    }
+    const { head, inFileOrder } = planSafetensors(tensors, meta);
+    yield [head];
+    for (const tensor of inFileOrder) yield* partsOfTensor(tensor);
+  }
+}

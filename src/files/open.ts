@@ -1,0 +1,104 @@
+// Opens any source in any format, and keeps the sources of one piece of work together.
+import { READ_ENCODINGS, type ReadEncoding } from '../dataset/values.js';
+import { checkSignal, describeValue, fail, oneOf, quote } from '../errors.js';
+import type { ByteInput } from '../io/byte-source.js';
+import { HTTP_OPTIONS, type HttpOptions } from '../io/http.js';
+import { describeUrl } from '../io/remote.js';
+import type { Progress } from '../io/source.js';
+import { refuseUnknown } from '../unknown-format.js';
+import { loadDisk } from './load-disk.js';
+import { type Opened, withLabel } from './model.js';
+import { type Located, locate, Pipe, type PlaceOptions, type Scope } from './place.js';
+import { detectFormat, type Format } from './registry.js';
+
+/** Where tensors are read from. A string is always a path; a URL of the web must be a URL object. */
+export type FileInput = string | ByteInput;
+
+/** What every function that reads a file takes. The options of HTTP apply to a URL. */
+export interface ReadOptions extends HttpOptions {
+  signal?: AbortSignal;
+  /** How a dataset stores its records. By default each is told from its bytes; `'raw'` leaves them as bytes. */
+  encoding?: ReadEncoding;
+}
+
+/** The same for work that reads a file through. */
+export interface WorkOptions extends ReadOptions {
+  /** Counts the bytes that have been read. The total is unknown for a pipe or a volume object. */
+  onProgress?: (progress: Progress<number | undefined>) => void;
+}
+
+export const READ_OPTIONS = [...HTTP_OPTIONS, 'signal', 'encoding'] as const;
+
+/** An open file, and where it came from. */
+export interface Input {
+  /** Names it in errors. */
+  label: string | undefined;
+  place: Located;
+  format: Format;
+  opened: Opened;
+}
+
+function labelOf(source: FileInput | Pipe): string | undefined {
+  if (typeof source === 'string') return quote(source);
+  if (source instanceof URL) return source.protocol === 'file:' ? quote(source.href) : describeUrl(source);
+  return source instanceof Pipe ? source.label : undefined;
+}
+
+/** Finds a source's bytes, tells their format, and has that format open them. */
+export async function openInput(source: FileInput | Pipe, options: PlaceOptions = {}): Promise<Input> {
+  const { encoding, name, signal } = options;
+  checkSignal(signal)?.throwIfAborted();
+  if (encoding !== undefined) oneOf('encoding', encoding, READ_ENCODINGS);
+  if (name !== undefined && typeof name !== 'string')
+    fail('INVALID_ARGUMENT', `name must be text; got ${describeValue(name)}`);
+  const found = await locate(source, options);
+  const label = options.unlabelled ? undefined : labelOf(source);
+  const openAt = async (place: Located): Promise<Input> => {
+    const format = place.format ?? (await detectFormat(place)) ?? refuseUnknown(place.file.head);
+    const opened = await (await format.load()).open(place);
+    if (encoding && format.holds !== 'records') fail('INVALID_ARGUMENT', '`encoding` applies only to a dataset');
+    return { label, place, format, opened };
+  };
+  const openOther = async (error: unknown): Promise<Input> =>
+    openAt((await found.otherwise?.()) ?? (await Promise.reject(error)));
+  return withLabel(label, () => openAt(found).catch(openOther));
+}
+
+/** The size of an input's files together. Undefined for a folder of chunks, and infinite for a pipe. */
+export function byteLengthOfInput({ place: { file, siblings }, format }: Input): number | undefined {
+  return format.isFolder
+    ? undefined
+    : [...new Set([file, ...siblings.values()])].reduce((sum, { size }) => sum + size, 0);
+}
+
+/** Opens one more input of a piece of work. */
+export type OpenInput = (source: FileInput | Pipe, options?: { onePass?: boolean }) => Promise<Input>;
+
+/** Runs work that opens inputs. It reports their reading as one progress, and removes their temporary files after. */
+export async function withInputs<T>(
+  { onProgress, ...options }: WorkOptions,
+  work: (open: OpenInput) => Promise<T>,
+): Promise<T> {
+  const closers: (() => unknown)[] = [];
+  let [done, total] = [0, 0];
+  const scope: Scope = {
+    defer: (close) => closers.unshift(close),
+    async spool(chunks) {
+      const disk = await loadDisk();
+      const { path, remove } = await disk.temporaryFile();
+      scope.defer(remove);
+      await disk.writeChunks(path, chunks);
+      return path;
+    },
+    onOpen: (size) => (total += size),
+    onRead(byteCount) {
+      done += byteCount;
+      if (total > 0) onProgress?.({ done: Math.min(done, total), total: Number.isFinite(total) ? total : undefined });
+    },
+  };
+  try {
+    return await work((source, { onePass = true } = {}) => openInput(source, { ...options, scope, onePass }));
+  } finally {
+    for (const close of closers) await close();
+  }
+}

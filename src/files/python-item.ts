@@ -1,0 +1,71 @@
+// How a Python value appears as named fields.
+import { checkLimit } from '../limits.js';
+import { classifyPy, type PyInput, type PyKind, PyUnread, type PyValue } from '../pickle/python-value.js';
+import type { Tensor } from '../tensor/types.js';
+import { held } from './lazy-tensor.js';
+import { type Field, type Item, tensorField } from './model.js';
+import { valueText } from './value-text.js';
+
+/** How a decoder reads a value for `pythonItem`: floats and tuples marked, and a foreign object left as a PyUnread. */
+export const AS_SAVED = { exact: true, lenient: true } as const;
+
+function membersOf(sorted: PyKind): readonly unknown[] {
+  return sorted.kind === 'dict' ? sorted.values : 'items' in sorted ? sorted.items : [];
+}
+
+const isTensor = (value: unknown): value is Tensor =>
+  !(value instanceof PyUnread) && classifyPy(value).kind === 'tensor';
+
+/** Whether a value is or holds something that needs a field of its own: a tensor, or what could not be read. */
+const holdsField = (value: unknown): boolean =>
+  value instanceof PyUnread || isTensor(value) || membersOf(classifyPy(value)).some(holdsField);
+
+/** The names made so far. Each repeats the keys above it, so together they can be far longer than the file. */
+interface Names {
+  count: number;
+  length: number;
+}
+
+function memberFields(prefix: string, sorted: PyKind, names: Names): Field[] {
+  return membersOf(sorted).flatMap((member, place) => {
+    const key = sorted.kind === 'dict' ? sorted.keys[place] : place;
+    const name = prefix + (typeof key === 'string' ? key : valueText(key, 100));
+    names.length += name.length;
+    checkLimit('tensors', ++names.count, 'the number of fields');
+    checkLimit('headerBytes', names.length, "the length of the fields' names");
+    return fieldsOf(name, member, names);
+  });
+}
+
+/** A container with tensors somewhere inside is opened up, and its members are named `outer.inner`. */
+function fieldsOf(name: string, value: unknown, names: Names): Field[] {
+  if (value instanceof PyUnread) return [{ kind: 'unread', name, reason: value.reason }];
+  const sorted = classifyPy(value);
+  if (sorted.kind === 'tensor') return [tensorField(name, held(value as Tensor))];
+  if ((sorted.kind === 'list' || sorted.kind === 'tuple') && sorted.items.every(isTensor)) {
+    return [tensorField(name, sorted.items.map(held))];
+  }
+  return holdsField(value)
+    ? memberFields(`${name}.`, sorted, names)
+    : [{ kind: 'value', name, value: value as PyInput }];
+}
+
+/** The entries of a dict are the fields. Any other value goes by `stem`. */
+export function pythonItem(python: PyInput, stem: string): Item {
+  const sorted = python instanceof PyUnread ? undefined : classifyPy(python);
+  const names = { count: 0, length: 0 };
+  const fields = sorted?.kind === 'dict' ? memberFields('', sorted, names) : fieldsOf(stem, python, names);
+  // A value with a gap cannot be written as it was, so writers get only its fields.
+  if (fields.some(({ kind }) => kind === 'unread')) return { fields };
+  return { python, fields, unnamed: sorted?.kind !== 'dict' };
+}
+
+/** A value as the public decoders give it, without the marks on floats and tuples. */
+export function plainValue(value: unknown): PyValue {
+  const sorted = classifyPy(value);
+  if (sorted.kind === 'float') return sorted.value;
+  if (sorted.kind === 'dict')
+    return new Map(sorted.keys.map((key, i) => [plainValue(key), plainValue(sorted.values[i])]));
+  if (!('items' in sorted)) return value as PyValue;
+  return sorted.kind === 'set' ? new Set(sorted.items.map(plainValue)) : sorted.items.map(plainValue);
+}

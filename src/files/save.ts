@@ -1,0 +1,60 @@
+import { Puller } from '../codec/puller.js';
+import type { Batches } from '../codec/stream.js';
+import { fail } from '../errors.js';
+import { asTensor } from '../kernel/as-tensor.js';
+import { refuseUnknownOptions } from '../options.js';
+import { isOneBatch } from '../tensor/batch-input.js';
+import { resolveBatch } from '../tensor/resolve-batch.js';
+import { TensorMapBase } from '../tensor/tensor-map.js';
+import type { BatchInput, Json } from '../tensor/types.js';
+import { held } from './lazy-tensor.js';
+import { type Item, tensorField } from './model.js';
+import type { Format } from './registry.js';
+import { type FileOutput, OUTPUT_OPTIONS, type OutputOptions, outputFormat, writeItems } from './write.js';
+
+export interface SaveTensorsOptions extends OutputOptions {
+  /** Stored with every batch, in place of its own. */
+  meta?: Json;
+  /** Leaves out the `meta` that a batch has, for a format that has no place for it. */
+  dropMeta?: boolean;
+}
+
+function batchItem(batch: BatchInput, { meta, dropMeta }: SaveTensorsOptions): Item {
+  const fields = resolveBatch(batch).map(([name, value]) =>
+    tensorField(name, Array.isArray(value) ? value.map((each) => held(asTensor(each))) : held(asTensor(value))),
+  );
+  return { fields, meta: meta === undefined && !dropMeta && batch instanceof TensorMapBase ? batch.meta : meta };
+}
+
+/** A batch is written before the next is asked for, so its producer may reuse the memory. */
+async function* itemsOf(batches: Batches, format: Format, options: SaveTensorsOptions): AsyncGenerator<Item> {
+  const puller = new Puller(isOneBatch(batches) ? [batches] : batches, options.signal);
+  const holdsOne = format.holds === 'batch';
+  try {
+    for (let count = 0; ; count++) {
+      const next = await puller.next();
+      if (holdsOne && count === (next.done ? 0 : 1)) {
+        fail(
+          'INVALID_ARGUMENT',
+          `${format.name} holds one batch; got ${next.done ? 'none' : 'several, which .arrows holds'}`,
+        );
+      }
+      if (next.done) return;
+      yield batchItem(next.value, options);
+    }
+  } finally {
+    await puller.stop();
+  }
+}
+
+/**
+ * Writes one batch, or an iterable of them, in the format that the path's extension names. The file appears whole or
+ * not at all, and whatever the format cannot hold is an error.
+ * @example
+ * await saveTensors('weights.safetensors', { embedding, bias });
+ */
+export async function saveTensors(output: FileOutput, batches: Batches, options?: SaveTensorsOptions): Promise<void> {
+  const checked = refuseUnknownOptions('saveTensors', options, [...OUTPUT_OPTIONS, 'meta', 'dropMeta']);
+  const format = outputFormat(output, checked);
+  await writeItems(output, format, itemsOf(batches, format, checked), checked);
+}

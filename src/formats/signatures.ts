@@ -1,0 +1,44 @@
+// How each format that we read is told from its first bytes. Files and a dataset's values go by the same tests.
+import { ARROW_STREAM_MAGIC } from '../arrow-ipc/walk.js';
+import { ByteReader } from '../byte-reader.js';
+import { startsWith } from '../bytes.js';
+import { ARROW_FILE_MAGIC, IpcKind, parseIpcHeader } from '../codec/ipc.js';
+import { NPY_MAGIC } from './npy.js';
+
+export { looksLikePyarrow } from './pyarrow/index.js';
+export { looksLikeZip } from './zip.js';
+
+/** Arrow's file form, which ends with a footer. */
+export const looksLikeArrowFile = (head: Uint8Array): boolean => startsWith(head, ARROW_FILE_MAGIC);
+
+/** An Arrow stream as written since Arrow 0.15. */
+export const looksLikeArrowStream = (head: Uint8Array): boolean => startsWith(head, ARROW_STREAM_MAGIC);
+
+/** An older Arrow stream, which has no magic and starts with the length of its schema. */
+export function looksLikeOldArrowStream(head: Uint8Array): boolean {
+  try {
+    const reader = new ByteReader(head, 'the file');
+    return parseIpcHeader(reader.take(reader.u32())).kind === IpcKind.schema;
+  } catch {
+    return false;
+  }
+}
+
+/** An npy file, of any version. */
+export const looksLikeNpy = (head: Uint8Array): boolean => startsWith(head, NPY_MAGIC);
+
+/** safetensors has no magic: eight bytes of length, then JSON. */
+export function looksLikeSafetensors(head: Uint8Array): boolean {
+  const first = head.subarray(8).find((byte) => !' \t\r\n'.includes(String.fromCharCode(byte)));
+  return first === '{'.charCodeAt(0) && startsWith(head, [0, 0, 0, 0], 4);
+}
+
+/** PROTO, a version, and then an opcode, all of which are printable or above. */
+export const looksLikePickle = (head: Uint8Array): boolean =>
+  head[0] === 0x80 && head[1] >= 2 && head[1] <= 5 && head[2] > 0x20;
+
+/** A length that fits the file, and then the marker of a msgpack array. */
+export function looksLikeEnvelope(head: Uint8Array, size: number): boolean {
+  const marker = head[4];
+  return (marker >> 4 === 0x9 || marker === 0xdc || marker === 0xdd) && new ByteReader(head, 'the file').u32() < size;
+}
