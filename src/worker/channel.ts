@@ -1,20 +1,22 @@
-import { alignUp } from '../bytes.js';
-import type { Batch } from '../codec/batch.js';
-import type { AllocateOptions, BatchSpec, EncodeOptions } from '../codec/encode.js';
-import { checkSignal, fail, TensorwireError, wholeNumber } from '../errors.js';
+import { type Batch, isBatch, type MessageBatch } from '../codec/batch.js';
+import { type AllocateOptions, allocateIn, type BatchSpec, type EncodeOptions } from '../codec/encode.js';
+import { fail, wholeNumber } from '../errors.js';
+import { warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
-import { addBallast } from './ballast.js';
-import { Inbox } from './inbox.js';
-import { Link, type Note } from './link.js';
-import { Outbox } from './outbox.js';
+import { reportCrash } from './crash.js';
+import { checkEndOptions, type Ending, Endpoint, nextTask, reportedError } from './endpoint.js';
+import { copyInput } from './outbox.js';
 import type { ChannelPort } from './port.js';
+import { Queue } from './queue.js';
+import { claimWaiter, SENDER_WAITS } from './rings.js';
+import { SendWindow } from './send-window.js';
 
 export interface ChannelOptions {
   /** The shared memory for what this end sends: 128 MiB, touched only as it is used. With 0 every batch is copied. */
   sharedBytes?: number;
   /** How many untaken batches make `send` wait. By default 256, or fewer where they come to 4 MiB. */
   highWaterMark?: number;
-  /** Fails the channel: with the signal's reason at this end, and with CLOSED at the other. */
+  /** Fails the channel: with the signal's reason at this end, and at the other with CLOSED, whose cause is that reason. */
   signal?: AbortSignal;
 }
 
@@ -27,29 +29,22 @@ export interface Channel extends AsyncIterable<Batch> {
   send(input: BatchInput, options?: EncodeOptions): Promise<void>;
   /** A batch to fill in place and then `send`. */
   allocate(spec: BatchSpec, options?: AllocateOptions): Batch;
-  /** Ends both directions. The other end still gets what was sent. Received batches stay valid. */
+  /**
+   * Ends both directions. The other end still gets what was sent. Received batches stay valid.
+   * It throws if a Node worker has crashed and nothing has reported that yet.
+   */
   close(): void;
 }
 
-const MIB = 2 ** 20;
-/** Addresses in the rings are signed 32-bit numbers. */
-const MAX_SHARED_BYTES = 2040 * MIB;
 /** Enough to ride out a wake-up, and few enough bytes to stay in the processor's cache. */
-const DEFAULT_WINDOW = { batches: 256, bytes: 4 * MIB };
+const WINDOW_BATCHES = 256;
+const WINDOW_BYTES = 4 * 2 ** 20;
 /** Batches come without events, so a receiver that is always behind would starve its timers and its page. */
 const MAX_TURN_MS = 16;
 
+const SEND_OPTIONS = ['meta', 'checksum'] as const;
+const ALLOCATE_OPTIONS = ['meta', 'zero'] as const;
 const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
-
-function nextTask(run: () => void): void {
-  // Not a timer, which a hidden page may delay by a second.
-  const { port1, port2 } = new MessageChannel();
-  port1.onmessage = () => {
-    port1.close();
-    run();
-  };
-  port2.postMessage(undefined);
-}
 
 interface Reader {
   resolve(result: IteratorResult<Batch>): void;
@@ -57,55 +52,62 @@ interface Reader {
 }
 
 class PortChannel implements Channel {
-  readonly #link: Link;
-  readonly #outbox: Outbox;
-  readonly #inbox: Inbox;
+  readonly #endpoint: Endpoint;
+  readonly #window: SendWindow;
   readonly #signal: AbortSignal | undefined;
-  readonly #readers: Reader[] = [];
-  /** Set once the channel has ended. `clean` ends the iteration without the error; `drain` delivers what has come. */
-  #end: { error: unknown; clean: boolean; drain: boolean } | undefined;
-  #peerSent: number | undefined;
+  readonly #readers = new Queue<Reader>();
+  readonly #allocated = new WeakSet<object>();
   #turnStart = 0;
 
-  constructor(port: ChannelPort, { sharedBytes = 128 * MIB, highWaterMark, signal }: ChannelOptions) {
-    if (wholeNumber('sharedBytes', sharedBytes) > MAX_SHARED_BYTES) {
-      fail('INVALID_ARGUMENT', `sharedBytes must be at most ${MAX_SHARED_BYTES}; got ${sharedBytes}`);
-    }
-    const window =
-      highWaterMark === undefined
-        ? DEFAULT_WINDOW
-        : { batches: wholeNumber('highWaterMark', highWaterMark, 1), bytes: Number.POSITIVE_INFINITY };
-    checkSignal(signal)?.throwIfAborted();
-    this.#link = new Link(port, {
-      note: (note) => this.#receive(note),
-      gone: (why, cause) => {
-        const error = new TensorwireError('CLOSED', `the other end of the channel is gone: ${why}`, { cause });
-        this.#finish(error, { clean: false, drain: true });
+  constructor(port: ChannelPort, options: ChannelOptions) {
+    const { highWaterMark, signal } = options;
+    const batches = highWaterMark === undefined ? WINDOW_BATCHES : wholeNumber('highWaterMark', highWaterMark, 1);
+    const bytes = highWaterMark === undefined ? WINDOW_BYTES : Number.POSITIVE_INFINITY;
+    this.#endpoint = new Endpoint(port, 'channel', checkEndOptions(options), {
+      message: (message) => {
+        if (message.kind === 'taken') this.#window.advance(message.count);
+        this.#answerReaders();
+      },
+      ended: (ending) => {
+        signal?.removeEventListener('abort', this.#abort);
+        this.#window.settle(ending.isClean && !ending.isRemote ? undefined : () => reportedError(ending));
+        this.#answerReaders();
       },
     });
-    this.#outbox = new Outbox(this.#link, alignUp(sharedBytes, 64), window);
-    this.#inbox = new Inbox(this.#link);
+    this.#window = new SendWindow(this.#endpoint.outbox, batches, bytes);
     this.#signal = signal;
     signal?.addEventListener('abort', this.#abort);
   }
 
   readonly send = (input: BatchInput, options?: EncodeOptions): Promise<void> => {
     try {
-      if (this.#end) throw this.#end.error;
-      return this.#outbox.send(input, options);
+      const { outbox, ending } = this.#endpoint;
+      if (ending) throw reportedError(ending);
+      const checked = warnUnknownOptions('channel.send', options, SEND_OPTIONS);
+      const own = isBatch(input) && this.#allocated.has(input) ? (input as MessageBatch) : undefined;
+      const isReady = own && checked.meta === undefined && !checked.checksum;
+      const byteLength = outbox.send(isReady ? own : copyInput(outbox, input, checked));
+      own?.release();
+      return this.#window.admit(byteLength);
     } catch (error) {
       return Promise.reject(error);
     }
   };
 
   readonly allocate = (spec: BatchSpec, options?: AllocateOptions): Batch => {
-    if (this.#end) throw this.#end.error;
-    return this.#outbox.allocate(spec, options);
+    const { outbox, ending } = this.#endpoint;
+    if (ending) throw reportedError(ending);
+    const batch = allocateIn(outbox, spec, warnUnknownOptions('channel.allocate', options, ALLOCATE_OPTIONS));
+    this.#allocated.add(batch);
+    return batch;
   };
 
   readonly close = (): void => {
-    if (!this.#end) this.#outbox.settle(undefined);
-    this.#closeHere(new TensorwireError('CLOSED', 'the channel is closed'), true);
+    const { ending } = this.#endpoint;
+    this.#endpoint.close();
+    if (!ending?.isRemote) return;
+    this.#stopReading(ending, true);
+    if (reportCrash((ending.error as Error).cause)) throw ending.error;
   };
 
   [Symbol.asyncIterator](): AsyncIterator<Batch> {
@@ -118,66 +120,44 @@ class PortChannel implements Channel {
     };
   }
 
-  readonly #abort = (): void => this.#closeHere(this.#signal?.reason, false);
+  readonly #abort = (): void => this.#endpoint.abort(this.#signal?.reason);
 
-  #closeHere(error: unknown, clean: boolean): void {
-    if (this.#end) {
-      if (this.#end.drain) this.#end = { error: this.#end.error, clean, drain: false };
-      return;
-    }
-    this.#link.close({ sent: this.#outbox.sent, clean });
-    this.#finish(error, { clean, drain: false });
+  /** Gives up on the batches that are left after the other end has ended. */
+  #stopReading(ending: Ending, isClean: boolean): void {
+    this.#endpoint.ending = { error: ending.error, isClean, isRemote: false };
   }
 
-  #finish(error: unknown, how: { clean: boolean; drain: boolean }): void {
-    if (this.#end) return;
-    this.#end = { error, ...how };
-    this.#signal?.removeEventListener('abort', this.#abort);
-    this.#outbox.settle(error);
-    for (const words of [this.#outbox.sharedWords, this.#inbox.sharedWords]) if (words) addBallast(words);
-    this.#serve();
-  }
-
-  #receive(note: Note): void {
-    if (note.kind === 'memory') this.#inbox.addMemory(note.buffer);
-    else if (note.kind === 'noMemory') this.#outbox.stopSharing();
-    else if (note.kind === 'copy') this.#inbox.addCopy(note.sequence, note.buffer);
-    else if (note.kind === 'taken') this.#outbox.noteTaken(note.count);
-    else if (note.kind === 'close') {
-      this.#link.stop();
-      const { sent, clean } = note.goodbye;
-      const error = new TensorwireError('CLOSED', `the other end ${clean ? 'closed' : 'aborted'} the channel`);
-      this.#peerSent = sent;
-      this.#finish(error, { clean, drain: true });
-    }
-    this.#serve();
-  }
-
-  #take(): Batch | undefined {
+  #take(): Batch {
+    const { inbox, connection, ending } = this.#endpoint;
     try {
-      return this.#inbox.take();
+      const batch = inbox.take();
+      const words = inbox.sharedWords;
+      if (!ending && (!words || claimWaiter(words, SENDER_WAITS)))
+        connection.post({ kind: 'taken', count: inbox.taken });
+      return batch;
     } catch (error) {
       // A loop that its iterator fails does not call `return`, so the sender would be left waiting.
-      this.#closeHere(error, false);
+      if (ending) this.#stopReading(ending, false);
+      else this.#endpoint.abort(error);
       throw error;
     }
   }
 
-  /** Undefined while there is nothing to say yet. */
+  /** The iterator's next result, or undefined while there is none yet. */
   #poll(): IteratorResult<Batch> | undefined {
-    const end = this.#end;
-    const value = !end || end.drain ? this.#take() : undefined;
-    if (value) return { done: false, value };
-    if (end && !end.clean) throw end.error;
-    if (end?.drain && this.#peerSent !== this.#inbox.taken) {
-      fail('TRUNCATED', `the other end closed after ${this.#peerSent} batches, of which ${this.#inbox.taken} arrived`);
+    const { inbox, ending } = this.#endpoint;
+    if ((!ending || ending.isRemote) && inbox.hasNext()) return { done: false, value: this.#take() };
+    if (ending && !ending.isClean) throw reportedError(ending);
+    if (ending?.isRemote && ending.peerSent !== inbox.taken) {
+      fail('TRUNCATED', `the other end closed after ${ending.peerSent} batches, of which ${inbox.taken} arrived`);
     }
-    return end && DONE;
+    return ending && DONE;
   }
 
   #next(): Promise<IteratorResult<Batch>> {
     if (this.#readers.length === 0) {
-      if (Date.now() - this.#turnStart > MAX_TURN_MS && this.#inbox.sharedWords) nextTask(() => this.#serve());
+      const isTurnOver = Date.now() - this.#turnStart > MAX_TURN_MS && this.#endpoint.inbox.sharedWords;
+      if (isTurnOver) nextTask(() => this.#answerReaders());
       else {
         try {
           const result = this.#poll();
@@ -190,7 +170,7 @@ class PortChannel implements Channel {
     return new Promise((resolve, reject) => this.#readers.push({ resolve, reject }));
   }
 
-  #serve(): void {
+  #answerReaders(): void {
     this.#turnStart = Date.now();
     while (this.#readers.length > 0) {
       try {
@@ -204,7 +184,15 @@ class PortChannel implements Channel {
   }
 }
 
-/** Opens one end of a channel. Call it on both ends of the port, in either order. */
-export function openChannel(port: ChannelPort, options: ChannelOptions = {}): Channel {
-  return new PortChannel(port, options);
+/**
+ * Opens one end of a channel. Call it on both ends of the port, in either order. Channels on one port are paired in
+ * the order of their opening, so each hears only from its own other end.
+ *
+ * @example
+ * const channel = openChannel(worker);
+ * await channel.send({ samples: new Float32Array(1024) });
+ * for await (using batch of channel) console.log(batch.tensor('spectrum').shape);
+ */
+export function openChannel(port: ChannelPort, options?: ChannelOptions): Channel {
+  return new PortChannel(port, warnUnknownOptions('openChannel', options, ['sharedBytes', 'highWaterMark', 'signal']));
 }

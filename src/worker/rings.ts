@@ -29,3 +29,17 @@ export const releaseAt = (count: number): number => RELEASES + (count & (RING_SL
 export function claimWaiter(words: Int32Array, flag: number): boolean {
   return Atomics.load(words, flag) === 1 && Atomics.exchange(words, flag, 0) === 1;
 }
+
+const pressure = new WeakMap<ArrayBufferLike, ArrayBuffer>();
+
+/**
+ * Makes the collector count the shared memory of an end that is closed, by tying an untouched ordinary buffer to it.
+ * V8 does not count shared memory, so a program with a channel for each job would pile up gigabytes.
+ */
+export function addMemoryPressure(words: Int32Array): void {
+  try {
+    pressure.set(words.buffer, new ArrayBuffer(Atomics.load(words, REACHED)));
+  } catch {
+    // A runtime that is short of memory collects without it.
+  }
+}

@@ -2,6 +2,7 @@ import { copyOf } from '../bytes.js';
 import { Arena, type Block } from '../kernel/arena.js';
 import { KernelInstance } from '../kernel/instance.js';
 import { SCRATCH_END } from '../kernel/memory-map.js';
+import type { CopyMessage } from './messages.js';
 import { entryAt, PUBLISHED, REACHED, RELEASED, RING_SLOTS, RINGS_BYTES, releaseAt } from './rings.js';
 
 /** The sender's side of its shared memory. Only the sender allocates; the receiver tells it what it has released. */
@@ -53,10 +54,10 @@ export class SharedAllocator {
   }
 
   /** A copy of all that was published, for a receiver that never got the memory. */
-  *copies(): Generator<{ sequence: number; buffer: ArrayBuffer }> {
+  *copies(): Generator<CopyMessage> {
     for (let count = 0; count < this.#published; count++) {
       const [sequence, , start, byteLength] = this.words.subarray(entryAt(count), entryAt(count) + 4);
-      yield { sequence, buffer: copyOf(new Uint8Array(this.buffer, start, byteLength)).buffer };
+      yield { kind: 'copy', sequence, buffer: copyOf(new Uint8Array(this.buffer, start, byteLength)).buffer };
     }
   }
 }

@@ -1,5 +1,4 @@
 import { EventEmitter } from 'node:events';
-import { MessageChannel, Worker } from 'node:worker_threads';
 import { createCodec, encode } from 'tensorwire';
 import { openChannel } from 'tensorwire/worker';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -7,52 +6,16 @@ import { collect, randomBatch, stamped, stampOf } from '../support/batches.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
 import { tagged } from '../support/tagged.js';
+import { isShared, PORT_KINDS, pause, ports, stamps, startWorker, take, webPorts } from './support.js';
 
 const KIB = 1024;
-const pause = (ms = 20) => new Promise((resolve) => setTimeout(resolve, ms));
-const isShared = (batch) => batch.bytes.buffer instanceof SharedArrayBuffer;
-const take = async (channel) => (await channel[Symbol.asyncIterator]().next()).value;
-const stamps = async (channel) => (await collect(channel)).map((batch) => stampOf(batch));
-
-function ports() {
-  const { port1, port2 } = new MessageChannel();
-  onTestFinished(() => port1.close());
-  return [port1, port2];
-}
-
-/** Ports as on the web, which drop what arrives before anyone listens. `sharing` says what becomes of shared memory. */
-function webPorts(sharing = 'works') {
-  const ends = [new EventTarget(), new EventTarget()];
-  for (const [i, end] of ends.entries()) {
-    end.posted = [];
-    end.postMessage = (message, transfer) => {
-      const blocked = message.buffer instanceof SharedArrayBuffer && sharing !== 'works';
-      if (blocked && sharing === 'throws') throw new DOMException('not isolated', 'DataCloneError');
-      const data = structuredClone(message, { transfer });
-      end.posted.push(data);
-      setImmediate(() => ends[1 - i].dispatchEvent(new MessageEvent(blocked ? 'messageerror' : 'message', { data })));
-    };
-  }
-  return ends;
-}
-
 const open = (ends, options) => ends.map((end) => openChannel(end, options));
 
-function worker(body) {
-  const entry = new URL('../../dist/worker.js', import.meta.url);
-  const code = `import { parentPort } from 'node:worker_threads'; import { openChannel } from '${entry}';
-    const channel = openChannel(parentPort); const one = { id: Uint32Array.of(1), words: Uint32Array.of(1) }; ${body}`;
-  const thread = new Worker(new URL(`data:text/javascript,${encodeURIComponent(code)}`));
-  onTestFinished(() => thread.terminate());
-  return thread;
-}
+const worker = (body) =>
+  startWorker(`const channel = tw.openChannel(parentPort);
+    const one = { id: Uint32Array.of(1), words: Uint32Array.of(1) }; ${body}`);
 
-describe.each([
-  ['Node ports', ports, true],
-  ['web ports', webPorts, true],
-  ['ports that refuse shared memory', () => webPorts('throws'), false],
-  ['ports that lose shared memory', () => webPorts('lost'), false],
-])('on %s', (_, makePorts, shares) => {
+describe.each(PORT_KINDS)('on %s', (_, makePorts, shares) => {
   test('batches cross both ways, in order, with their meta', async () => {
     const [a, b] = open(makePorts());
     const random = seeded(1);

@@ -1,11 +1,8 @@
 // Browsers send no event when a worker is terminated or a page is closed, but they do free its Web Locks.
 
-/** Messages that the peer posted just before its end may still be on their way. */
-const LAST_MESSAGES_MS = 250;
-
 const lockName = (id: string): string => `tensorwire channel ${id}`;
 
-/** Only browsers have an origin. Locks are per origin, and need a secure context. */
+/** The origin whose locks this thread can use, if any. Only browsers have one, and only in a secure context. */
 export function lockOrigin(): string | undefined {
   const { origin } = globalThis;
   return origin && origin !== 'null' && globalThis.navigator?.locks ? origin : undefined;
@@ -22,6 +19,7 @@ export function holdLock(id: string, signal: AbortSignal, onHeld: () => void): v
   navigator.locks.request(lockName(id), hold).catch(() => {});
 }
 
+/** Calls `onFreed` when the other end lets go of its lock. */
 export function watchLock(id: string, signal: AbortSignal, onFreed: () => void): void {
-  navigator.locks.request(lockName(id), { signal }, () => void setTimeout(onFreed, LAST_MESSAGES_MS)).catch(() => {});
+  navigator.locks.request(lockName(id), { signal }, onFreed).catch(() => {});
 }

@@ -1,0 +1,148 @@
+import type { AddressedMessage, CloseMessage, PortMessage, Role } from './messages.js';
+import { afterLastMessages, type ChannelPort } from './port.js';
+import { type RoutedEnd, Router } from './router.js';
+import { holdLock, lockOrigin, watchLock } from './web-lock.js';
+
+export interface ConnectionEvents {
+  message(message: PortMessage): void;
+  gone(why: string, cause?: unknown): void;
+}
+
+/**
+ * Delivers messages to one other end, in order and once, whichever opens first. A port drops what arrives before
+ * anyone listens, so what is posted before the two are paired is kept, and posted again then.
+ */
+export class Connection implements RoutedEnd {
+  readonly id = Math.random().toString(36).slice(2);
+  readonly role: Role;
+  readonly #port: ChannelPort;
+  readonly #router: Router;
+  readonly #events: ConnectionEvents;
+  readonly #stopped = new AbortController();
+  #peerId: string | undefined;
+  #isAnnounced = false;
+  /** What was posted before the pairing. */
+  #kept: PortMessage[] = [];
+  #posted = 0;
+  #received = 0;
+  /** Our shared memory is posted, and the peer has not said whether it arrived. */
+  #awaitsMemoryAnswer = false;
+  #hasPeerMemory = false;
+  /** Set once this end is closing. */
+  #closing: CloseMessage | undefined;
+
+  constructor(port: ChannelPort, role: Role, events: ConnectionEvents) {
+    this.role = role;
+    this.#port = port;
+    this.#events = events;
+    this.#router = Router.of(port);
+    this.#router.add(this);
+    const origin = lockOrigin();
+    if (origin) holdLock(this.id, this.#stopped.signal, () => this.post({ kind: 'lock', origin }));
+  }
+
+  get isIdle(): boolean {
+    return this.#closing !== undefined || this.#stopped.signal.aborted;
+  }
+
+  /** The buffer of a copy is given away. */
+  post(message: PortMessage): void {
+    if (message.kind === 'memory') this.#awaitsMemoryAnswer = true;
+    if (this.#peerId === undefined) this.#kept.push(message);
+    // It is posted even before the pairing, since a worker that has sent and closed may exit at once.
+    if (this.#isAnnounced) this.#send(message, this.#posted);
+    this.#posted++;
+  }
+
+  /** Tells the peer, and stops listening once that and every batch are sure to arrive. */
+  close(message: CloseMessage): void {
+    if (this.#stopped.signal.aborted) return;
+    this.#closing = message;
+    this.post({ ...message, awaitsMemoryAnswer: this.#awaitsMemoryAnswer });
+    this.#stopIfDelivered();
+  }
+
+  announce(): void {
+    if (!this.#isAnnounced) this.#sayHello();
+  }
+
+  pair(peerId: string): void {
+    this.#peerId = peerId;
+    this.#sayHello();
+    this.#kept = [];
+    this.#stopIfDelivered();
+  }
+
+  receive(message: AddressedMessage): void {
+    if (message.index < this.#received) return;
+    this.#received = message.index + 1;
+    switch (message.kind) {
+      case 'lock':
+        if (message.origin !== lockOrigin()) return;
+        watchLock(message.tensorwire, this.#stopped.signal, () => afterLastMessages(() => this.lose('it has ended')));
+        return;
+      case 'gotMemory':
+      case 'noMemory':
+        this.#answerMemory(message.kind);
+        return;
+      case 'memory':
+        this.#hasPeerMemory = true;
+        this.post({ kind: 'gotMemory' });
+        break;
+      case 'close':
+        // The peer has yet to hear that its memory was lost. It then sends copies, and closes again.
+        if (message.awaitsMemoryAnswer && !this.#hasPeerMemory) return;
+        // A throw closes the channel as it leaves its loop. Taking that for the end would swallow the error.
+        if (this.#router.peerHasThrown) return;
+        this.#stop();
+    }
+    this.#events.message(message);
+  }
+
+  /** Any message on the port that fails to arrive may have been the peer's memory. */
+  undelivered(): void {
+    if (!this.#hasPeerMemory) this.post({ kind: 'noMemory' });
+  }
+
+  lose(why: string, cause?: unknown): void {
+    if (this.#stopped.signal.aborted) return;
+    if (this.#peerId !== undefined || this.#router.isGone) this.#stop();
+    this.#events.gone(why, cause);
+  }
+
+  #sayHello(): void {
+    this.#isAnnounced = true;
+    this.#send({ kind: 'hello', role: this.role }, 0);
+    for (const [index, message] of this.#kept.entries()) this.#send(message, index);
+  }
+
+  #send(message: PortMessage, index: number): void {
+    const addressed = { tensorwire: this.id, to: this.#peerId, index, ...message } as never;
+    const transfer = message.kind === 'copy' && this.#peerId !== undefined ? [message.buffer] : [];
+    try {
+      this.#port.postMessage(addressed, transfer as never);
+    } catch (error) {
+      // Not every runtime lets shared memory be posted, and workerd's ports clone but do not transfer.
+      if (message.kind === 'memory') queueMicrotask(() => this.#answerMemory('noMemory'));
+      else if (message.kind === 'copy') this.#port.postMessage(addressed, [] as never);
+      else throw error;
+    }
+  }
+
+  #answerMemory(kind: 'gotMemory' | 'noMemory'): void {
+    if (!this.#awaitsMemoryAnswer) return;
+    this.#awaitsMemoryAnswer = false;
+    this.#events.message({ kind });
+    if (this.#closing) this.close(this.#closing);
+  }
+
+  #stopIfDelivered(): void {
+    if (this.#closing && this.#peerId !== undefined && !this.#awaitsMemoryAnswer) this.#stop();
+    else this.#router.update(this);
+  }
+
+  #stop(): void {
+    this.#stopped.abort();
+    this.#router.remove(this, this.#peerId);
+  }
+}

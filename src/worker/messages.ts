@@ -1,0 +1,42 @@
+// Everything that is posted on a port. Batches themselves mostly cross in shared memory: see rings.ts.
+import type { PostedError } from './posted-error.js';
+
+/** What an end is. It is paired only with an end of the matching role. */
+export type Role = 'channel' | 'client' | 'server';
+
+/** How an end left: after how many batches, and with what reason if it was aborted. */
+export interface CloseMessage {
+  kind: 'close';
+  sent: number;
+  reason: PostedError | undefined;
+  /** Its shared memory is posted, and it has not heard whether that arrived. */
+  awaitsMemoryAnswer?: boolean;
+}
+
+/** A batch that crosses in a buffer of its own. */
+export interface CopyMessage {
+  kind: 'copy';
+  sequence: number;
+  buffer: ArrayBuffer;
+}
+
+/** What the two ends of one connection tell each other. */
+export type PortMessage =
+  | { kind: 'hello'; role: Role }
+  | { kind: 'lock'; origin: string }
+  | { kind: 'memory'; buffer: ArrayBufferLike }
+  | { kind: 'gotMemory' | 'noMemory' }
+  | CopyMessage
+  | { kind: 'published' }
+  | { kind: 'taken'; count: number }
+  | CloseMessage;
+
+/** A message as it is posted. Other messages on the port are left to the caller's own listeners. */
+export type AddressedMessage = PortMessage & {
+  /** The sender's id. */
+  tensorwire: string;
+  /** The receiver's id, once the two are paired. */
+  to: string | undefined;
+  /** Counts the sender's messages, so that one that is posted twice is read once. */
+  index: number;
+};
