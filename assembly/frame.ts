@@ -1,8 +1,14 @@
 // The Arrow framing of a message: a fixed template in which only the lengths change. docs/format.md has the layout.
-import { layTable } from './table';
-
-const BODY_AT: u32 = 416;
-const TABLE_AT: u32 = 432;
+import {
+  BODY_AT,
+  BODY_BYTES_FIELD,
+  PAYLOAD_AT_FIELD,
+  PAYLOAD_BYTES_AT,
+  PAYLOAD_BYTES_FIELD,
+  TABLE_AT,
+  TABLE_BYTES_AT,
+  TABLE_BYTES_FIELD,
+} from '../src/codec/layout';
 
 // biome-ignore format: one FlatBuffer structure to a line
 const TEMPLATE = memory.data<u32>([
@@ -39,49 +45,62 @@ function alignTo64(size: u32): u32 {
 
 /** Writes the bytes that come before the table. */
 export function writeFrame(messagePtr: usize, tableBytes: u32, payloadBytes: u32): void {
-  for (let at: u32 = 0; at < TABLE_AT; at += 16) v128.store(messagePtr + at, v128.load(TEMPLATE + at));
-  const payloadAt = alignTo64(TABLE_AT + tableBytes);
-  store<u32>(messagePtr, alignTo64(payloadAt + payloadBytes) - BODY_AT, 232);
-  store<u32>(messagePtr, payloadAt - BODY_AT, 352);
-  store<u32>(messagePtr, payloadBytes, 360);
-  store<u32>(messagePtr, tableBytes, 408);
-  store<u32>(messagePtr, payloadBytes, 420);
-  store<u32>(messagePtr, tableBytes, 428);
+  for (let at = 0; at < TABLE_AT; at += 48) {
+    v128.store(messagePtr + at, v128.load(TEMPLATE + at));
+    v128.store(messagePtr + at, v128.load(TEMPLATE + at, 16), 16);
+    v128.store(messagePtr + at, v128.load(TEMPLATE + at, 32), 32);
+  }
+  const payloadAt = alignTo64(tableBytes + TABLE_AT);
+  store<u32>(messagePtr, alignTo64(payloadAt + payloadBytes) - BODY_AT, BODY_BYTES_FIELD);
+  store<u32>(messagePtr, payloadAt - BODY_AT, PAYLOAD_AT_FIELD);
+  store<u32>(messagePtr, payloadBytes, PAYLOAD_BYTES_FIELD);
+  store<u32>(messagePtr, tableBytes, TABLE_BYTES_FIELD);
+  store<u32>(messagePtr, payloadBytes, PAYLOAD_BYTES_AT);
+  store<u32>(messagePtr, tableBytes, TABLE_BYTES_AT);
 }
 
-/** Whether the bytes before the table are exactly what `writeFrame` gives. It uses 432 bytes at `scratchPtr`. */
-export function isOwnFrame(messagePtr: usize, tableBytes: u32, payloadBytes: u32, scratchPtr: usize): bool {
-  writeFrame(scratchPtr, tableBytes, payloadBytes);
-  return sameBytes(messagePtr, scratchPtr, TABLE_AT);
-}
-
-/** `length` is a multiple of 16. */
-export function sameBytes(firstPtr: usize, secondPtr: usize, length: u32): bool {
-  let difference = i32x4.splat(0);
-  for (let at: u32 = 0; at < length; at += 16) {
-    difference = v128.or(difference, v128.xor(v128.load(firstPtr + at), v128.load(secondPtr + at)));
+/** Whether the message has the template's bytes from `start` to `end`, which are at least 16 apart. */
+@inline
+function matchesTemplate(messagePtr: usize, start: u32, end: u32): bool {
+  let difference = v128.xor(v128.load(messagePtr + end - 16), v128.load(TEMPLATE + end - 16));
+  for (let at = start; at < end - 16; at += 16) {
+    difference = v128.or(difference, v128.xor(v128.load(messagePtr + at), v128.load(TEMPLATE + at)));
   }
   return !v128.any_true(difference);
 }
 
-@inline
-function zeroBefore(endPtr: usize, startPtr: usize): void {
-  let at = startPtr;
-  for (; (at & 7) !== 0; at++) store<u8>(at, 0);
-  for (; at < endPtr; at += 8) store<u64>(at, 0);
+/** Whether the bytes before the table are exactly what `writeFrame` gives. */
+export function isOwnFrame(messagePtr: usize, tableBytes: u32, payloadBytes: u32): bool {
+  const payloadAt = alignTo64(tableBytes + TABLE_AT);
+  return (
+    load<u64>(messagePtr, BODY_BYTES_FIELD) === <u64>(alignTo64(payloadAt + payloadBytes) - BODY_AT) &&
+    load<u64>(messagePtr, PAYLOAD_AT_FIELD) === <u64>(payloadAt - BODY_AT) &&
+    load<u64>(messagePtr, PAYLOAD_BYTES_FIELD) === <u64>payloadBytes &&
+    load<u64>(messagePtr, TABLE_BYTES_FIELD) === <u64>tableBytes &&
+    // Each column's Arrow offsets are 0 and then its length.
+    load<u64>(messagePtr, PAYLOAD_BYTES_AT - 4) === (<u64>payloadBytes) << 32 &&
+    load<u64>(messagePtr, TABLE_BYTES_AT - 4) === (<u64>tableBytes) << 32 &&
+    matchesTemplate(messagePtr, 0, BODY_BYTES_FIELD) &&
+    matchesTemplate(messagePtr, BODY_BYTES_FIELD + 8, PAYLOAD_AT_FIELD) &&
+    matchesTemplate(messagePtr, PAYLOAD_BYTES_FIELD + 8, TABLE_BYTES_FIELD)
+  );
 }
 
-/**
- * Completes a message around a drafted table, but for the tensors' own bytes. With `whole` off it writes nothing
- * past the start of the payload, for a message that is put together outside WASM memory.
- */
-export function layMessage(messagePtr: usize, tableBytes: u32, whole: bool): void {
-  const payloadPtr = messagePtr + alignTo64(TABLE_AT + tableBytes);
-  const payloadBytes = layTable(messagePtr + TABLE_AT, whole ? payloadPtr : 0);
-  writeFrame(messagePtr, tableBytes, payloadBytes);
-  zeroBefore(payloadPtr, messagePtr + TABLE_AT + tableBytes);
-  if (!whole) return;
+/** Zeroes the bytes from `startPtr` to `endPtr`, which is a multiple of 8. */
+@inline
+function zeroPadding(startPtr: usize, endPtr: usize): void {
+  if (startPtr === endPtr) return;
+  const firstPtr = startPtr & ~7;
+  store<u64>(firstPtr, load<u64>(firstPtr) & ~((<u64>-1) << (<u64>(startPtr & 7) * 8)));
+  for (let at = firstPtr + 8; at < endPtr; at += 8) store<u64>(at, 0);
+}
+
+/** Writes all of a message but its table and payload: the frame, the padding after each, and the end marker. */
+export function frameMessage(messagePtr: usize, tableBytes: u32, payloadBytes: u32): void {
+  const payloadPtr = messagePtr + alignTo64(tableBytes + TABLE_AT);
   const endPtr = payloadPtr + alignTo64(payloadBytes);
-  zeroBefore(endPtr, payloadPtr + payloadBytes);
+  writeFrame(messagePtr, tableBytes, payloadBytes);
+  zeroPadding(messagePtr + TABLE_AT + tableBytes, payloadPtr);
+  zeroPadding(payloadPtr + payloadBytes, endPtr);
   store<u64>(endPtr, 0xffffffff);
 }

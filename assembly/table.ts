@@ -1,40 +1,48 @@
 // The offset table: computing it for a new message, and checking one from outside. docs/format.md has the layout.
+import {
+  BAD_COUNTS,
+  BAD_DTYPE,
+  BAD_ELEMENT_COUNT,
+  BAD_ENTRIES,
+  BAD_EXTENT,
+  BAD_FIRST_DIM,
+  BAD_FLAGS,
+  BAD_MAGIC,
+  BAD_OFFSET,
+  BAD_PAYLOAD_SIZE,
+  BAD_RANK,
+  BAD_VERSION,
+  CHECKSUMMED,
+  DIMS_WORD,
+  HEAD_WORDS,
+  LONE,
+  META_BYTES_WORD,
+  NAME_BYTES_WORD,
+  NAMES_WORD,
+  PAYLOAD_WORD,
+  RECORD_WORDS,
+  RESERVED_WORD,
+  TABLE_MAGIC,
+  TABLE_SUM_WORD,
+  TABLE_VERSION,
+  TENSORS_WORD,
+  VERSION_WORD,
+} from '../src/codec/layout';
+import { MAX_ELEMENTS, MAX_MESSAGE_BYTES, MAX_RANK } from '../src/format-limits';
 
-export const TABLE_HEAD_BYTES: u32 = 56;
-const RECORD_BYTES: u32 = 16;
-const MAGIC: u32 = 0x52495754;
-const VERSION: u16 = 1;
-// Two bits, so that no single flipped bit turns the checksum off.
-const CHECKSUMMED: u16 = 3;
+const TABLE_HEAD_BYTES: u32 = HEAD_WORDS * 4;
+const RECORD_BYTES: u32 = RECORD_WORDS * 4;
 const DTYPE_COUNT: u32 = 17;
-const MAX_RANK: u32 = 64;
-const MAX_ELEMENTS: u64 = 0x1fffffffffffff;
-const MAX_PAYLOAD_BYTES: u64 = 0x7fffffff;
+/** 2^64 over the golden ratio. */
+const HASH_FACTOR: u64 = 0x9e3779b97f4a7c15;
 
 // Bytes in an element, and in an item of the typed array that holds it, by dtype code.
 const ELEMENT_BYTES = memory.data<u8>([1, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 2, 2, 4, 8, 8, 16]);
 const ITEM_BYTES = memory.data<u8>([1, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 2, 2, 4, 8, 4, 8]);
 
-/** Why `checkTable` refused. src/codec/table-faults.ts words each. */
-export enum Fault {
-  None,
-  Magic,
-  Version,
-  Flags,
-  Size,
-  Payload,
-  Entries,
-  DType,
-  Rank,
-  Dims,
-  Elements,
-  Offset,
-  Extent,
-}
-
 @inline
 function recordsEnd(tablePtr: usize): usize {
-  return tablePtr + TABLE_HEAD_BYTES + load<u32>(tablePtr, 36) * RECORD_BYTES;
+  return tablePtr + TABLE_HEAD_BYTES + load<u32>(tablePtr, TENSORS_WORD * 4) * RECORD_BYTES;
 }
 
 /**
@@ -57,38 +65,53 @@ export function layTable(tablePtr: usize, payloadPtr: usize): u32 {
     }
     end = offset + bytes;
   }
-  store<u32>(tablePtr, MAGIC);
-  store<u32>(tablePtr, VERSION, 4);
-  v128.store(tablePtr, i32x4.splat(0), 8);
-  store<u64>(tablePtr, end, 24);
-  store<u32>(tablePtr, 0, 52);
+  store<u32>(tablePtr, TABLE_MAGIC);
+  store<u32>(tablePtr, TABLE_VERSION, VERSION_WORD * 4);
+  v128.store(tablePtr, i32x4.splat(0), TABLE_SUM_WORD * 4);
+  store<u64>(tablePtr, end, PAYLOAD_WORD * 4);
+  store<u32>(tablePtr, 0, RESERVED_WORD * 4);
   return end;
 }
 
-function checkHead(tablePtr: usize, tableBytes: u32): Fault {
-  if (tableBytes < 8 || load<u32>(tablePtr) !== MAGIC) return Fault.Magic;
-  if (load<u16>(tablePtr, 4) !== VERSION) return Fault.Version;
-  if (tableBytes < TABLE_HEAD_BYTES) return Fault.Size;
-  const flags = load<u16>(tablePtr, 6);
-  const plain = flags === 0 && !v128.any_true(v128.load(tablePtr, 8));
-  if ((!plain && flags !== CHECKSUMMED) || load<u32>(tablePtr, 52) !== 0) return Fault.Flags;
-  const eights = <u64>load<u32>(tablePtr, 32) + <u64>load<u32>(tablePtr, 36) * 2 + <u64>load<u32>(tablePtr, 40);
-  const text = <u64>load<u32>(tablePtr, 44) + <u64>load<u32>(tablePtr, 48);
-  if (eights * 8 + text + TABLE_HEAD_BYTES !== <u64>tableBytes) return Fault.Size;
-  return load<u64>(tablePtr, 24) > MAX_PAYLOAD_BYTES ? Fault.Payload : Fault.None;
+function checkHead(tablePtr: usize, tableBytes: u32): i32 {
+  if (tableBytes < 8 || load<u32>(tablePtr) !== TABLE_MAGIC) return BAD_MAGIC;
+  if (load<u16>(tablePtr, VERSION_WORD * 4) !== TABLE_VERSION) return BAD_VERSION;
+  if (tableBytes < TABLE_HEAD_BYTES) return BAD_COUNTS;
+  const flags = load<u16>(tablePtr, VERSION_WORD * 4 + 2);
+  const plain = flags === 0 && !v128.any_true(v128.load(tablePtr, TABLE_SUM_WORD * 4));
+  if ((!plain && flags !== CHECKSUMMED) || load<u32>(tablePtr, RESERVED_WORD * 4) !== 0) return BAD_FLAGS;
+  const eights =
+    <u64>load<u32>(tablePtr, NAMES_WORD * 4) +
+    <u64>load<u32>(tablePtr, TENSORS_WORD * 4) * 2 +
+    <u64>load<u32>(tablePtr, DIMS_WORD * 4);
+  const text = <u64>load<u32>(tablePtr, NAME_BYTES_WORD * 4) + <u64>load<u32>(tablePtr, META_BYTES_WORD * 4);
+  if (eights * 8 + text + TABLE_HEAD_BYTES !== <u64>tableBytes) return BAD_COUNTS;
+  return load<u64>(tablePtr, PAYLOAD_WORD * 4) > <u64>MAX_MESSAGE_BYTES ? BAD_PAYLOAD_SIZE : 0;
 }
 
 /** Whether the entries use up exactly the table's tensors and name bytes. */
 function entriesAddUp(tablePtr: usize): bool {
-  let entry = recordsEnd(tablePtr) + load<u32>(tablePtr, 40) * 8;
+  let entry = recordsEnd(tablePtr) + load<u32>(tablePtr, DIMS_WORD * 4) * 8;
   let nameBytes: u64 = 0;
   let tensors: u64 = 0;
-  for (const end = entry + load<u32>(tablePtr, 32) * 8; entry < end; entry += 8) {
+  for (const end = entry + load<u32>(tablePtr, NAMES_WORD * 4) * 8; entry < end; entry += 8) {
     nameBytes += <u64>load<u32>(entry);
     const listLength = load<i32>(entry, 4);
-    tensors += listLength === -1 ? 1 : <u64>(<u32>listLength);
+    tensors += listLength === LONE ? 1 : <u64>(<u32>listLength);
   }
-  return nameBytes === <u64>load<u32>(tablePtr, 44) && tensors === <u64>load<u32>(tablePtr, 36);
+  if (nameBytes !== <u64>load<u32>(tablePtr, NAME_BYTES_WORD * 4)) return false;
+  return tensors === <u64>load<u32>(tablePtr, TENSORS_WORD * 4);
+}
+
+/** A hash of the text of the names, by which the caller finds names that it has seen before. */
+function hashNames(tablePtr: usize): u32 {
+  const eights = load<u32>(tablePtr, DIMS_WORD * 4) + load<u32>(tablePtr, NAMES_WORD * 4);
+  let at = recordsEnd(tablePtr) + eights * 8;
+  let left = load<u32>(tablePtr, NAME_BYTES_WORD * 4);
+  let hash: u64 = left;
+  for (; left >= 8; left -= 8, at += 8) hash = rotl(hash ^ load<u64>(at), 23) * HASH_FACTOR;
+  hash ^= load<u64>(at) & ~((<u64>-1) << (<u64>left * 8));
+  return <u32>(((hash ^ (hash >> 32)) * HASH_FACTOR) >> 40);
 }
 
 /** The product of the dims, or -1 when those other than zero multiply past 2^53. */
@@ -109,21 +132,22 @@ function countElements(dimsPtr: usize, rank: u32): i64 {
     else if (clz(length) + clz(extent) < 73) return -1;
     else extent *= length;
   }
-  if (extent > MAX_ELEMENTS) return -1;
+  if (extent > <u64>MAX_ELEMENTS) return -1;
   return empty ? 0 : <i64>extent;
 }
 
 /**
  * Checks a copy of a table, and resolves its slices: the upper half of each offset becomes the length of that
- * tensor's typed array. At `resultPtr` it leaves the alignment that the views need, or on a fault the tensor's index.
+ * tensor's typed array. At `resultPtr` it leaves the alignment that the views need and a hash of the names, or on a
+ * fault the tensor's index. It may read up to 8 bytes past the table.
  */
-export function checkTable(tablePtr: usize, tableBytes: u32, resultPtr: usize): Fault {
+export function checkTable(tablePtr: usize, tableBytes: u32, resultPtr: usize): i32 {
   const fault = checkHead(tablePtr, tableBytes);
-  if (fault !== Fault.None) return fault;
-  if (!entriesAddUp(tablePtr)) return Fault.Entries;
+  if (fault !== 0) return fault;
+  if (!entriesAddUp(tablePtr)) return BAD_ENTRIES;
 
-  const payloadBytes = load<u64>(tablePtr, 24);
-  const dimCount = load<u32>(tablePtr, 40);
+  const payloadBytes = load<u64>(tablePtr, PAYLOAD_WORD * 4);
+  const dimCount = load<u32>(tablePtr, DIMS_WORD * 4);
   const dimsPtr = recordsEnd(tablePtr);
   let firstDim: u32 = 0;
   let end: u64 = 0;
@@ -133,22 +157,23 @@ export function checkTable(tablePtr: usize, tableBytes: u32, resultPtr: usize): 
     store<u32>(resultPtr, index++);
     const dtype = <u32>load<u16>(record, 12);
     const rank = <u32>load<u16>(record, 14);
-    if (dtype >= DTYPE_COUNT) return Fault.DType;
-    if (rank > MAX_RANK) return Fault.Rank;
-    if (load<u32>(record, 8) !== firstDim || firstDim + rank > dimCount) return Fault.Dims;
+    if (dtype >= DTYPE_COUNT) return BAD_DTYPE;
+    if (rank > <u32>MAX_RANK) return BAD_RANK;
+    if (load<u32>(record, 8) !== firstDim || firstDim + rank > dimCount) return BAD_FIRST_DIM;
     const elements = countElements(dimsPtr + firstDim * 8, rank);
-    if (elements < 0) return Fault.Elements;
+    if (elements < 0) return BAD_ELEMENT_COUNT;
     const offset = load<u64>(record);
-    if (offset < end || offset > payloadBytes || (offset & 15) !== 0) return Fault.Offset;
+    if (offset < end || offset > payloadBytes || (offset & 15) !== 0) return BAD_OFFSET;
     const bytes = <u64>elements * load<u8>(ELEMENT_BYTES + dtype);
     end = offset + bytes;
-    if (end > payloadBytes) return Fault.Extent;
+    if (end > payloadBytes) return BAD_EXTENT;
     const itemBytes = <u32>load<u8>(ITEM_BYTES + dtype);
     store<u32>(record, <u32>bytes >> ctz(itemBytes), 4);
     alignment = max(alignment, itemBytes);
     firstDim += rank;
   }
-  if (firstDim !== dimCount) return Fault.Entries;
+  if (firstDim !== dimCount) return BAD_ENTRIES;
   store<u32>(resultPtr, alignment);
-  return Fault.None;
+  store<u32>(resultPtr, hashNames(tablePtr), 4);
+  return 0;
 }

@@ -1,12 +1,13 @@
 import { fail } from './errors.js';
+import { MAX_ELEMENTS, MAX_MESSAGE_BYTES, MAX_RANK } from './format-limits.js';
 
 /** Every cap on input. docs/limits.md lists the same numbers. */
 export const LIMITS = {
   /** Arrow's `binary` type counts bytes in a signed 32-bit integer. */
-  messageBytes: 2 ** 31 - 1,
-  rank: 64,
+  messageBytes: MAX_MESSAGE_BYTES,
+  rank: MAX_RANK,
   /** The product of a shape's lengths other than zero. */
-  elements: Number.MAX_SAFE_INTEGER,
+  elements: MAX_ELEMENTS,
   /** Tensors in a batch, and names in a batch. */
   tensors: 2 ** 20,
   /** An offset table with its names and meta, or the header of any other format. */

@@ -25,6 +25,7 @@ export interface Lease {
 // Where the symbol is missing, compilers lower `using` to this name.
 const DISPOSE: typeof Symbol.dispose = Symbol.dispose ?? Symbol.for('Symbol.dispose');
 
+/** The Batch that the core gives out. */
 export class MessageBatch extends TensorMapBase implements Batch {
   #bytes: Uint8Array | undefined;
   #contents: Contents | undefined;
@@ -76,18 +77,18 @@ export class MessageBatch extends TensorMapBase implements Batch {
   }
 
   override toJSON(): Json {
-    return this.#endedLabel() ?? super.toJSON();
+    return endedLabel(this.#bytes) ?? super.toJSON();
   }
 
   protected override inspect(): unknown {
-    return this.#endedLabel() ?? super.inspect();
+    return endedLabel(this.#bytes) ?? super.inspect();
   }
+}
 
-  /** What a batch that can no longer be read prints as. Logging one must not throw. */
-  #endedLabel(): string | undefined {
-    if (this.#bytes?.length) return undefined;
-    return this.#bytes ? 'Batch <transferred>' : 'Batch <released>';
-  }
+/** What a batch that can no longer be read prints as. Logging one must not throw. */
+function endedLabel(bytes: Uint8Array | undefined): string | undefined {
+  if (bytes?.length) return undefined;
+  return bytes ? 'Batch <transferred>' : 'Batch <released>';
 }
 
 function ownContents(message: Uint8Array): Contents {
@@ -97,6 +98,7 @@ function ownContents(message: Uint8Array): Contents {
   return readContents(scratch, payload.buffer, payload.byteOffset);
 }
 
+/** Whether a value is a Batch of this library. */
 export function isBatch(value: unknown): value is Batch {
   return value instanceof MessageBatch;
 }

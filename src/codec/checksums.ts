@@ -1,14 +1,15 @@
 // The checksums of a message. The payload's is stored in the table, and the table's own covers it.
 import { fail } from '../errors.js';
 import { xxh3 } from '../kernel/checksum.js';
+import { CHECKSUMMED, PAYLOAD_SUM_WORD, TABLE_SUM_WORD, VERSION_WORD } from './layout.js';
 
+/** `auto` verifies a checksum where there is one, `require` also refuses a message with none, and `skip` does neither. */
 export type ChecksumMode = 'auto' | 'require' | 'skip';
 export const CHECKSUM_MODES = ['auto', 'require', 'skip'] as const;
 
-const FLAGS_AT = 6;
-const CHECKSUMMED = 3;
-const TABLE_SUM_AT = 8;
-const PAYLOAD_SUM_AT = 16;
+const FLAGS_AT = VERSION_WORD * 4 + 2;
+const TABLE_SUM_AT = TABLE_SUM_WORD * 4;
+const PAYLOAD_SUM_AT = PAYLOAD_SUM_WORD * 4;
 
 const fieldsOf = (table: Uint8Array): DataView => new DataView(table.buffer, table.byteOffset, table.length);
 
@@ -35,6 +36,7 @@ export function verifyTableSum(table: Uint8Array): bigint | undefined {
   return fields.getBigUint64(PAYLOAD_SUM_AT, true);
 }
 
+/** Verifies both checksums of a well-formed table, as the mode asks. */
 export function verifySums(table: Uint8Array, payload: Uint8Array, mode: ChecksumMode): void {
   if (mode === 'skip') return;
   const payloadSum = verifyTableSum(table);

@@ -1,29 +1,12 @@
 import { decodeUtf8 } from '../bytes.js';
-import { describeValue, fail, quote } from '../errors.js';
+import { fail, quote } from '../errors.js';
 import { checkLimit, LIMITS } from '../limits.js';
-import { isPlainObject } from '../tensor/batch-input.js';
 import type { Json } from '../tensor/types.js';
+import { readFlatMeta } from './flat-meta.js';
+import { MetaWriter } from './meta-writer.js';
+import { TableBuffer } from './table-buffer.js';
 
-function write(value: unknown, path: (string | number)[]): string {
-  if (value === null || typeof value === 'boolean' || typeof value === 'string') return JSON.stringify(value);
-  if (Number.isFinite(value)) return Object.is(value, -0) ? '-0.0' : String(value);
-  if (typeof value !== 'object' || !(Array.isArray(value) || isPlainObject(value))) {
-    const place = path.map((step) => `[${typeof step === 'string' ? quote(step) : step}]`).join('');
-    return fail('INVALID_ARGUMENT', `meta${place} is ${describeValue(value)}, which JSON would change`);
-  }
-  checkLimit('nesting', path.length + 1, 'the depth of meta');
-  const member = (step: string | number, item: unknown): string => {
-    path.push(step);
-    const text = write(item, path);
-    path.pop();
-    return text;
-  };
-  if (Array.isArray(value)) return `[${Array.from(value, (item, index) => member(index, item)).join(',')}]`;
-  const present = Object.entries(value).filter(([, item]) => item !== undefined);
-  return `{${present.map(([key, item]) => `${JSON.stringify(key)}:${member(key, item)}`).join(',')}}`;
-}
-
-/** JSON.parse builds whatever the text describes, at up to 40 times its size, before any of it can be checked. */
+/** Refuses JSON text of too many values, since JSON.parse builds them all, at up to 40 times their size, unchecked. */
 export function checkJsonSize(text: string): string {
   if (text.length <= LIMITS.jsonValues) return text;
   let count = 0;
@@ -37,20 +20,26 @@ export function checkJsonSize(text: string): string {
   return text;
 }
 
-/** JSON text that parses back to an equal value. JSON.stringify would turn NaN into null and a Map into {}. */
+/** Gives the JSON text that a message would hold for `meta`, and refuses what JSON would change. */
 export function stringifyMeta(meta: unknown): string {
-  return checkJsonSize(write(meta, []));
+  const out = new TableBuffer();
+  const end = new MetaWriter(out).write(meta, 0);
+  return decodeUtf8(out.bytes.subarray(0, end), 'meta');
 }
 
 function checkParsed(value: unknown, depth: number): void {
   if (typeof value === 'number' && !Number.isFinite(value)) fail('BAD_DATA', 'meta has a number beyond float64');
   if (typeof value !== 'object' || value === null) return;
   checkLimit('nesting', depth, 'the depth of meta');
-  for (const item of Object.values(value)) checkParsed(item, depth + 1);
+  for (const item of Array.isArray(value) ? value : Object.values(value)) checkParsed(item, depth + 1);
 }
 
-export function parseMeta(bytes: Uint8Array): Json {
-  const text = checkJsonSize(decodeUtf8(bytes, 'meta'));
+/** Checks and reads the `meta` that lies from `start` to `end` of `bytes`. */
+export function parseMeta(bytes: Uint8Array, start: number, end: number): Json {
+  return readFlatMeta(bytes, start, end) ?? parseJson(checkJsonSize(decodeUtf8(bytes.subarray(start, end), 'meta')));
+}
+
+function parseJson(text: string): Json {
   let meta: Json;
   try {
     meta = JSON.parse(text);

@@ -1,54 +1,81 @@
+// The messages of a service repeat their names while all else changes, and comparing words is far cheaper than making
+// strings and a Map. So recent sets of names are kept by a hash. One is used only after a comparison of every byte.
 import { decodeUtf8 } from '../bytes.js';
 import type { KernelInstance } from '../kernel/instance.js';
 import { placesOf } from '../tensor/tensor-map.js';
 
+type Places = ReadonlyMap<string, number>;
+
 interface KnownNames {
+  /** The length of each name. */
   lengths: number[];
-  text: Uint8Array;
-  places: ReadonlyMap<string, number>;
+  /** The words of their text. The last has only the bytes that belong to it. */
+  text: number[];
+  places: Places;
 }
 
-// The batches of a pipeline repeat their names, and comparing bytes is far cheaper than making strings.
-const KNOWN_SETS = 4;
-const KNOWN_BYTES = 2 ** 20;
-const known: KnownNames[] = [];
-let nextToReplace = 0;
+/** Each hash leads to two slots, the newer set first, so that two kinds of message never push each other out. */
+const SLOT_PAIRS = 256;
+/** All sets are dropped when they add up to more than this. */
+const MOST_WORDS = 2 ** 18;
+/** Up to this many names are interned, which makes a lookup by a literal name a comparison of pointers. */
+const MOST_INTERNED = 16;
 
-function matches({ lengths, text }: KnownNames, { words, bytes }: KernelInstance, entriesWord: number): boolean {
-  for (let place = 0; place < lengths.length; place++) {
-    if (words[entriesWord + place * 2] !== lengths[place]) return false;
-  }
-  const textAt = (entriesWord + lengths.length * 2) * 4;
-  for (let i = 0; i < text.length; i++) if (bytes[textAt + i] !== text[i]) return false;
-  return true;
-}
+let known: (KnownNames | undefined)[] = [];
+let knownWords = MOST_WORDS;
 
-/** The names of a checked table whose `count` entries start at `entriesWord`, each with its place. */
-export function readNames(scratch: KernelInstance, entriesWord: number, count: number): ReadonlyMap<string, number> {
-  for (const names of known) {
-    if (names.lengths.length === count && matches(names, scratch, entriesWord)) return names.places;
-  }
+function decodeNames({ words, bytes }: KernelInstance, entriesWord: number, count: number, textBytes: number): Places {
   const textAt = (entriesWord + count * 2) * 4;
-  const lengths: number[] = [];
-  let textBytes = 0;
-  for (let place = 0; place < count; place++) {
-    lengths.push(scratch.words[entriesWord + place * 2]);
-    textBytes += lengths[place];
-  }
-  const text = scratch.bytes.subarray(textAt, textAt + textBytes);
+  const text = bytes.subarray(textAt, textAt + textBytes);
   // One call of the decoder serves all names when they are ASCII.
   const joined = decodeUtf8(text, 'a name');
-  let end = 0;
-  const places = placesOf(
-    lengths.map((length) => {
-      end += length;
-      if (joined.length === textBytes) return joined.slice(end - length, end);
-      return decodeUtf8(text.subarray(end - length, end), 'a name');
-    }),
-  );
-  if (textBytes + count * 8 <= KNOWN_BYTES) {
-    known[nextToReplace] = { lengths, text: text.slice(), places };
-    nextToReplace = (nextToReplace + 1) % KNOWN_SETS;
+  const names: string[] = [];
+  for (let place = 0, start = 0; place < count; place++) {
+    const end = start + words[entriesWord + place * 2];
+    names.push(
+      joined.length === textBytes ? joined.slice(start, end) : decodeUtf8(text.subarray(start, end), 'a name'),
+    );
+    start = end;
   }
+  return placesOf(count > MOST_INTERNED ? names : names.map((name) => Object.keys({ [name]: 0 })[0]));
+}
+
+function matches({ lengths, text }: KnownNames, words: Uint32Array, entriesWord: number, tail: number): boolean {
+  for (let i = 0; i < lengths.length; i++) if ((words[entriesWord + i * 2] | 0) !== lengths[i]) return false;
+  const textWord = entriesWord + lengths.length * 2;
+  const last = text.length - 1;
+  for (let i = 0; i < last; i++) if ((words[textWord + i] | 0) !== text[i]) return false;
+  return tail === text[last];
+}
+
+/**
+ * Gives each name's place, for a checked table whose `count` entries start at `entriesWord` of the scratch instance.
+ * `hash` is the kernels' hash of the text.
+ */
+export function readNames(
+  scratch: KernelInstance,
+  entriesWord: number,
+  count: number,
+  textBytes: number,
+  hash: number,
+): Places {
+  const { words } = scratch;
+  const textWord = entriesWord + count * 2;
+  const lastWord = textWord + (textBytes >> 2);
+  const tail = words[lastWord] & ((1 << ((textBytes & 3) * 8)) - 1);
+  const slot = (hash & (SLOT_PAIRS - 1)) * 2;
+  for (let way = slot; way < slot + 2; way++) {
+    const names = known[way];
+    if (names?.lengths.length === count && matches(names, words, entriesWord, tail)) return names.places;
+  }
+  const places = decodeNames(scratch, entriesWord, count, textBytes);
+  const size = count + lastWord - textWord + 1;
+  if (size > MOST_WORDS) return places;
+  knownWords += size;
+  if (knownWords > MOST_WORDS) [known, knownWords] = [new Array(SLOT_PAIRS * 2).fill(undefined), size];
+  const lengths = Array.from({ length: count }, (_, place) => words[entriesWord + place * 2] | 0);
+  const text = [...new Int32Array(words.buffer, textWord * 4, lastWord - textWord), tail];
+  known[slot + 1] = known[slot];
+  known[slot] = { lengths, text, places };
   return places;
 }

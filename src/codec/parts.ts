@@ -1,27 +1,24 @@
+// Finds the offset table and the payload in a message.
 import type { KernelInstance } from '../kernel/instance.js';
-import { FRAME_PTR } from '../kernel/memory-map.js';
+import { HEAD_PTR } from '../kernel/memory-map.js';
 import { LIMITS } from '../limits.js';
 import { messageBytes, PAYLOAD_BYTES_AT, payloadAt, TABLE_AT, TABLE_BYTES_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
-import { BENCH_MESSAGE, scratchFor } from './table.js';
+import { scratchFor } from './table.js';
 
 export type { CopyMode } from './copy-mode.js';
 
 /** Up to here it is quicker to copy the whole message than to make a subarray of its head. */
-const SMALL_MESSAGE_BYTES = 2048;
+const SMALL_MESSAGE_BYTES = 4096;
 
 const u32At = (bytes: Uint8Array, at: number): number =>
   (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)) >>> 0;
 
+/** The two lengths that a message in our own framing states. */
 export const ownTableBytes = (message: Uint8Array): number => u32At(message, TABLE_BYTES_AT);
 export const ownPayloadBytes = (message: Uint8Array): number => u32At(message, PAYLOAD_BYTES_AT);
 
-/** Copies at least the first `headBytes` of a message to the scratch. */
-export function loadHead(scratch: KernelInstance, message: Uint8Array, headBytes: number): void {
-  scratch.bytes.set(message.length <= SMALL_MESSAGE_BYTES ? message : message.subarray(0, headBytes), BENCH_MESSAGE);
-}
-
-export const hasEndMarker = (message: Uint8Array): boolean =>
+const hasEndMarker = (message: Uint8Array): boolean =>
   u32At(message, message.length - 8) === 0xffff_ffff && u32At(message, message.length - 4) === 0;
 
 /** If the message is framed as we frame it, the scratch instance with a copy of its head. */
@@ -32,8 +29,8 @@ export function loadOwnHead(message: Uint8Array): KernelInstance | undefined {
   const payloadBytes = ownPayloadBytes(message);
   if (length !== messageBytes(tableBytes, payloadBytes) || !hasEndMarker(message)) return undefined;
   const scratch = scratchFor(tableBytes);
-  loadHead(scratch, message, TABLE_AT + tableBytes);
-  return scratch.kernels.isOwnFrame(BENCH_MESSAGE, tableBytes, payloadBytes, FRAME_PTR) ? scratch : undefined;
+  scratch.bytes.set(length <= SMALL_MESSAGE_BYTES ? message : message.subarray(0, TABLE_AT + tableBytes), HEAD_PTR);
+  return scratch.kernels.isOwnFrame(HEAD_PTR, tableBytes, payloadBytes) ? scratch : undefined;
 }
 
 /** The parts of a message that is known to be framed as we frame it. */

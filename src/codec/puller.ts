@@ -3,20 +3,13 @@ import { checkSignal, describeValue, fail } from '../errors.js';
 /** Any source of items that can be asked for one at a time. */
 export type Pullable<T> = ReadableStream<T> | AsyncIterable<T> | Iterable<T>;
 
-/** The body of a fetch whose connection is lost fails with a bare TypeError, or in Bun with the socket's code. */
-function refuseCutBody(error: unknown): never {
-  const { name, code, message } = Object(error);
-  if (name !== 'TypeError' && code !== 'ECONNRESET') throw error;
-  return fail('IO', `the stream failed before its end (${message}); if its connection was lost, fetch it again`, error);
-}
-
 function iteratorOf<T>(source: Pullable<T>): AsyncIterator<T> {
   if (typeof (source as ReadableStream<T> | undefined)?.getReader === 'function') {
     if ((source as ReadableStream<T>).locked) fail('INVALID_ARGUMENT', 'the stream is locked to another reader');
     // A reader, because not every runtime can iterate a stream, and because its cancel ends a pending read.
     const reader = (source as ReadableStream<T>).getReader();
     return {
-      next: () => reader.read().catch(refuseCutBody) as Promise<IteratorResult<T>>,
+      next: () => reader.read() as Promise<IteratorResult<T>>,
       // Not awaited: on a branch of a tee, such as a cloned Response's body, it waits for the other branch.
       return: async (reason) => ({ done: true, value: void reader.cancel(reason).catch(() => {}) }),
     };

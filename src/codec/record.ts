@@ -1,11 +1,9 @@
 // A batch as one record batch of a longer stream: a message without its schema and end marker.
-import { alignUp, newBytes } from '../bytes.js';
 import { xxh3 } from '../kernel/checksum.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
-import { writeChecksums } from './checksums.js';
-import { frameFor } from './decode.js';
-import { END_MARKER, payloadAt, SCHEMA_BYTES, TABLE_AT } from './layout.js';
+import { frameFor, framePieces } from './frame.js';
+import { END_MARKER, SCHEMA_BYTES } from './layout.js';
 import type { Parts } from './message.js';
 import { loadOwnHead, partsOf } from './parts.js';
 import type { Pullable } from './puller.js';
@@ -13,13 +11,16 @@ import type { Pullable } from './puller.js';
 /** Any number of batches. One batch counts as one. */
 export type Batches = BatchInput | Pullable<BatchInput>;
 
+/** Gives one batch or many as a source of batches. */
 export const eachBatch = (batches: Batches): Pullable<BatchInput> => (isOneBatch(batches) ? [batches] : batches);
 
 /** What a stream starts with, in a buffer of its own. */
 export const streamStart = (): Uint8Array<ArrayBuffer> => frameFor(0, 0).slice(0, SCHEMA_BYTES);
 
+/** What a stream ends with, in a buffer of its own. */
 export const streamEnd = (): Uint8Array<ArrayBuffer> => Uint8Array.from(END_MARKER);
 
+/** The record of a message in our own framing, as a view. */
 export const ownRecord = <T extends ArrayBufferLike>(message: Uint8Array<T>): Uint8Array<T> =>
   message.subarray(SCHEMA_BYTES, message.length - END_MARKER.length);
 
@@ -29,10 +30,7 @@ export function recordParts(message: Uint8Array, checksum: boolean): Uint8Array[
   return frameRecord(partsOf(message), checksum);
 }
 
+/** The record of a table and a payload, as parts to write in order. The payload is a view. */
 export function frameRecord({ table, payload }: Parts, checksum: boolean): Uint8Array[] {
-  const head = newBytes(payloadAt(table.length));
-  head.set(frameFor(table.length, payload.length));
-  head.set(table, TABLE_AT);
-  if (checksum) writeChecksums(head.subarray(TABLE_AT, TABLE_AT + table.length), xxh3(payload));
-  return [head.subarray(SCHEMA_BYTES), payload, new Uint8Array(alignUp(payload.length, 64) - payload.length)];
+  return framePieces(table, [payload], checksum ? xxh3(payload) : undefined);
 }

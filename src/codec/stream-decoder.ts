@@ -5,9 +5,10 @@ import { checkLimit, LIMITS } from '../limits.js';
 import type { Batch, Lease } from './batch.js';
 import { CHECKSUM_MODES, type ChecksumMode } from './checksums.js';
 import { poolOf, type WithCodec } from './codec.js';
-import { blankMessage, decodeIn, decodeRow, frameFor } from './decode.js';
+import { decodeIn, decodeRow } from './decode.js';
+import { frameFor, frameMessage, takeBlock } from './frame.js';
 import { parseIpcHeader } from './ipc.js';
-import { BODY_AT, END_MARKER, messageBytes, SCHEMA_BYTES } from './layout.js';
+import { BODY_AT, END_MARKER, messageBytes, PAYLOAD_BYTES_FIELD, SCHEMA_BYTES, TABLE_BYTES_FIELD } from './layout.js';
 import { type Columns, checkMessageStart, checkSchema, locateRows, rowParts } from './message.js';
 
 export interface DecodeStreamOptions extends WithCodec {
@@ -20,9 +21,6 @@ export interface DecodeStreamOptions extends WithCodec {
 const PREFIX_BYTES = 8;
 const OWN_HEADER_AT = SCHEMA_BYTES + PREFIX_BYTES;
 const OWN_HEADER_BYTES = BODY_AT - OWN_HEADER_AT;
-// Where our record batch header states the two lengths.
-const PAYLOAD_BYTES_AT = 360 - OWN_HEADER_AT;
-const TABLE_BYTES_AT = 408 - OWN_HEADER_AT;
 
 /** Bytes to be filled before the parser goes on, or a finished batch. */
 type Steps<T = void> = Generator<Uint8Array | Batch, T, void>;
@@ -61,7 +59,7 @@ export class StreamDecoder {
     return this.#target.subarray(this.#filled);
   }
 
-  /** Takes note of `count` bytes put at the start of `wanted`, and yields the batches that they complete. */
+  /** Counts `count` bytes that were put at the start of `wanted`, and yields the batches that they complete. */
   *advance(count: number): Generator<Batch> {
     this.#filled += count;
     this.#position += count;
@@ -138,11 +136,11 @@ export class StreamDecoder {
   }
 
   get #tableBytes(): number {
-    return this.#ownFields.getUint32(TABLE_BYTES_AT, true);
+    return this.#ownFields.getUint32(TABLE_BYTES_FIELD - OWN_HEADER_AT, true);
   }
 
   get #payloadBytes(): number {
-    return this.#ownFields.getUint32(PAYLOAD_BYTES_AT, true);
+    return this.#ownFields.getUint32(PAYLOAD_BYTES_FIELD - OWN_HEADER_AT, true);
   }
 
   #isOwnHeader(): boolean {
@@ -154,7 +152,8 @@ export class StreamDecoder {
   *#readOwnBatch(): Steps {
     const bodyEnd = messageBytes(this.#tableBytes, this.#payloadBytes) - END_MARKER.length;
     this.#checkLength(bodyEnd - BODY_AT, 'body');
-    const { message, lease } = blankMessage(this.#allocator, this.#tableBytes, this.#payloadBytes);
+    const lease = takeBlock(this.#allocator, this.#tableBytes, this.#payloadBytes);
+    const message = frameMessage(lease, this.#tableBytes, this.#payloadBytes);
     let held: Lease | undefined = lease;
     try {
       yield message.subarray(BODY_AT, bodyEnd);

@@ -1,4 +1,5 @@
 import { asBytes, type Bytes, concatBytes } from '../bytes.js';
+import { fail } from '../errors.js';
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
 import { warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
@@ -70,16 +71,27 @@ export function encodeStream(batches: Batches, options?: EncodeStreamOptions): R
   );
 }
 
+/** The body of a fetch whose connection is lost fails with a bare TypeError, or in Bun with the socket's code. */
+function refuseCutBody(error: unknown, signal: AbortSignal | undefined): never {
+  signal?.throwIfAborted();
+  const { name, code, message } = Object(error);
+  if (name !== 'TypeError' && code !== 'ECONNRESET') throw error;
+  return fail('IO', `the stream failed before its end (${message}); if its connection was lost, fetch it again`, error);
+}
+
 async function* decodeChunks(
   source: Puller<Bytes>,
+  isWebStream: boolean,
   decoder: StreamDecoder,
   signal?: AbortSignal,
 ): AsyncGenerator<Batch> {
   // An abort frees the batch under way even if the consumer never asks for another.
   const close = (): void => decoder.close();
   signal?.addEventListener('abort', close);
+  const pull = (): Promise<IteratorResult<Bytes>> =>
+    isWebStream ? source.next().catch((error) => refuseCutBody(error, signal)) : source.next();
   try {
-    for (let next = await source.next(); !next.done; next = await source.next()) {
+    for (let next = await pull(); !next.done; next = await pull()) {
       signal?.throwIfAborted();
       for (const batch of decoder.push(asBytes(next.value, 'a chunk'))) {
         yield batch;
@@ -107,5 +119,6 @@ export function decodeStream(
   const decoder = new StreamDecoder(given);
   const isOneChunk = ArrayBuffer.isView(source) || (source as Partial<ArrayBuffer>)?.byteLength !== undefined;
   const chunks = isOneChunk ? [source as Bytes] : (source as Pullable<Bytes>);
-  return decodeChunks(new Puller(chunks, given.signal), decoder, given.signal);
+  const puller = new Puller(chunks, given.signal);
+  return decodeChunks(puller, 'getReader' in chunks, decoder, given.signal);
 }

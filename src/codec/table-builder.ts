@@ -1,175 +1,197 @@
-import { alignUp, encodeUtf8 } from '../bytes.js';
+import { alignUp } from '../bytes.js';
+import { fail } from '../errors.js';
+import { arrayNameOf, lengthOf } from '../kernel/array-writer.js';
+import type { KernelInstance } from '../kernel/instance.js';
 import { checkLimit, LIMITS } from '../limits.js';
-import { type DTypeInfo, findDType } from '../tensor/dtype.js';
-import { plainData } from '../tensor/input.js';
+import { DTYPES, type DTypeInfo, findDType, type TypedArray } from '../tensor/dtype.js';
+import type { LooseTensor } from '../tensor/foreign.js';
 import { elementCount } from '../tensor/shape.js';
-import type { Tensor } from '../tensor/types.js';
 import {
   DIMS_WORD,
   HEAD_WORDS,
   LONE,
   META_BYTES_WORD,
-  messageBytes,
   NAME_BYTES_WORD,
   NAMES_WORD,
+  payloadAt,
   RECORD_WORDS,
+  TABLE_AT,
   TENSOR_ALIGNMENT,
   TENSORS_WORD,
 } from './layout.js';
-import { stringifyMeta } from './meta.js';
+import { MetaWriter } from './meta-writer.js';
+import { TableBuffer } from './table-buffer.js';
 
-const FIRST_WORDS = 1024;
-/** A larger draft is not kept for the next batch. */
-const KEPT_WORDS = 2 ** 20;
+/** A builder that grew past this is not kept for the next batch. */
+const KEPT_BYTES = 2 ** 22;
 /** Below this a tensor's size stays within 32-bit arithmetic. */
 const PLAIN_ITEMS = 2 ** 27;
+/** Views on tables up to this size are kept, since making one costs more than its copy. */
+const KEPT_VIEW_BYTES = 4096;
+
+/** The dtype of a bare typed array, by the name of its class. bool and the small floats only borrow theirs. */
+const DTYPE_OF_ARRAY = /* @__PURE__ */ (() => {
+  const owners = DTYPES.filter(({ name }) => name !== 'bool').reverse();
+  return new Map<unknown, DTypeInfo>(owners.map((info) => [info.arrayName, info]));
+})();
 
 let idle: TableBuilder | undefined;
 
 /**
- * An offset table being written, with what only the caller's objects can tell: names, dtypes and shapes. The kernels
- * add the offsets. It lies outside WASM memory, because the size of the message is known only at its end.
+ * Writes the part of an offset table that only the caller's objects can tell: dtypes, shapes, names and meta.
+ * The kernels add the offsets in `layIn`.
  */
 export class TableBuilder {
-  words = new Uint32Array(FIRST_WORDS);
-  #bytes = new Uint8Array(this.words.buffer);
   tableBytes = 0;
   tensorCount = 0;
-  #paddedBytes = 0;
-  #nextRecord = 0;
+  /** The size of the tensors so far, each padded to the next. It is enough to size the message. */
+  paddedBytes = 0;
+  /** How many tensors were added. */
+  added = 0;
   #nextDim = 0;
+  readonly #out = new TableBuffer();
+  readonly #meta = new MetaWriter(this.#out);
+  /** Views on the start of the buffer, by their length in 64 bytes. */
+  readonly #views: (Uint8Array | undefined)[] = new Array(KEPT_VIEW_BYTES / 64);
 
-  /** Takes the idle draft away, so that an input's getter may itself encode. */
+  /** Starts a table for these tensors and lists. It takes the idle builder away, so that a getter may itself encode. */
   static open(values: readonly unknown[]): TableBuilder {
     let tensorCount = 0;
-    for (const value of values) tensorCount += Array.isArray(value) ? value.length : 1;
-    checkLimit('tensors', values.length, 'the number of names');
-    checkLimit('tensors', tensorCount, 'the number of tensors');
-    const draft = idle ?? new TableBuilder();
-    idle = undefined;
-    draft.#paddedBytes = 0;
-    draft.tensorCount = tensorCount;
-    draft.#nextRecord = HEAD_WORDS;
-    draft.#nextDim = HEAD_WORDS + tensorCount * RECORD_WORDS;
-    return draft;
-  }
-
-  close(): void {
-    if (this.words.length <= KEPT_WORDS) idle = this;
-  }
-
-  /** Adds the next tensor, whose shape is checked. */
-  add(info: DTypeInfo, shape: readonly number[]): void {
-    this.#reserve((this.#nextDim + shape.length * 2) * 4);
-    for (const length of shape) {
-      this.words[this.#nextDim++] = length;
-      this.words[this.#nextDim++] = length / 2 ** 32;
+    for (let place = 0; place < values.length; place++) {
+      const value = values[place];
+      tensorCount += Array.isArray(value) ? value.length : 1;
     }
-    this.words[this.#nextRecord + 3] = info.code | (shape.length << 16);
-    this.#nextRecord += RECORD_WORDS;
-    this.#paddedBytes += alignUp(elementCount(shape) * info.size, TENSOR_ALIGNMENT);
+    if (values.length > LIMITS.tensors) checkLimit('tensors', values.length, 'the number of names');
+    if (tensorCount > LIMITS.tensors) checkLimit('tensors', tensorCount, 'the number of tensors');
+    const builder = idle ?? new TableBuilder();
+    idle = undefined;
+    builder.tensorCount = tensorCount;
+    builder.paddedBytes = 0;
+    builder.added = 0;
+    builder.#nextDim = HEAD_WORDS + tensorCount * RECORD_WORDS;
+    return builder;
+  }
+
+  /** Offers the builder to the next batch. */
+  close(): void {
+    if (this.#out.capacity <= KEPT_BYTES) idle = this;
+  }
+
+  /** Adds the next tensor, whose shape has been checked. */
+  add(info: DTypeInfo, shape: readonly number[]): void {
+    this.#out.reserve((this.#nextDim + shape.length * 2) * 4);
+    const { words } = this.#out;
+    for (const length of shape) {
+      words[this.#nextDim++] = length;
+      words[this.#nextDim++] = length / 2 ** 32;
+    }
+    words[HEAD_WORDS + this.added++ * RECORD_WORDS + 3] = info.code | (shape.length << 16);
+    this.paddedBytes += alignUp(elementCount(shape) * info.size, TENSOR_ALIGNMENT);
   }
 
   /**
-   * Adds inputs from `start` on for as long as they are well-formed plain Tensors of one dtype, and returns how many
-   * it took. Their data goes to `fills` from `filled` on. This is the hot loop of a long list: it allocates nothing.
+   * Adds inputs from `start` on for as long as they are bare typed arrays or well-formed Tensors with some elements,
+   * and gives the index of the first that is not. Each one's data goes to its place in `sources`. It allocates nothing.
    */
-  addPlainRun(inputs: readonly unknown[], start: number, end: number, fills: unknown[], filled: number): number {
-    const info = findDType((inputs[start] as Partial<Tensor> | undefined)?.dtype);
-    if (!info) return 0;
-    const { name, arrayName, code, lanes, itemShift } = info;
-    const { words } = this;
-    const wordCount = words.length;
-    let record = this.#nextRecord;
+  addDense(inputs: readonly unknown[], start: number, sources: unknown[]): number {
+    const { words, capacity } = this.#out;
+    let { added } = this;
     let dim = this.#nextDim;
     let paddedBytes = 0;
+    let info: DTypeInfo | undefined;
     let index = start;
-    run: for (; index < end; index++) {
-      const input = inputs[index];
-      const data = plainData(input, name, arrayName);
-      if (data === undefined) break;
-      const { shape } = input as Tensor;
-      const rank = shape.length;
-      if (rank > LIMITS.rank || dim + rank * 2 > wordCount) break;
-      let items = lanes;
-      for (let axis = 0; axis < rank; axis++) {
-        const length = shape[axis];
-        if (typeof length !== 'number' || (length & 0x7fff_ffff) !== length) break run;
-        words[dim + axis * 2] = length;
-        words[dim + axis * 2 + 1] = 0;
-        items *= length;
+    run: for (; index < inputs.length; index++) {
+      const input = inputs[index] as (LooseTensor & { stride?: unknown }) | null | undefined;
+      const isBare = ArrayBuffer.isView(input as unknown);
+      if (input === null || input === undefined || Array.isArray(input) || (dim + 2) * 4 > capacity) break;
+      // The shape comes first, since the `data` of another library's tensor may be a getter that throws.
+      const shape = isBare ? undefined : input.shape;
+      if (!isBare && !Array.isArray(shape)) break;
+      const data = (isBare ? input : input.data) as TypedArray;
+      const arrayName = arrayNameOf(data);
+      // A stand-in for Float16Array may be a Uint16Array under that tag.
+      if (arrayName === undefined || (arrayName === 'Uint16Array' && data[Symbol.toStringTag] !== arrayName)) break;
+      const items = lengthOf(data);
+      if (items === 0 || items >= PLAIN_ITEMS) break;
+      let rank = 1;
+      if (!Array.isArray(shape)) {
+        info = DTYPE_OF_ARRAY.get(arrayName);
+        if (info === undefined) break;
+        words[dim] = items;
+        words[dim + 1] = 0;
+      } else {
+        const { dtype } = input;
+        if (info === undefined || dtype !== info.name) {
+          info = dtype === undefined ? DTYPE_OF_ARRAY.get(arrayName) : findDType(dtype);
+        }
+        if (info === undefined || info.arrayName !== arrayName) break;
+        if (input.strides !== undefined || input.stride !== undefined) break;
+        if (input.offset !== undefined || input.fortranOrder !== undefined) break;
+        rank = shape.length;
+        if (rank > LIMITS.rank || (dim + rank * 2) * 4 > capacity) break;
+        let expected = info.lanes;
+        for (let axis = 0; axis < rank; axis++) {
+          const length = shape[axis];
+          if (typeof length !== 'number' || (length & 0x7fff_ffff) !== length) break run;
+          words[dim + axis * 2] = length;
+          words[dim + axis * 2 + 1] = 0;
+          expected *= length;
+        }
+        if (expected !== items) break;
       }
-      if (items !== data.length || items === 0 || items >= PLAIN_ITEMS) break;
-      words[record + 3] = code | (rank << 16);
-      record += RECORD_WORDS;
+      words[HEAD_WORDS + added * RECORD_WORDS + 3] = info.code | (rank << 16);
+      sources[added++] = data;
       dim += rank * 2;
-      paddedBytes += ((items << itemShift) + TENSOR_ALIGNMENT - 1) & -TENSOR_ALIGNMENT;
-      fills[filled + index - start] = data;
+      paddedBytes += ((items << info.itemShift) + TENSOR_ALIGNMENT - 1) & -TENSOR_ALIGNMENT;
     }
-    this.#nextRecord = record;
+    this.added = added;
     this.#nextDim = dim;
-    this.#paddedBytes += paddedBytes;
-    return index - start;
+    this.paddedBytes += paddedBytes;
+    return index;
   }
 
-  /** Ends the table once every tensor is added, and returns the size of the message. */
-  finish(names: readonly string[], values: readonly unknown[], meta: unknown): number {
-    const entriesAt = this.#nextDim;
-    const namesAt = (entriesAt + names.length * 2) * 4;
-    this.#reserve(namesAt);
+  /** Ends the table once every tensor is added. */
+  finish(names: readonly string[], values: readonly unknown[], meta: unknown): void {
+    if (this.added !== this.tensorCount) fail('INVALID_ARGUMENT', 'a list changed its length while it was encoded');
+    const out = this.#out;
+    const entriesWord = this.#nextDim;
+    const namesAt = (entriesWord + names.length * 2) * 4;
     let end = namesAt;
     for (let place = 0; place < names.length; place++) {
       const value = values[place];
       const start = end;
-      end = this.#writeText(names[place], start);
-      this.words[entriesAt + place * 2] = end - start;
-      this.words[entriesAt + place * 2 + 1] = Array.isArray(value) ? value.length : LONE;
+      end = out.writeText(names[place], start);
+      out.words[entriesWord + place * 2] = end - start;
+      out.words[entriesWord + place * 2 + 1] = Array.isArray(value) ? value.length : LONE;
     }
-    this.tableBytes = meta === undefined ? end : this.#writeText(stringifyMeta(meta), end);
-    const { words } = this;
+    this.tableBytes = meta === undefined ? end : this.#meta.write(meta, end);
+    out.reserve(this.tableBytes);
+    const { words } = out;
     words[NAMES_WORD] = names.length;
     words[TENSORS_WORD] = this.tensorCount;
-    words[DIMS_WORD] = (entriesAt - this.#nextRecord) / 2;
+    words[DIMS_WORD] = (entriesWord - HEAD_WORDS - this.tensorCount * RECORD_WORDS) >> 1;
     words[NAME_BYTES_WORD] = end - namesAt;
     words[META_BYTES_WORD] = this.tableBytes - end;
-    const total = messageBytes(this.tableBytes, this.#paddedBytes);
-    checkLimit('messageBytes', total, 'the size of the message');
-    return total;
   }
 
-  /** Copies the table, in whole words, to `at` of `target`. */
-  copyTo(target: Uint32Array, at: number): void {
-    const { words } = this;
-    const count = (this.tableBytes + 3) >>> 2;
-    // Making a subarray costs about as much as copying this many words one by one.
-    if (count > 96) target.set(words.subarray(0, count), at);
-    else for (let i = NAMES_WORD; i < count; i++) target[at + i] = words[i];
+  /**
+   * Copies the table to the message at `messagePtr`, has the kernels give each tensor its offset, and gives the size of
+   * the payload. With `zeroGaps` they also zero the gaps between the tensors. The table's padding is left dirty.
+   */
+  layIn(instance: KernelInstance, messagePtr: number, zeroGaps: boolean): number {
+    const payloadStart = payloadAt(this.tableBytes);
+    instance.bytes.set(this.#firstBytes(payloadStart - TABLE_AT), messagePtr + TABLE_AT);
+    return instance.kernels.layTable(messagePtr + TABLE_AT, zeroGaps ? messagePtr + payloadStart : 0);
   }
 
-  /** Short ASCII, the common case, skips the encoder, whose call alone costs more than a tiny batch. */
-  #writeText(text: string, at: number): number {
-    if (text.length <= 64 && at + 64 <= this.#bytes.length) {
-      const bytes = this.#bytes;
-      let seen = 0;
-      for (let i = 0; i < text.length; i++) {
-        const unit = text.charCodeAt(i);
-        bytes[at + i] = unit;
-        seen |= unit;
-      }
-      if (seen < 0x80) return at + text.length;
-    }
-    const encoded = encodeUtf8(text);
-    this.#reserve(at + encoded.length);
-    this.#bytes.set(encoded, at);
-    return at + encoded.length;
+  #firstBytes(length: number): Uint8Array {
+    const { bytes } = this.#out;
+    if (length >= KEPT_VIEW_BYTES) return bytes.subarray(0, length);
+    if (this.#viewed !== bytes) this.#views.fill(undefined);
+    this.#viewed = bytes;
+    this.#views[length >> 6] ??= bytes.subarray(0, length);
+    return this.#views[length >> 6] as Uint8Array;
   }
 
-  #reserve(byteLength: number): void {
-    if (byteLength <= this.#bytes.length) return;
-    checkLimit('headerBytes', byteLength, 'the size of the offset table');
-    const words = new Uint32Array(Math.ceil(Math.min(byteLength * 2, LIMITS.headerBytes) / 4));
-    words.set(this.words);
-    this.words = words;
-    this.#bytes = new Uint8Array(words.buffer);
-  }
+  #viewed: Uint8Array | undefined;
 }

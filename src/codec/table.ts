@@ -2,7 +2,7 @@
 import { fail } from '../errors.js';
 import { type KernelInstance, scratchInstance } from '../kernel/instance.js';
 import { HEAD_PTR, SCRATCH_END, TABLE_RESULT_PTR } from '../kernel/memory-map.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit, LIMITS } from '../limits.js';
 import { arrayOn, DTYPES, type DTypeInfo } from '../tensor/dtype.js';
 import type { Contents } from '../tensor/tensor-map.js';
 import type { Json, Tensor } from '../tensor/types.js';
@@ -23,17 +23,12 @@ import { parseMeta } from './meta.js';
 import { readNames } from './names.js';
 import { refuseTable } from './table-faults.js';
 
-/** The scratch instance's room starts with this much for the heads of plans. */
-export const PLAN_HEADS_BYTES = 16384;
-const RESULT_PTR = TABLE_RESULT_PTR;
-/** Where the head of one message lies on the scratchInstance, until the next call that uses it. */
-export const BENCH_MESSAGE = HEAD_PTR;
-const TABLE_PTR = BENCH_MESSAGE + TABLE_AT;
+const TABLE_PTR = HEAD_PTR + TABLE_AT;
 const TABLE_WORD = TABLE_PTR / 4;
 
 /** A scratch instance with room for the head of a message with such a table. */
 export function scratchFor(tableBytes: number): KernelInstance {
-  checkLimit('headerBytes', tableBytes, 'the size of the offset table');
+  if (tableBytes > LIMITS.headerBytes) checkLimit('headerBytes', tableBytes, 'the size of the offset table');
   return scratchInstance(TABLE_PTR - SCRATCH_END + tableBytes + 64);
 }
 
@@ -44,25 +39,28 @@ export function checkScratchTable(
   payloadBytes: number | undefined,
 ): number {
   const { words } = scratch;
-  const fault = scratch.kernels.checkTable(TABLE_PTR, tableBytes, RESULT_PTR);
-  if (fault !== 0) refuseTable(fault, words.subarray(TABLE_WORD), tableBytes, words[RESULT_PTR / 4]);
-  checkLimit('tensors', words[TABLE_WORD + NAMES_WORD], 'the number of names');
-  checkLimit('tensors', words[TABLE_WORD + TENSORS_WORD], 'the number of tensors');
+  const fault = scratch.kernels.checkTable(TABLE_PTR, tableBytes, TABLE_RESULT_PTR);
+  if (fault !== 0) refuseTable(fault, words.subarray(TABLE_WORD), tableBytes, words[TABLE_RESULT_PTR / 4]);
+  const most = Math.max(words[TABLE_WORD + NAMES_WORD], words[TABLE_WORD + TENSORS_WORD]);
+  if (most > LIMITS.tensors) checkLimit('tensors', most, 'the number of names or tensors');
   const stated = statedPayloadBytes(scratch);
   if (payloadBytes !== undefined && payloadBytes !== stated) {
     fail('BAD_DATA', `the offset table is for a payload of ${stated} bytes, but _buffer has ${payloadBytes}`);
   }
-  return words[RESULT_PTR / 4];
+  return words[TABLE_RESULT_PTR / 4];
 }
 
+/** Copies a table to the scratch instance, and gives that instance. */
 export function copyToScratch(table: Uint8Array): KernelInstance {
   const scratch = scratchFor(table.length);
   scratch.bytes.set(table, TABLE_PTR);
   return scratch;
 }
 
+/** The size of the payload, as the table in the scratch instance states it. */
 export const statedPayloadBytes = (scratch: KernelInstance): number => scratch.words[TABLE_WORD + PAYLOAD_WORD];
 
+/** Whether the table in the scratch instance has checksums. */
 export const isChecksummed = (scratch: KernelInstance): boolean =>
   scratch.words[TABLE_WORD + VERSION_WORD] >>> 16 !== 0;
 
@@ -120,26 +118,37 @@ function readViews(words: Uint32Array, buffer: ArrayBufferLike, payloadOffset: n
   return tensors;
 }
 
+/** Shares the tensors out among the entries that start at `entriesWord`. */
+function groupTensors<T>(words: Uint32Array, entriesWord: number, nameCount: number, tensors: T[]): (T | T[])[] {
+  let loneCount = 0;
+  while (loneCount < nameCount && (words[entriesWord + loneCount * 2 + 1] | 0) === LONE) loneCount++;
+  if (loneCount === nameCount) return tensors;
+  if (nameCount === 1) return [tensors];
+  const values = new Array<T | T[]>(nameCount);
+  for (let place = 0, next = 0; place < nameCount; place++) {
+    const listLength = words[entriesWord + place * 2 + 1] | 0;
+    values[place] = listLength === LONE ? tensors[next] : tensors.slice(next, next + listLength);
+    next += listLength === LONE ? 1 : listLength;
+  }
+  return values;
+}
+
 /** The names and meta of the checked table in the scratch instance, with `tensors` shared out among the names. */
 export function readEntries<T>(
   scratch: KernelInstance,
   tensors: T[],
 ): { places: ReadonlyMap<string, number>; values: (T | T[])[]; meta: Json | undefined } {
   const { words } = scratch;
-  const nameCount = words[TABLE_WORD + NAMES_WORD];
-  const entriesWord = dimsWordOf(words) + words[TABLE_WORD + DIMS_WORD] * 2;
-  const places = readNames(scratch, entriesWord, nameCount);
-  const values = new Array<T | T[]>(nameCount);
-  for (let place = 0, next = 0; place < nameCount; place++) {
-    const listLength = words[entriesWord + place * 2 + 1];
-    values[place] =
-      listLength === LONE ? tensors[next] : nameCount === 1 ? tensors : tensors.slice(next, next + listLength);
-    next += listLength === LONE ? 1 : listLength;
-  }
-  const metaAt = (entriesWord + nameCount * 2) * 4 + words[TABLE_WORD + NAME_BYTES_WORD];
-  const metaBytes = words[TABLE_WORD + META_BYTES_WORD];
-  const meta = metaBytes === 0 ? undefined : parseMeta(scratch.bytes.subarray(metaAt, metaAt + metaBytes));
-  return { places, values, meta };
+  const nameCount = words[TABLE_WORD + NAMES_WORD] | 0;
+  const nameBytes = words[TABLE_WORD + NAME_BYTES_WORD] | 0;
+  const metaBytes = words[TABLE_WORD + META_BYTES_WORD] | 0;
+  const entriesWord = (dimsWordOf(words) + words[TABLE_WORD + DIMS_WORD] * 2) | 0;
+  const metaAt = (entriesWord + nameCount * 2) * 4 + nameBytes;
+  return {
+    places: readNames(scratch, entriesWord, nameCount, nameBytes, words[TABLE_RESULT_PTR / 4 + 1] | 0),
+    values: groupTensors(words, entriesWord, nameCount, tensors),
+    meta: metaBytes === 0 ? undefined : parseMeta(scratch.bytes, metaAt, metaAt + metaBytes),
+  };
 }
 
 /** Views on the payload at `payloadOffset` of `buffer`, by the checked table in the scratch instance. */

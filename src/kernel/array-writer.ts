@@ -6,6 +6,18 @@ import { copyIntoInstance } from './move.js';
 /** One function for every kind of typed array, so that its call site stays monomorphic. */
 export const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
 
+const getterOf = (name: PropertyKey): unknown =>
+  Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), name)?.get;
+// Read as properties these take 25 ns each once a process has seen many kinds of array; called so, they are inlined.
+const getArrayName = /* @__PURE__ */ getterOf(Symbol.toStringTag) as (this: unknown) => string | undefined;
+const getLength = /* @__PURE__ */ getterOf('length') as (this: TypedArray) => number;
+
+/** The name of a typed array's class, such as Float32Array, or undefined for any other value. */
+export const arrayNameOf = (value: unknown): string | undefined => getArrayName.call(value);
+
+/** The length of any typed array. */
+export const lengthOf = (array: TypedArray): number => getLength.call(array);
+
 /** From here on, the quicker ways into shared memory repay their calls. */
 const LONG_SHARED_ITEMS = 512;
 /** One memcpy of many megabytes is a fifth slower at some alignments than the same copy in pieces. */
@@ -53,7 +65,7 @@ export class ArrayWriter {
   }
 
   put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
-    if (data.length < this.#longItems) setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
+    if (lengthOf(data) < this.#longItems) setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
     else this.#putLong(bytesOf({ data }), byteOffset);
   }
 

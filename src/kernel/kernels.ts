@@ -26,8 +26,8 @@ export interface Kernels {
   hashBlocks(statePtr: number, ptr: number, blocks: number): void;
   hashFinish(statePtr: number, ptr: number, length: number, total: number): bigint;
   writeFrame(messagePtr: number, tableBytes: number, payloadBytes: number): void;
-  isOwnFrame(messagePtr: number, tableBytes: number, payloadBytes: number, scratchPtr: number): number;
-  sameBytes(firstPtr: number, secondPtr: number, length: number): number;
-  layMessage(messagePtr: number, tableBytes: number, whole: boolean): void;
+  frameMessage(messagePtr: number, tableBytes: number, payloadBytes: number): void;
+  isOwnFrame(messagePtr: number, tableBytes: number, payloadBytes: number): number;
+  layTable(tablePtr: number, payloadPtr: number): number;
   checkTable(tablePtr: number, tableBytes: number, resultPtr: number): number;
 }

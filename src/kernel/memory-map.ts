@@ -68,6 +68,6 @@ export const FRAME_PTR = SCRATCH_START;
 
 export const SCRATCH_ROOM_BYTES = 7 * KIB * KIB;
 /** What the check of an offset table found. */
-export const TABLE_RESULT_PTR = SCRATCH_END + 16 * KIB;
+export const TABLE_RESULT_PTR = SCRATCH_END;
 /** A copy of one message up to its payload. It lasts until the next message is read or laid out there. */
 export const HEAD_PTR = TABLE_RESULT_PTR + 64;

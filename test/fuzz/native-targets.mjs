@@ -3,7 +3,7 @@ import { compressionOf, Inflater } from '../../src/arrow/compression/inflater.ts
 import { fromColumns, readArrow, writeArrow } from '../../src/arrow/index.ts';
 import { ipcSource } from '../../src/arrow/ipc-source.ts';
 import { writeChecksums } from '../../src/codec/checksums.ts';
-import { frameFor } from '../../src/codec/decode.ts';
+import { frameFor } from '../../src/codec/frame.ts';
 import { END_MARKER, messageBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from '../../src/codec/layout.ts';
 import { partsOf } from '../../src/codec/parts.ts';
 import { createCodec, decodeStream, encode } from '../../src/index.ts';

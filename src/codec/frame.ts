@@ -1,0 +1,50 @@
+// The one place that puts the Arrow framing round a table and a payload: as a whole message, or as a record to write.
+import { newBytes } from '../bytes.js';
+import type { Block } from '../kernel/arena.js';
+import { scratchInstance } from '../kernel/instance.js';
+import { FRAME_PTR } from '../kernel/memory-map.js';
+import type { Allocator } from '../kernel/pool.js';
+import { checkLimit } from '../limits.js';
+import { writeChecksums } from './checksums.js';
+import { END_MARKER, messageBytes, paddedBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from './layout.js';
+
+/** Gives the bytes before the table, as a view that lasts until the next kernel call. */
+export function frameFor(tableBytes: number, payloadBytes: number): Uint8Array {
+  const scratch = scratchInstance();
+  scratch.kernels.writeFrame(FRAME_PTR, tableBytes, payloadBytes);
+  return scratch.bytes.subarray(FRAME_PTR, FRAME_PTR + TABLE_AT);
+}
+
+/** Takes pooled memory for a message. No block means that the message goes to ordinary memory. */
+export function takeBlock(allocator: Allocator, tableBytes: number, payloadBytes: number): Block | undefined {
+  const total = messageBytes(tableBytes, payloadBytes);
+  checkLimit('messageBytes', total, 'the size of the message');
+  return allocator.take(total);
+}
+
+/** Writes all of a message but its table and payload, in `block` or else in a new buffer, and gives the message. */
+export function frameMessage(block: Block | undefined, tableBytes: number, payloadBytes: number): Uint8Array {
+  const total = messageBytes(tableBytes, payloadBytes);
+  if (block) {
+    const { instance } = block.arena;
+    instance.kernels.frameMessage(block.start, tableBytes, payloadBytes);
+    return new Uint8Array(instance.buffer, block.start, total);
+  }
+  const message = newBytes(total);
+  message.set(frameFor(tableBytes, payloadBytes));
+  message.set(END_MARKER, total - END_MARKER.length);
+  return message;
+}
+
+/**
+ * Gives one record batch of a stream as parts to write in order. The pieces of the payload stay where they lie.
+ * With `payloadSum` the record's copy of the table gets checksums.
+ */
+export function framePieces(table: Uint8Array, pieces: Uint8Array[], payloadSum: bigint | undefined): Uint8Array[] {
+  const payloadBytes = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  const head = newBytes(payloadAt(table.length));
+  head.set(table, TABLE_AT);
+  head.set(frameFor(table.length, payloadBytes));
+  if (payloadSum !== undefined) writeChecksums(head.subarray(TABLE_AT, TABLE_AT + table.length), payloadSum);
+  return [head.subarray(SCHEMA_BYTES), ...pieces, new Uint8Array(paddedBytes(payloadBytes) - payloadBytes)];
+}
