@@ -7,6 +7,7 @@ import { FlatTable } from '../codec/flatbuffer.js';
 import {
   ARROW_FILE_MAGIC,
   IPC_ALIGNMENT,
+  IPC_CONTINUATION,
   IpcKind,
   messageAt,
   type PlacedMessage,
@@ -64,10 +65,10 @@ function* footerMessages(size: number): Walk {
   const batches = blocksOf(footer, 3);
   const blocks = [...blocksOf(footer, 2), ...batches].sort((a, b) => a.start - b.start);
 
-  // Some writers leave the length out of the leading schema message, so that its end is unknown.
+  // A schema comes first, but apache-arrow leaves it out, and polars leaves out its length.
   const lead = new ByteReader(yield { offset: FILE_HEAD_BYTES, length: MARKER_BYTES }, 'the Arrow file');
   let end = Math.max(blocks[0]?.start ?? footerAt, FILE_HEAD_BYTES);
-  if (lead.i32() === -1) end = FILE_HEAD_BYTES + MARKER_BYTES + lead.u32();
+  if (end > FILE_HEAD_BYTES && lead.i32() === IPC_CONTINUATION) end = FILE_HEAD_BYTES + MARKER_BYTES + lead.u32();
   for (const block of blocks) {
     checkGap(end, block.start);
     end = block.end;

@@ -121,3 +121,9 @@ test('a damaged file gives values or our error', () => {
   ];
   for (const [bytes, read] of cases) expect(refusalsAmongMutants(random, bytes, 400, read)).toBeGreaterThan(80);
 });
+
+test('a file of apache-arrow, which has no leading schema, is read, but not with a copy of itself after it', () => {
+  const file = tableToIPC(toColumns({ x: Int32Array.of(1, 2) }), 'file');
+  expect(fromColumns(file).tensor('x').data).toEqual(Int32Array.of(1, 2));
+  expect(() => fromColumns(Buffer.concat([file, file]))).toThrow(refusal('BAD_DATA', /leaves out \d+ bytes/));
+});
