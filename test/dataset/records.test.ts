@@ -92,19 +92,20 @@ describe('the encoding of a value', () => {
     for (const [key] of pixels) expect(() => dataset.get(key)).toThrow(/encoding: 'raw'/);
   });
 
-  test.each([['native', encode({ x: Int8Array.of(1) }).copyBytes()]])(
-    'bytes after a %s value are refused',
-    async (encoding, bytes) => {
-      const path = await rawFile([
-        ['text', Buffer.concat([bytes, utf8('and some more')])],
-        ['twice', Buffer.concat([bytes, bytes])],
-      ]);
-      for (const options of [undefined, { encoding }]) {
-        const dataset = opened(path, options);
-        for (const key of ['text', 'twice']) expect(() => dataset.get(key)).toThrow(refusal(expect.any(String)));
-      }
-    },
-  );
+  test.each([
+    ['pickle', encodePickle([1])],
+    ['pyarrow', encodePyarrow([1])],
+    ['native', encode({ x: Int8Array.of(1) }).copyBytes()],
+  ])('bytes after a %s value are refused', async (encoding, bytes) => {
+    const path = await rawFile([
+      ['text', Buffer.concat([bytes, utf8('and some more')])],
+      ['twice', Buffer.concat([bytes, bytes])],
+    ]);
+    for (const options of [undefined, { encoding }]) {
+      const dataset = opened(path, options);
+      for (const key of ['text', 'twice']) expect(() => dataset.get(key)).toThrow(refusal(expect.any(String)));
+    }
+  });
 
   test('a framed pickle that is cut short is still a pickle, as is any __keys__', async () => {
     const framed = Buffer.from('8004950a000000000000008c0668656c', 'hex');

@@ -5,6 +5,7 @@ const LONGEST_MESSAGE = 4000;
 /** Past this, a result is shared references written out, and the rest is more of the same. */
 const MOST_VISITS = 100_000;
 
+/** Makes a finding unless `condition` holds. */
 export function demand(condition, problem) {
   if (!condition) throw new Error(`unsound result: ${problem}`);
 }
@@ -59,7 +60,8 @@ export function attempt(read) {
   }
 }
 
-export const copyOption = (random) => ({ copy: random.pick(['auto', 'auto', 'auto', 'always', 'never']) });
+/** A `copy` option, which must never change a result. */
+export const copyOption = (vary) => ({ copy: vary.pick(['auto', 'auto', 'auto', 'always', 'never']) });
 
 /** For whatever decompresses: a small file may rightly grow to any size that the caller allows. */
 export const MAX_BYTES = 2 ** 22;

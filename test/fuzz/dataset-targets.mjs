@@ -7,10 +7,11 @@ import { writeLmdb } from '../../src/dataset/lmdb-writer.ts';
 import { SourceDataset } from '../../src/dataset/records.ts';
 import { decodeValue, encodeValue } from '../../src/dataset/values.ts';
 import { bytesSource } from '../../src/io/sync-source.ts';
-import { attempt } from './check.mjs';
-import { join, latin1, mutateBytes, mutateFields, mutateText, oneIn, sample } from './mutate.mjs';
+import { attempt, demand } from './check.mjs';
+import { fileMutator, join, latin1, mutateBytes, mutateText, oneIn } from './mutate.mjs';
 import { tableMutator } from './native-targets.mjs';
 import { pickle, pyarrow } from './python-targets.mjs';
+import { annotationsReference } from './references.mjs';
 import { fixtures, RECORD } from './samples.mjs';
 
 /** Long keys make a tree of three levels from few records. Some values take overflow pages. */
@@ -37,10 +38,17 @@ function readPages(bytes) {
   return Array.from(lmdb.entries(), (entry) => lmdb.read(entry));
 }
 
-const pageSamples = files.map((file) => sample(file, readPages));
+/** A walk gives the keys in order, and a search finds each where the walk did. */
+function checkTree({ lmdb }) {
+  const entries = [...lmdb.entries()];
+  entries.forEach((entry, place) => {
+    demand(place === 0 || Buffer.compare(entries[place - 1].key, entry.key) < 0, 'keys out of order');
+    demand(lmdb.find(entry.key)?.size === entry.size, 'a search and a walk disagree');
+  });
+}
 
 export const lmdb = {
-  mutate: (random) => [mutateFields(random, random.pick(pageSamples))],
+  mutate: fileMutator(files, readPages),
   parse([bytes], random) {
     const dataset = open(bytes);
     // A search checks less than a walk, so it meets damage that a walk would refuse first.
@@ -50,8 +58,11 @@ export const lmdb = {
       dataset.checkIndex();
       return length > 0 ? dataset.get(random.int(0, length - 1)) : null;
     });
+    checkTree(dataset);
     return [found, record, readPages(bytes)];
   },
+  // LMDB may make its file as long as the whole map, and never reads past its last page.
+  hasSlack: () => true,
 };
 
 const nativeValues = [RECORD, [1, 2n ** 64n, RECORD.get('image')], -0].map((record) =>
@@ -75,5 +86,6 @@ export const annotations = {
     const encoded = oneIn(random, 10) ? Buffer.from(`\ufeff${text.toString()}`, 'utf16le') : text;
     return [oneIn(random, 6) ? mutateBytes(random, encoded) : encoded];
   },
-  parse: ([bytes], random) => [...readAnnotations(bytesSource(bytes), random.pick([7, 64, 300, 4096]))],
+  parse: ([bytes], _, vary) => [...readAnnotations(bytesSource(bytes), vary.pick([7, 64, 300, 4096]))],
+  reference: annotationsReference,
 };

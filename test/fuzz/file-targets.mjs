@@ -10,6 +10,7 @@ import {
 } from '../../src/formats/index.ts';
 import { copyOption, MAX_BYTES } from './check.mjs';
 import { getField, join, littleEndian, mutateBytes, mutateFields, mutateText, oneIn, sample } from './mutate.mjs';
+import { npyReference, npzReference, safetensorsReference } from './references.mjs';
 import { fixtures, PLAIN_BATCH } from './samples.mjs';
 
 /** For a file whose header is text, after a field with its length. */
@@ -25,7 +26,8 @@ const SAFETENSORS = [...fixtures(/\.safetensors$/), encodeSafetensors(PLAIN_BATC
 
 export const safetensors = {
   mutate: (random) => [mutateTextHeader(random, random.pick(SAFETENSORS), { at: 0, width: 8 })],
-  parse: ([bytes], random) => decodeSafetensors(bytes, copyOption(random)),
+  parse: ([bytes], _, vary) => decodeSafetensors(bytes, copyOption(vary)),
+  reference: safetensorsReference,
 };
 
 const NPYS = [...fixtures(/\.npy$/), ...[...PLAIN_BATCH.values()].map((tensor) => encodeNpy(tensor))];
@@ -35,7 +37,8 @@ export const npy = {
     const bytes = random.pick(NPYS);
     return [mutateTextHeader(random, bytes, { at: 8, width: bytes[6] === 1 ? 2 : 4 })];
   },
-  parse: ([bytes], random) => decodeNpy(bytes, copyOption(random)),
+  parse: ([bytes], _, vary) => decodeNpy(bytes, copyOption(vary)),
+  reference: npyReference,
 };
 
 const u16 = (value) => littleEndian(value, 2);
@@ -74,5 +77,6 @@ export const npz = {
     const [mutant] = npy.mutate(random);
     return [oneIn(random, 8) ? zipOf(mutant, deflateRawSync(mutant), true) : zipOf(mutant, mutant, false)];
   },
-  parse: ([bytes], random) => decodeNpz(bytes, { ...copyOption(random), maxBytes: MAX_BYTES }),
+  parse: ([bytes], _, vary) => decodeNpz(bytes, { ...copyOption(vary), maxBytes: MAX_BYTES }),
+  reference: npzReference,
 };

@@ -12,7 +12,7 @@ test.each(Object.entries(TARGETS))('some mutants for %s are accepted, and more r
   let accepted = 0;
   for (let index = 0; index < 200; index++) if (await judge(target, makeInput(target, 1, index))) accepted++;
   expect(accepted).toBeGreaterThan(2);
-  expect(accepted).toBeLessThan(150);
+  expect(accepted).toBeLessThan(target.isSound ? 201 : 150);
   expect(makeInput(target, 1, 7).input).toEqual(makeInput(target, 1, 7).input);
 });
 
@@ -26,8 +26,14 @@ test.each([
   ['a short tensor', () => new Map([['x', { dtype: 'int8', shape: [2], data: new Int8Array(1) }]]), /does not match/],
   ['a view past the input', ([bytes]) => [new Uint8Array(bytes.buffer, bytes.byteOffset, 5)], /outside the input/],
   ['a huge buffer', () => new Uint8Array(2 ** 30), /allocated/],
-])('%s is a finding', async (_, parse, message) => {
-  const target = { mutate: () => [new Uint8Array(4)], parse };
+  ['a changed input', ([bytes]) => bytes.fill(1).length, /changed the input/],
+  ['an option that changes the result', (_, __, vary) => vary.word(), /two ways of reading it differ/],
+  ['an unread end', ([bytes]) => bytes[0], /added bytes are ignored/],
+  ['a wrong value', ([bytes]) => bytes.length, /reads it otherwise: 4 +against +5/, { reference: () => 5 }],
+  ['accepting bad input', ([bytes]) => bytes.length, /reference refuses/, { reference: throwing(new Error('bad')) }],
+  ['refusing good input', throwing(new TensorwireError('BAD_DATA', 'bad')), /valid input/, { isSound: true }],
+])('%s is a finding', async (_, parse, message, more = {}) => {
+  const target = { mutate: () => [new Uint8Array(4)], parse, ...more };
   await expect(judge(target, makeInput(target, 1, 0))).rejects.toThrow(message);
 });
 

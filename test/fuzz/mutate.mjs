@@ -138,6 +138,30 @@ export function mutateFields(random, { bytes, fields }) {
   return mutant;
 }
 
+/** The `mutate` of a binary format, from sound files and a function that reads one. */
+export function fileMutator(files, parse) {
+  const samples = files.map((file) => sample(file, parse));
+  return (random) => [mutateFields(random, random.pick(samples))];
+}
+
+/** The markers of msgpack that a big-endian number follows, by its width: bin, ext, uint, int, str, array and map. */
+const MSGPACK_MARKERS = {
+  1: '\xc4\xc7\xcc\xd0\xd9',
+  2: '\xc5\xc8\xcd\xd1\xda\xdc\xde',
+  4: '\xc6\xc9\xce\xd2\xdb\xdd\xdf',
+  8: '\xcf\xd3',
+};
+
+/** A copy of some msgpack with a value of any kind, and of an awkward size, put in. Chance all but never spells one. */
+export function mutateMsgpack(random, bytes) {
+  if (oneIn(random, 2)) return mutateBytes(random, bytes);
+  const width = random.pick([1, 2, 4, 4, 4, 8]);
+  const number = setField(new Uint8Array(width), { at: 0, width, bigEndian: true }, awkwardNumber(random));
+  const at = random.int(0, bytes.length);
+  const marker = random.pick(latin1(MSGPACK_MARKERS[width]));
+  return join([bytes.subarray(0, at), [marker], number, bytes.subarray(at + random.int(0, 1))]);
+}
+
 /** A copy of a list of tokens with some dropped, repeated, swapped, changed by `change`, or taken from `stock`. */
 export function mutateTokens(random, source, stock, change) {
   const tokens = source.slice();
@@ -177,9 +201,23 @@ const WORDS = [
   '[]', '{}', '()', '[[1]]', '{"a":{}}', '[', ']', '{', '}', '(', ')', ',', ':', '"', '\\', '\n', '\0', '\xef\xbb\xbf',
 ];
 
+/** Drops or repeats all from a comma to the next at its depth, so that a whole member goes and the text still parses. */
+function mutateMember(random, tokens) {
+  const start = tokens.indexOf(',', random.int(0, tokens.length));
+  if (start < 0) return tokens;
+  let end = start + 1;
+  for (let depth = 0; end < tokens.length && (depth > 0 || !/^[,\]})]$/.test(tokens[end])); end++) {
+    depth += /^[[{(]$/.test(tokens[end]) - /^[\]})]$/.test(tokens[end]);
+  }
+  return oneIn(random, 2)
+    ? tokens.toSpliced(start, end - start)
+    : tokens.toSpliced(start, 0, ...tokens.slice(start, end));
+}
+
 /** For JSON and for Python literals. Numbers and words change in place, so the text often still parses. */
 export function mutateText(random, bytes) {
   const tokens = bufferOf(bytes).toString('latin1').match(TEXT_TOKEN) ?? [];
+  if (oneIn(random, 6)) return latin1(mutateMember(random, tokens).join(''));
   const change = (token) => {
     if (/^-?\d+$/.test(token) && !oneIn(random, 5)) return String(awkwardNumber(random, BigInt(token), bytes.length));
     return /^["'\w]/.test(token) ? random.pick(oneIn(random, 3) ? tokens : WORDS) : undefined;

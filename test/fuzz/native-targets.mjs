@@ -9,8 +9,9 @@ import { partsOf } from '../../src/codec/parts.ts';
 import { createCodec, decodeStream, encode } from '../../src/index.ts';
 import { xxh3 } from '../../src/kernel/checksum.ts';
 import { arrowRows } from '../support/arrow-rows.ts';
-import { attempt, checkValue, copyOption, demand, MAX_BYTES } from './check.mjs';
+import { checkValue, copyOption, demand, MAX_BYTES } from './check.mjs';
 import { join, littleEndian, mutateFields, mutateText, oneIn, sample, viewOf } from './mutate.mjs';
+import { arrowReference, lz4Reference, messageReference } from './references.mjs';
 import { BATCHES, fixtures, fromBase64, jsonFixture, META } from './samples.mjs';
 
 const TABLE_HEAD_BYTES = 56;
@@ -65,31 +66,36 @@ const arrowSamples = (files, parse = readArrow) => files.map((file) => sample(fi
 const foreignLayouts = (rows) => [arrowRows(rows), arrowRows(rows, { large: true, tableFirst: true })];
 const codec = createCodec();
 
-function checkBatch(batch, inputs) {
+const copyOf = (item) => (Array.isArray(item) ? item.map(copyOf) : { ...item, data: item.data.slice() });
+
+/** Checks a batch while its views are valid, releases it, and gives a copy. */
+function keptCopy(batch, inputs) {
   try {
     checkValue([batch, batch.meta ?? null], inputs);
+    return Object.assign(new Map(Array.from(batch, ([name, item]) => [name, copyOf(item)])), { meta: batch.meta });
   } finally {
     batch.release();
   }
 }
 
-function decodeMessage([bytes], random) {
-  checkBatch(codec.decode(bytes, { ...copyOption(random), checksum: random.pick(['auto', 'skip']) }), [bytes]);
-}
+const decodeMessage = (bytes, options) => keptCopy(codec.decode(bytes, options), [bytes]);
 
 const framings = arrowSamples([...MESSAGES, ...foreignLayouts([ROWS[1]]), ...foreignLayouts([ROWS[4]])]);
 
 export const message = {
   mutate: (random) => [mutateFields(random, random.pick(framings))],
-  parse: decodeMessage,
+  parse: ([bytes], random, vary) =>
+    decodeMessage(bytes, { ...copyOption(vary), checksum: random.pick(['auto', 'skip']) }),
 };
 
 export const table = {
   mutate: (random) => [random.pick(tableMutators)(random)],
-  parse(input, random) {
-    // A layout that keeps coming is decoded from a kept plan, which is other code.
-    for (let round = oneIn(random, 8) ? 6 : 1; round > 0; round--) decodeMessage(input, random);
+  parse([bytes], _, vary) {
+    // A head that keeps coming is decoded from a cache, which is other code.
+    for (let round = oneIn(vary, 8) ? 5 : 0; round > 0; round--) decodeMessage(bytes, {});
+    return decodeMessage(bytes, copyOption(vary));
   },
+  reference: messageReference,
 };
 
 const streams = arrowSamples([
@@ -113,15 +119,18 @@ export const stream = {
     const before = random.pick(MESSAGES).subarray(0, -END_MARKER.length);
     return [join([before, random.pick(tableMutators)(random).subarray(SCHEMA_BYTES)])];
   },
-  async parse([bytes], random) {
+  async parse([bytes], _, vary) {
     const { usedBytes } = codec.stats();
+    const copies = [];
     try {
-      const batches = decodeStream(chunksOf(bytes, random), { codec, maxBytes: MAX_BYTES });
-      for await (const batch of batches) checkBatch(batch, [bytes]);
+      const batches = decodeStream(chunksOf(bytes, vary), { codec, maxBytes: MAX_BYTES });
+      for await (const batch of batches) copies.push(keptCopy(batch, [bytes]));
     } finally {
       demand(codec.stats().usedBytes <= usedBytes, 'pooled memory that no batch holds');
     }
+    return copies;
   },
+  joins: true,
 };
 
 const packed = arrowSamples([
@@ -132,7 +141,9 @@ const packed = arrowSamples([
 
 export const arrowRowsTarget = {
   mutate: (random) => [oneIn(random, 5) ? table.mutate(random)[0] : mutateFields(random, random.pick(packed))],
-  parse: ([bytes], random) => readArrow(bytes, { ...copyOption(random), maxBytes: MAX_BYTES }),
+  parse: ([bytes], _, vary) => readArrow(bytes, { ...copyOption(vary), maxBytes: MAX_BYTES }),
+  reference: arrowReference,
+  joins: true,
 };
 
 const { files, frames } = jsonFixture('arrow/samples.json');
@@ -143,15 +154,14 @@ const tables = arrowSamples(
 
 export const arrowColumns = {
   mutate: (random) => [mutateFields(random, random.pick(tables))],
-  parse([bytes], random) {
-    const options = { ...copyOption(random), maxBytes: MAX_BYTES };
+  reference: arrowReference,
+  joins: true,
+  parse([bytes], random, vary) {
+    const options = { ...copyOption(vary), maxBytes: MAX_BYTES };
     if (oneIn(random, 2)) return fromColumns(bytes, options);
     // One bad column refuses the whole table, so some are also read alone.
     const names = ipcSource(bytes).fields.map(({ name }) => name);
-    return names
-      .slice(random.int(0, names.length))
-      .slice(0, 2)
-      .map((name) => attempt(() => fromColumns(bytes, { ...options, columns: [name] })));
+    return fromColumns(bytes, { ...options, columns: names.length > 0 ? [random.pick(names)] : undefined });
   },
 };
 
@@ -177,5 +187,5 @@ function compressed(codecName, type) {
   };
 }
 
-export const lz4 = compressed('lz4', 0);
+export const lz4 = { ...compressed('lz4', 0), reference: lz4Reference };
 export const zstd = compressed('zstd', 1);

@@ -10,7 +10,17 @@ import { readPyarrow } from '../../src/formats/pyarrow/index.ts';
 import { readRayRow, writeRayRow } from '../../src/formats/ray-table.ts';
 import { decodePickle, encodePickle } from '../../src/pickle/index.ts';
 import { copyOption } from './check.mjs';
-import { awkwardNumber, join, littleEndian, mutateBytes, mutateFields, oneIn, sample, viewOf } from './mutate.mjs';
+import {
+  awkwardNumber,
+  join,
+  littleEndian,
+  mutateBytes,
+  mutateFields,
+  mutateMsgpack,
+  oneIn,
+  sample,
+  viewOf,
+} from './mutate.mjs';
 import { pickleMutator, pickleTokens } from './mutate-pickle.mjs';
 import { BATCHES, fixtures, fromBase64, jsonFixture, PLAIN_BATCH, RECORD } from './samples.mjs';
 
@@ -20,14 +30,14 @@ const PICKLES = [
   encodePickle(RECORD),
 ];
 export const mutatePickle = pickleMutator(PICKLES);
-const pythonOptions = (random) => ({ ...copyOption(random), exact: oneIn(random, 2) });
+const pythonOptions = (random, vary) => ({ ...copyOption(vary), exact: oneIn(random, 2) });
 const sometimesMutant = (random, bytes) => (oneIn(random, 8) ? mutateBytes(random, bytes) : bytes);
 
 const pickles = PICKLES.map(pickleTokens);
 
 export const pickle = {
   mutate: (random) => [mutatePickle(random, random.pick(pickles))],
-  parse: ([bytes], random) => decodePickle(bytes, pythonOptions(random)),
+  parse: ([bytes], random, vary) => decodePickle(bytes, pythonOptions(random, vary)),
 };
 
 /** For formats that are a pickle and, apart from it, the data that it describes. */
@@ -51,7 +61,7 @@ export const rayRow = {
     ...fixtures(/arrow-table\/(by-ref|extra|large)/).map(firstRayRow),
     ...BATCHES.map((batch) => writeRayRow(batch)).map(({ metadata, buffer }) => [metadata, buffer]),
   ]),
-  parse: ([metadata, buffer], random) => readRayRow(metadata, buffer, copyOption(random)),
+  parse: ([metadata, buffer], _, vary) => readRayRow(metadata, buffer, copyOption(vary)),
 };
 
 const dataFrames = fixtures(/frames\/.*\.data$/);
@@ -61,7 +71,7 @@ export const frames = {
     ...fixtures(/frames\/.*\.meta$/).map((meta, place) => [meta, dataFrames[place]]),
     ...[...PLAIN_BATCH.values()].map((tensor) => encodeFrames(tensor)),
   ]),
-  parse: (input, random) => decodeFrames(input, copyOption(random)),
+  parse: (input, _, vary) => decodeFrames(input, copyOption(vary)),
 };
 
 /** Gives mutants of an envelope's pickle, buffers and lengths, with the header made to fit. */
@@ -77,7 +87,7 @@ export function envelopeMutator(bytes) {
     for (const buffer of buffers) parts.push(sometimesMutant(random, buffer));
     const stated = (length) => Number(awkwardNumber(random, BigInt(length), bytes.length));
     const lengths = parts.map(({ length }) => (isHeaderMutant && oneIn(random, 2) ? stated(length) : length));
-    const head = isHeaderMutant && oneIn(random, 2) ? mutateBytes(random, header) : encodeMsgpack(lengths);
+    const head = isHeaderMutant && oneIn(random, 2) ? mutateMsgpack(random, header) : encodeMsgpack(lengths);
     return join([littleEndian(head.length, 4), head, ...parts]);
   };
 }
@@ -89,7 +99,7 @@ const envelopes = [
 
 export const envelope = {
   mutate: (random) => [random.pick(envelopes)(random)],
-  parse: ([bytes], random) => readEnvelope(bytes, pythonOptions(random)),
+  parse: ([bytes], random, vary) => readEnvelope(bytes, pythonOptions(random, vary)),
 };
 
 const COUNTS_BYTES = 16;
@@ -107,5 +117,5 @@ const blobs = [
 
 export const pyarrow = {
   mutate: (random) => [mutateFields(random, random.pick(blobs))],
-  parse: ([bytes], random) => readPyarrow(bytes, pythonOptions(random)),
+  parse: ([bytes], random, vary) => readPyarrow(bytes, pythonOptions(random, vary)),
 };

@@ -2,18 +2,14 @@
 // docs/limits.md describes it.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { build } from 'esbuild';
-import { WatchedWorker } from './watched-worker.mjs';
+import { bundleWorker, OUT } from './bundle.mjs';
+import { CAPS, WatchedWorker } from './watched-worker.mjs';
 
-const CAPS = { inputMs: 3000, heapMegabytes: 256, processMegabytes: 1536 };
 const DEFAULT_SECONDS = 1800;
 const TURN_MS = 100;
 /** One fault is met again and again, so a parser drops out after this many findings. */
 const MOST_FINDINGS = 3;
-/** As deep in the tree as this file, so that the bundle finds the fixtures by the same path. */
-const OUT = fileURLToPath(new URL('../../build/fuzz', import.meta.url));
 
 function quit(problem) {
   console.error(problem);
@@ -35,18 +31,7 @@ const from = numberOption('from', 0);
 const until = from + numberOption('count', Number.POSITIVE_INFINITY);
 const seconds = numberOption('seconds', values.count ? Number.POSITIVE_INFINITY : DEFAULT_SECONDS);
 
-const bundle = join(OUT, 'worker.mjs');
-await build({
-  entryPoints: [fileURLToPath(new URL('worker.mjs', import.meta.url))],
-  outfile: bundle,
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  packages: 'external',
-});
-
-const worker = new WatchedWorker(bundle, seed, CAPS);
+const worker = new WatchedWorker(await bundleWorker(), seed, CAPS);
 const known = await worker.start();
 const parsers = values.parser ?? known;
 if (!parsers.every((parser) => known.includes(parser))) quit(`--parser takes one of ${known.join(', ')}`);

@@ -1,4 +1,14 @@
-// Each target has `mutate(random)`, which gives an input as a list of byte strings, and `parse(input, random)`.
+// The parsers to fuzz. To add one, give it a target and a line in TARGETS. A target has:
+//
+//   mutate(random)              An input, as a list of byte strings. `fileMutator` makes this from sound files.
+//   parse(input, random, vary)  The result, with all that was read. Options that change it come from `random`. Those
+//                               that must not, such as `copy` or the size of a chunk, come from `vary`.
+//   reference(input)            Optional. A plain reader that judges accepted input: see references.mjs.
+//   isSound                     Optional. True if every input is valid, so that a refusal is a finding.
+//   joins                       Optional. True if files laid end to end make a valid file.
+//   partsRead                   Optional. How many of the input's first parts are always read, if not all are.
+//   hasSlack(input)             Optional. Whether the format lets bytes follow this input unread.
+import { looksLikeLmdb } from '../../src/dataset/lmdb/header.ts';
 import { loadVerified, tensorsIn } from '../../src/files/model.ts';
 import { openInput } from '../../src/files/open.ts';
 import { describeFile, dtypeText, shapeText } from '../../src/files/summary.ts';
@@ -7,6 +17,8 @@ import { annotations, datasetValue, lmdb } from './dataset-targets.mjs';
 import { npy, npz, safetensors } from './file-targets.mjs';
 import { arrowColumns, arrowRowsTarget, lz4, message, stream, table, zstd } from './native-targets.mjs';
 import { envelope, frames, pickle, pyarrow, rayRow } from './python-targets.mjs';
+import { roundTrip } from './round-trip-target.mjs';
+import { torchTensor } from './torch-target.mjs';
 import { rangedFile, volumeChunks, volumeMeta } from './volume-targets.mjs';
 
 const FILE_TARGETS = [stream, arrowRowsTarget, arrowColumns, pickle, envelope, pyarrow, safetensors, npy, npz, lmdb];
@@ -32,6 +44,8 @@ const cli = {
     }
     return results;
   },
+  joins: true,
+  hasSlack: ([bytes]) => looksLikeLmdb(bytes),
 };
 
 export const TARGETS = {
@@ -39,6 +53,8 @@ export const TARGETS = {
   table,
   stream,
   pickle,
+  'torch-tensor': torchTensor,
+  'round-trip': roundTrip,
   'ray-row': rayRow,
   frames,
   envelope,

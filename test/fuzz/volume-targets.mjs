@@ -5,7 +5,7 @@ import { xxh3 } from '../../src/kernel/checksum.ts';
 import { memoryVolume, openFile, readObject, statObject, writeObject } from '../../src/volume/index.ts';
 import { MAX_BYTES } from './check.mjs';
 import { npy, safetensors } from './file-targets.mjs';
-import { awkwardNumber, join, littleEndian, mutateBytes, oneIn, repeatedly } from './mutate.mjs';
+import { awkwardNumber, join, littleEndian, mutateBytes, mutateMsgpack, oneIn, repeatedly } from './mutate.mjs';
 import { pickleTokens } from './mutate-pickle.mjs';
 import { arrowRowsTarget, stream } from './native-targets.mjs';
 import { envelopeMutator, mutatePickle, pickle } from './python-targets.mjs';
@@ -77,12 +77,13 @@ async function readVolume(files, random) {
   const checksum = random.pick(['auto', 'skip']);
   // The result's memory is taken before the chunks arrive, so a caller looks at the shape first.
   const isLarge = shape?.reduce((product, length) => product * length, 1) > MAX_BYTES;
-  if (!shape || !(isLarge || oneIn(random, 2))) return [meta, await readObject(volume, { checksum })];
-  return readObject(volume, { checksum, slices: shape.map(() => [0, random.int(1, 2)]) }).catch((error) => {
+  const slices = shape?.map(() => [0, random.int(1, 2)]);
+  const part = await readObject(volume, { checksum, slices }).catch((error) => {
     // Another writer's lone chunk describes itself, so the slices may not fit what `.meta` says of it.
     if (error.code !== 'INVALID_ARGUMENT') throw error;
     return null;
   });
+  return [meta, part, shape && !isLarge ? await readObject(volume, { checksum }) : null];
 }
 
 export const volumeMeta = {
@@ -97,10 +98,11 @@ export const volumeMeta = {
       });
     }
     const encoded = encodeMsgpack(mutant);
-    const bytes = isRaw ? mutateBytes(random, encoded) : encoded;
+    const bytes = isRaw ? mutateMsgpack(random, encoded) : encoded;
     return [mutant?.[SUM_KEY] && !oneIn(random, 10) ? sealed(bytes) : bytes, ...chunks];
   },
   parse: readVolume,
+  partsRead: 1,
 };
 
 export const volumeChunks = {
@@ -112,6 +114,7 @@ export const volumeChunks = {
     return [join([meta]), ...chunks.with(place, mutators[place](random))];
   },
   parse: readVolume,
+  partsRead: 2,
 };
 
 export const rangedFile = {
@@ -127,4 +130,5 @@ export const rangedFile = {
     }
     return results;
   },
+  joins: true,
 };

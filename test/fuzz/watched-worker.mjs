@@ -1,6 +1,8 @@
 import { Worker } from 'node:worker_threads';
 
 const CHECK_MS = 100;
+/** What one input may take. */
+export const CAPS = { inputMs: 3000, heapMegabytes: 256, processMegabytes: 1536 };
 
 /** A worker that answers one request at a time, and is ended when one input takes too much time or memory. */
 export class WatchedWorker {
