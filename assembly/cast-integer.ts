@@ -17,7 +17,15 @@ function wrapped(whole: f64): i64 {
   return whole < 0 ? -magnitude : magnitude;
 }
 
-export function float64ToInteger(type: Type, overflow: Overflow, srcPtr: usize, dstPtr: usize, count: usize): isize {
+/** Truncates, or with `rounds` takes the nearest. Gives ALL_FIT, or the index of a value that does not fit. */
+export function float64ToInteger(
+  type: Type,
+  overflow: Overflow,
+  rounds: bool,
+  srcPtr: usize,
+  dstPtr: usize,
+  count: usize,
+): isize {
   if (type == Type.Bool) {
     for (let i: usize = 0; i < count; i++) store<bool>(dstPtr + i, load<f64>(srcPtr + 8 * i) != 0);
     return ALL_FIT;
@@ -28,7 +36,8 @@ export function float64ToInteger(type: Type, overflow: Overflow, srcPtr: usize, 
   const lowest = <f64>least;
   const past = <f64>((most >> 1) + 1) * 2;
   for (let i: usize = 0; i < count; i++, dstPtr += size) {
-    const whole = trunc(load<f64>(srcPtr + 8 * i));
+    const exact = load<f64>(srcPtr + 8 * i);
+    const whole = rounds ? nearest(exact) : trunc(exact);
     let value: i64;
     if (whole >= lowest && whole < past) value = type == Type.Uint64 ? <i64>(<u64>whole) : <i64>whole;
     else if (overflow == Overflow.Error) return i;

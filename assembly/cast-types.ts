@@ -23,6 +23,9 @@ export const enum Overflow {
   Wrap,
 }
 
+/** Added to an Overflow, it makes a cast to an integer round to nearest, with ties to even, instead of truncating. */
+export const ROUND_NEAREST = 4;
+
 /** What a cast gives when every value fits. Otherwise it gives the index of one that does not. */
 export const ALL_FIT: isize = -1;
 

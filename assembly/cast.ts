@@ -2,7 +2,7 @@
 import { float32ToInteger, scaleFloat32, toFloat32, toSmallFloat } from './cast-float32';
 import { demote, scaleFloat64, toFloat64 } from './cast-float64';
 import { float64ToInteger, int32ToInt64, int64ToInt32, int64ToInteger } from './cast-integer';
-import { ALL_FIT, bytesOf, isInteger, isSmallFloat, isWide, Overflow, Type } from './cast-types';
+import { ALL_FIT, bytesOf, isInteger, isSmallFloat, isWide, Overflow, ROUND_NEAREST, Type } from './cast-types';
 
 /** Elements in a block. Its two intermediate forms stay in the first-level cache. */
 const BLOCK: usize = 1024;
@@ -18,7 +18,7 @@ function castBlock(
   workPtr: usize,
   from: Type,
   to: Type,
-  overflow: Overflow,
+  rules: i32,
   srcPtr: usize,
   dstPtr: usize,
   count: usize,
@@ -28,6 +28,8 @@ function castBlock(
   biasesPtr: usize,
 ): isize {
   const padded = (count + LANES - 1) & ~(LANES - 1);
+  const overflow = <Overflow>(rules & ~ROUND_NEAREST);
+  const rounds = (rules & ROUND_NEAREST) != 0;
   const isPlain = F64.isNaN(scale);
   if (isPlain && from == Type.Int32 && to == Type.Int64) {
     int32ToInt64(srcPtr, dstPtr, padded);
@@ -53,7 +55,8 @@ function castBlock(
     if (isSmallFloat(to)) toSmallFloat(to, srcPtr, dstPtr, padded);
     if (to >= Type.E4M3 && to != Type.Float64) return ALL_FIT;
     if (isInteger(to) && !scalesWide) {
-      if (float32ToInteger(to, srcPtr, dstPtr, padded) || (overflow == Overflow.Clamp && !isWide(to))) return ALL_FIT;
+      const fitted = float32ToInteger(to, rounds, srcPtr, dstPtr, padded);
+      if (fitted || (overflow == Overflow.Clamp && !isWide(to))) return ALL_FIT;
     }
     from = Type.Float32;
   }
@@ -67,7 +70,7 @@ function castBlock(
     scaleFloat64(srcPtr, doublesPtr, padded, scale, bias, scalesPtr, biasesPtr);
     srcPtr = doublesPtr;
   }
-  if (to <= Type.Int64) return float64ToInteger(to, overflow, srcPtr, dstPtr, count);
+  if (to <= Type.Int64) return float64ToInteger(to, overflow, rounds, srcPtr, dstPtr, count);
   if (to == Type.Float32) demote(srcPtr, dstPtr, padded, false);
   else if (to != Type.Float64) {
     demote(srcPtr, workPtr + FLOAT32_AT, padded, true);
@@ -85,7 +88,7 @@ export function castDense(
   workPtr: usize,
   from: Type,
   to: Type,
-  overflow: Overflow,
+  rules: i32,
   srcPtr: usize,
   dstPtr: usize,
   count: usize,
@@ -107,7 +110,7 @@ export function castDense(
       workPtr,
       from,
       to,
-      overflow,
+      rules,
       isTail ? workPtr + TAIL_SOURCE_AT : blockSrc,
       isTail ? workPtr + TAIL_TARGET_AT : blockDst,
       length,

@@ -1,19 +1,74 @@
-import { newBytes } from '../bytes.js';
-import { dtypeInfo } from '../tensor/dtype.js';
-import { resolveInput, type Source } from '../tensor/input.js';
-import { byteLengthOf } from '../tensor/raw.js';
+import { isShared } from '../bytes.js';
+import { describeValue, fail, withContext } from '../errors.js';
+import { warnUnknownOptions } from '../options.js';
+import { dtypeInfo, type TypedArray } from '../tensor/dtype.js';
+import { denseData, resolveInput } from '../tensor/input.js';
+import { arrayNameOf, bytesOf, lengthOf, newArray } from '../tensor/raw.js';
+import { FusedRecipe, type Source } from '../tensor/recipe.js';
+import { elementCount, formatShape, sameShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
 import type { DTypeOf } from '../tensor/views.js';
 import { writeSource } from './write.js';
 
-export function copyToTensor(source: Source): Tensor {
-  const bytes = newBytes(byteLengthOf(source));
-  writeSource(source, bytes);
-  const { dtype, shape } = source;
-  return { dtype, shape: shape.slice(), data: new (dtypeInfo(dtype).array)(bytes.buffer) } as Tensor;
+export interface ContiguousOptions {
+  /** Where to write the result: a typed array of exactly its length, or a Tensor of its dtype and shape. */
+  into?: ArrayBufferView | Tensor;
 }
 
-/** Runs a view or a recipe. The result is always a new copy in ordinary memory. */
-export function contiguous<T extends TensorInput>(input: T): Tensor<DTypeOf<T>> {
-  return copyToTensor(resolveInput(input)) as Tensor<DTypeOf<T>>;
+const OPTIONS = ['into'] as const;
+
+/** Runs a source into a new Tensor in ordinary memory. */
+export function copyToTensor(source: Source): Tensor {
+  const { dtype, shape } = source;
+  const info = dtypeInfo(dtype);
+  const data = newArray(info, elementCount(shape) * info.lanes);
+  writeSource(source, bytesOf({ data }), data);
+  return { dtype, shape: shape.slice(), data } as Tensor;
+}
+
+/** The caller's array, checked against the result, as the dtype's own array type. */
+function arrayFor({ dtype, shape }: Source, into: unknown): TypedArray {
+  const { array, arrayName, lanes } = dtypeInfo(dtype);
+  const items = elementCount(shape) * lanes;
+  const own = into as TypedArray;
+  if (arrayNameOf(into) === arrayName && own.constructor === array && items > 0 && lengthOf(own) === items) return own;
+  try {
+    const given = resolveInput(ArrayBuffer.isView(into) ? { data: into, shape, dtype } : into);
+    const data = given.dtype === dtype && sameShape(given.shape, shape) ? denseData(given) : undefined;
+    const got = given instanceof FusedRecipe ? describeValue(given) : `${given.dtype}${formatShape(given.shape)}`;
+    return (
+      data ?? fail('INVALID_ARGUMENT', `expected ${dtype}${formatShape(shape)} in C order with no gaps; got ${got}`)
+    );
+  } catch (error) {
+    throw withContext(error, 'into');
+  }
+}
+
+/** Whether a source may read these bytes. Two shared buffers can be one memory. */
+function reads(source: Source, bytes: Uint8Array, buffer: ArrayBufferLike): boolean {
+  if (source instanceof FusedRecipe) return source.sources.some((inner) => reads(inner, bytes, buffer));
+  const { data } = source;
+  if (data.buffer !== buffer && !(isShared(buffer) && isShared(data.buffer))) return false;
+  return data.byteOffset < bytes.byteOffset + bytes.length && bytes.byteOffset < data.byteOffset + data.byteLength;
+}
+
+/**
+ * Runs a view or a recipe, and gives a Tensor in C order. It lies in new, ordinary memory, or with `into` in the
+ * caller's array, which may also be one of the sources.
+ *
+ * @example
+ * const planes = contiguous(permute(image, [2, 0, 1]), { into: reused });
+ */
+export function contiguous<T extends TensorInput>(input: T, options: ContiguousOptions | undefined): Tensor<DTypeOf<T>>;
+/** Runs a view or a recipe. The result is a new copy in C order and in ordinary memory. */
+export function contiguous<T extends TensorInput>(input: T): Tensor<DTypeOf<T>>;
+export function contiguous(input: TensorInput, options?: ContiguousOptions): Tensor {
+  const source = resolveInput(input);
+  const { into } = warnUnknownOptions('contiguous', options, OPTIONS);
+  if (into === undefined) return copyToTensor(source);
+  const data = arrayFor(source, into);
+  const bytes = bytesOf({ data });
+  if (reads(source, bytes, bytes.buffer)) bytes.set(bytesOf(copyToTensor(source)));
+  else writeSource(source, bytes, data);
+  return { dtype: source.dtype, shape: source.shape.slice(), data } as Tensor;
 }

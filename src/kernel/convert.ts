@@ -1,12 +1,12 @@
 // Runs one cast over dense elements in an instance, and explains a value that does not fit.
 import { fail } from '../errors.js';
 import { dtypeInfo } from '../tensor/dtype.js';
-import type { Affine, CastStep } from '../tensor/recipe.js';
-import { cStrides, formatShape } from '../tensor/shape.js';
+import type { Affine, CastStep } from '../tensor/region.js';
+import { formatShape, indexAt } from '../tensor/shape.js';
 import type { KernelInstance } from './instance.js';
 import { BIASES_PTR, CAST_WORK_PTR, EVEN_CAST_PTR, ODD_CAST_PTR, SCALES_PTR } from './memory-map.js';
 import { copyInside } from './move.js';
-import type { Target } from './target.js';
+import type { FactorTable, Target } from './target.js';
 
 /** Where the cast at this place in a chain may leave its result. */
 export function castOutputPtr(stepIndex: number): number {
@@ -16,10 +16,10 @@ export function castOutputPtr(stepIndex: number): number {
 /** Stands for the table of factors, where a cast takes the index of its scale and bias. */
 export const FROM_TABLE = -1;
 
-/** Gives -1, or the index of a value that does not fit. */
+/** Casts dense elements with the scale and bias of index `factor`. Gives -1, or the index of a value that does not fit. */
 export function runCast(
   { kernels }: KernelInstance,
-  { from, to, overflow, affine }: CastStep,
+  { from, to, rules, affine }: CastStep,
   factor: number,
   fromPtr: number,
   toPtr: number,
@@ -32,7 +32,7 @@ export function runCast(
     CAST_WORK_PTR,
     from.code,
     to.code,
-    overflow,
+    rules,
     fromPtr,
     toPtr,
     count,
@@ -43,16 +43,6 @@ export function runCast(
   );
 }
 
-/** What the table of factors holds: `extent` factors from `first` on, each `repeat` times, over and over. */
-export interface FactorTable {
-  instance: KernelInstance;
-  affine: Affine;
-  first: number;
-  extent: number;
-  repeat: number;
-  cycles: number;
-}
-
 /** Fills the table, unless the last tile or member left one that serves. It uses the area at `freePtr`. */
 export function loadFactors(target: Target, wanted: FactorTable, freePtr: number): void {
   const { instance, affine, first, extent, repeat, cycles } = wanted;
@@ -60,10 +50,10 @@ export function loadFactors(target: Target, wanted: FactorTable, freePtr: number
   const isAlike = held?.instance === instance && held.affine === affine && held.first === first;
   if (isAlike && held.extent === extent && held.repeat === repeat && held.cycles >= cycles) return;
   target.factors = wanted;
-  const size = affine.scale.BYTES_PER_ELEMENT;
+  const size = affine.array.BYTES_PER_ELEMENT;
   const strides = [size, repeat * size, extent * repeat * size];
   const spread = (factors: Affine['scale'], tablePtr: number): void => {
-    instance.bytes.set(new Uint8Array(factors.buffer, first * size, extent * size), freePtr);
+    new affine.array(instance.buffer as ArrayBuffer, freePtr, extent).set(factors.slice(first, first + extent));
     copyInside(instance, size, [repeat, extent, cycles], freePtr, [0, size, 0], tablePtr, strides);
   };
   spread(affine.scale, SCALES_PTR);
@@ -77,7 +67,7 @@ function valueAt(instance: KernelInstance, step: CastStep, ptr: number): number 
   return new Float64Array(instance.buffer, SCALES_PTR, 1)[0];
 }
 
-/** The value at `ptr` did not fit. It was bound for `byteOffset` of the target. */
+/** Throws the error for the value at `ptr`, which did not fit. It was bound for `byteOffset` of the target. */
 export function failCast(
   instance: KernelInstance,
   step: CastStep,
@@ -86,7 +76,7 @@ export function failCast(
   byteOffset: number,
 ): never {
   const { shape, size } = target;
-  const index = cStrides(shape).map((stride, axis) => Math.floor(byteOffset / size / stride) % shape[axis]);
+  const index = indexAt(byteOffset / size, shape);
   const value = `the ${step.from.name} ${valueAt(instance, step, ptr)} at index ${formatShape(index)}`;
   const problem = `does not fit ${step.to.name}${step.affine ? ' after scale and bias' : ''}`;
   return fail('CAST_OVERFLOW', `${value} ${problem}; give cast { overflow: 'clamp' } or 'wrap' to allow that`);

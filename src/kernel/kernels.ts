@@ -5,7 +5,7 @@ export interface Kernels {
     workPtr: number,
     from: number,
     to: number,
-    overflow: number,
+    rules: number,
     srcPtr: number,
     dstPtr: number,
     count: number,

@@ -5,6 +5,7 @@ import { COPY_AXES_PTR, COPY_WORK_PTR, STAGE_PTR } from './memory-map.js';
 
 type Numbers = readonly number[];
 
+/** Copies a box between two layouts within one instance. */
 export function copyInside(
   { kernels, words }: KernelInstance,
   size: number,

@@ -1,14 +1,14 @@
 // Plans the copy of one strided view: which axes are left after merging, how large a tile is, and how it is staged.
 import { alignUp } from '../bytes.js';
-import type { CastStep } from '../tensor/recipe.js';
+import type { CastStep } from '../tensor/region.js';
 import { sameShape } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
 import { CAST_TILE_BYTES, SCRATCH_END, STAGE_BYTES, STAGE_PTR } from './memory-map.js';
 import { LONGEST_LOOPED_RUN } from './move.js';
 import type { Place } from './target.js';
 
-/** Each list has an entry per axis, from the target's innermost outwards. Strides are in bytes. */
-export interface Plan {
+/** How one view is copied. Each list has an entry per axis, from the target's innermost outwards. Strides are in bytes. */
+export interface CopyPlan {
   counts: number[];
   sourceStrides: number[];
   targetStrides: number[];
@@ -40,8 +40,8 @@ export function denseRank(extents: readonly number[], strides: readonly number[]
   return rank;
 }
 
-function mergeAxes({ shape, strides }: TensorView, size: number, place: Place): Plan {
-  const plan: Plan = {
+function mergeAxes({ shape, strides }: TensorView, size: number, place: Place): CopyPlan {
+  const plan: CopyPlan = {
     counts: [],
     sourceStrides: [],
     targetStrides: [],
@@ -73,7 +73,11 @@ function mergeAxes({ shape, strides }: TensorView, size: number, place: Place): 
 }
 
 /** Lays a tile out in scratch space, and gives the bytes that it takes there. */
-function layOutStage({ tile, sourceStrides, stagedStrides, inRun }: Plan, bySource: number[], size: number): number {
+function layOutStage(
+  { tile, sourceStrides, stagedStrides, inRun }: CopyPlan,
+  bySource: number[],
+  size: number,
+): number {
   let bytes = size;
   let isRun = true;
   for (const axis of bySource) {
@@ -94,7 +98,7 @@ function layOutStage({ tile, sourceStrides, stagedStrides, inRun }: Plan, bySour
 }
 
 /** The first axis in `order` that the tile does not cover, and the elements that the tile holds up to there. */
-function frontier({ counts, tile }: Plan, order: number[]): [axis: number, elements: number] {
+function frontier({ counts, tile }: CopyPlan, order: number[]): [axis: number, elements: number] {
   let elements = 1;
   let at = 0;
   while (tile[order[at]] === counts[order[at]] && at < order.length - 1) elements *= tile[order[at++]];
@@ -103,14 +107,14 @@ function frontier({ counts, tile }: Plan, order: number[]): [axis: number, eleme
 
 /** Bytes in an element of the step's result or of its table of factors, whichever is larger. */
 function widestOf({ to, affine, axis }: CastStep): number {
-  return Math.max(to.size, affine && axis >= 0 ? affine.scale.BYTES_PER_ELEMENT : 0);
+  return Math.max(to.size, affine && axis >= 0 ? affine.array.BYTES_PER_ELEMENT : 0);
 }
 
 /**
  * Doubles the tile on whichever side has the shorter runs, until it has `mostElements` or fills `stageBytes`,
  * which is 0 for a source that is not staged.
  */
-function chooseTile(plan: Plan, size: number, mostElements: number, stageBytes: number): void {
+function chooseTile(plan: CopyPlan, size: number, mostElements: number, stageBytes: number): void {
   const { counts, sourceStrides } = plan;
   const byTarget = counts.map((_, axis) => axis);
   const bySource = byTarget.toSorted((a, b) => Math.abs(sourceStrides[a]) - Math.abs(sourceStrides[b]));
@@ -144,7 +148,7 @@ function chooseTile(plan: Plan, size: number, mostElements: number, stageBytes: 
  * Rows are long, contiguous in the target and have one scale each, where that can be had; otherwise a tile is one row.
  * Says whether it can.
  */
-function chooseRows(plan: Plan, { target, steps }: Place): boolean {
+function chooseRows(plan: CopyPlan, { target, steps }: Place): boolean {
   const { tile, viewAxes } = plan;
   const dense = denseRank(tile, plan.targetStrides, target.size);
   const varies = (axis: number): boolean => tile[axis] > 1 && steps.some((step) => step.axis === viewAxes[axis]);
@@ -157,7 +161,7 @@ function chooseRows(plan: Plan, { target, steps }: Place): boolean {
 }
 
 /** The fewer areas of scratch space a tile passes through, the larger it may be. */
-function newPlan(view: TensorView, size: number, place: Place, isStaged: boolean): Plan {
+function newPlan(view: TensorView, size: number, place: Place, isStaged: boolean): CopyPlan {
   const { target, steps } = place;
   const plan = mergeAxes(view, size, place);
   const stageBytes = isStaged ? STAGE_BYTES : 0;
@@ -172,10 +176,10 @@ function newPlan(view: TensorView, size: number, place: Place, isStaged: boolean
 }
 
 let lastKey: number[] = [];
-let lastPlan: Plan;
+let lastPlan: CopyPlan;
 
-/** The members of a stack mostly share one plan, so the last is kept. `size` is that of a source element. */
-export function planCopy(view: TensorView, size: number, place: Place, isStaged: boolean): Plan {
+/** Plans the copy of a view with elements of `size` bytes. The members of a stack mostly share a plan, so the last is kept. */
+export function planCopy(view: TensorView, size: number, place: Place, isStaged: boolean): CopyPlan {
   const { shape, strides } = view;
   const key = [size, place.target.size, Number(isStaged), Number(!place.target.home), shape.length];
   for (let axis = 0; axis < shape.length; axis++) key.push(shape[axis], strides[axis], place.strides[axis]);

@@ -1,12 +1,12 @@
 // Copies any strided view a tile at a time: stage it, put it in C order, cast it, and place it in the target.
-import type { Affine, CastStep } from '../tensor/recipe.js';
+import type { Affine, CastStep } from '../tensor/region.js';
 import { elementCount } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
 import { castOutputPtr, FROM_TABLE, failCast, loadFactors, runCast } from './convert.js';
 import type { KernelInstance } from './instance.js';
 import { TILE_PTR } from './memory-map.js';
 import { copyAcross, copyInside, stagePtrFor } from './move.js';
-import { denseRank, type Plan, planCopy } from './plan.js';
+import { type CopyPlan, denseRank, planCopy } from './plan.js';
 import type { Place } from './target.js';
 
 /** From here on, runs that are contiguous on both sides go straight from the source to the target. */
@@ -18,12 +18,13 @@ function packedStrides(extents: readonly number[], size: number): number[] {
   return strides;
 }
 
+/** The copy of one view, with elements of `size` bytes, to its place in the target. */
 export class TiledCopy {
   readonly #place: Place;
   readonly #buffer: ArrayBufferLike;
   readonly #size: number;
   readonly #instance: KernelInstance;
-  readonly #plan: Plan;
+  readonly #plan: CopyPlan;
   /** The current tile. */
   readonly #starts: number[];
   readonly #extents: number[];
@@ -32,7 +33,7 @@ export class TiledCopy {
     this.#place = place;
     this.#buffer = view.data.buffer;
     this.#size = size;
-    this.#instance = place.target.machineFor(this.#buffer);
+    this.#instance = place.target.instanceFor(this.#buffer);
     this.#plan = planCopy(view, size, place, this.#buffer !== this.#instance.buffer);
     this.#starts = this.#plan.counts.map(() => 0);
     this.#extents = this.#plan.tile.slice();

@@ -1,7 +1,9 @@
 import { describeValue, fail, oneOf } from '../errors.js';
+import { warnUnknownOptions } from '../options.js';
 import { type DType, type DTypeInfo, dtypeInfo } from './dtype.js';
 import { resolveInput } from './input.js';
-import { type Affine, CastRecipe, type CastStep, OVERFLOW_RULES } from './recipe.js';
+import { FusedRecipe, type Source, writeRegion } from './recipe.js';
+import { type Affine, alongAxis, type CastStep, distanceAt, type Region, withStep } from './region.js';
 import type { Recipe, TensorInput } from './types.js';
 import { resolveAxis } from './views.js';
 
@@ -13,6 +15,42 @@ export interface CastOptions {
   axis?: number;
   /** What becomes of NaN, and of values that an integer dtype cannot hold. The default is 'error'. */
   overflow?: 'error' | 'clamp' | 'wrap';
+  /** How a fraction becomes an integer. The default is 'truncate'; with 'nearest', ties go to the even one. */
+  round?: 'truncate' | 'nearest';
+}
+
+const OPTIONS = ['scale', 'bias', 'axis', 'overflow', 'round'] as const;
+const NORMALIZING = 'give scale = 1 / std and bias = -mean / std, or use normalize() of tensorwire/image';
+const HINTS = { mean: NORMALIZING, std: NORMALIZING };
+
+// In the order of their numbers in assembly/cast-types.ts.
+const OVERFLOW_RULES = ['error', 'clamp', 'wrap'] as const;
+const ROUNDING_RULES = ['truncate', 'nearest'] as const;
+
+class CastRecipe extends FusedRecipe {
+  readonly step: CastStep;
+
+  constructor(source: Source, step: CastStep) {
+    super(step.to.name, source.shape, [source]);
+    this.step = step;
+  }
+
+  write(region: Region): void {
+    const { step, sources } = this;
+    if (step.axis < 0) writeRegion(sources[0], step.from === step.to && !step.affine ? region : withStep(region, step));
+    else alongAxis(region, step.axis, (part, k) => writeRegion(sources[0], withStep(part, stepAlong(step, part, k))));
+  }
+}
+
+/** A step whose factors follow walk `k` of a region, where before they followed an axis. */
+function stepAlong(step: CastStep, { origin, walks }: Region, k: number): CastStep {
+  const first = origin[step.axis];
+  const walk = walks[k];
+  if (k < 0 || (walk.step === 1 && !walk.picks)) return { ...step, axis: k, first };
+  const { scale, bias, array } = step.affine as Affine;
+  const pick = (factors: readonly number[]): number[] =>
+    Array.from({ length: walk.count }, (_, i) => factors[first + distanceAt(walk, i)]);
+  return { ...step, axis: k, affine: { scale: pick(scale), bias: pick(bias), array } };
 }
 
 const isList = (value: unknown): value is ArrayLike<unknown> => Array.isArray(value) || ArrayBuffer.isView(value);
@@ -20,52 +58,52 @@ const isList = (value: unknown): value is ArrayLike<unknown> => Array.isArray(va
 /** Whether float32 is too narrow for arithmetic on this dtype. The kernels go by the same rule. */
 const isWide = ({ name, size }: DTypeInfo): boolean => size >= 4 && name !== 'float32';
 
-function factorsOf(option: string, given: unknown, count: number, wide: boolean): Affine['scale'] {
-  if (isList(given) && given.length !== count) {
-    fail('INVALID_ARGUMENT', `${option} must have ${count} numbers, one per index of the axis; got ${given.length}`);
+function factorsOf(option: string, given: unknown, count: number): number[] {
+  const list = isList(given) ? given : undefined;
+  if (list && list.length !== count) {
+    fail('INVALID_ARGUMENT', `${option} must have ${count} numbers, one per index of the axis; got ${list.length}`);
   }
-  const factors = wide ? new Float64Array(count) : new Float32Array(count);
+  const factors = new Array<number>(count);
   for (let i = 0; i < count; i++) {
-    const factor = isList(given) ? given[i] : given;
+    const factor = list ? list[i] : given;
     if (!Number.isFinite(factor)) fail('INVALID_ARGUMENT', `${option} must be finite; got ${describeValue(factor)}`);
     factors[i] = factor as number;
   }
   return factors;
 }
 
-export function castStep(from: DType, to: DType, shape: readonly number[], options: CastOptions): CastStep {
-  const { scale, bias } = options;
-  const step = {
-    from: dtypeInfo(from),
-    to: dtypeInfo(to),
-    overflow: OVERFLOW_RULES.indexOf(oneOf('overflow', options.overflow, OVERFLOW_RULES)),
-    affine: undefined as Affine | undefined,
-    axis: -1,
-    first: 0,
-  };
-  const axis = options.axis === undefined ? -1 : resolveAxis(options.axis, shape.length);
-  if (scale !== undefined || bias !== undefined) {
-    const list = [scale, bias].find(isList) as ArrayLike<unknown> | undefined;
-    if (list && axis < 0) fail('INVALID_ARGUMENT', 'a list as scale or bias needs the axis that it runs along');
-    if (list) step.axis = axis;
-    const count = list ? shape[axis] : 1;
-    const wide = isWide(step.from) || isWide(step.to);
+/** Checks the options of a cast of a tensor of this shape, and gives the step that does it. */
+export function castStep(from: DTypeInfo, to: DTypeInfo, shape: readonly number[], options: CastOptions): CastStep {
+  // Adding -0 changes nothing, where 0 would drop the sign of a zero.
+  const { scale = 1, bias = -0 } = options;
+  const overflow = OVERFLOW_RULES.indexOf(oneOf('overflow', options.overflow, OVERFLOW_RULES));
+  const rounding = ROUNDING_RULES.indexOf(oneOf('round', options.round, ROUNDING_RULES));
+  const given = options.axis === undefined ? -1 : resolveAxis(options.axis, shape.length);
+  const hasList = isList(scale) || isList(bias);
+  if (hasList && given < 0) fail('INVALID_ARGUMENT', 'a list as scale or bias needs the axis that it runs along');
+  let affine: Affine | undefined;
+  if (options.scale !== undefined || options.bias !== undefined) {
+    const count = hasList ? shape[given] : 1;
     // The list goes first, so that nothing is allocated for a length that it does not have.
-    if (list) factorsOf(list === scale ? 'scale' : 'bias', list, count, wide);
-    step.affine = {
-      scale: factorsOf('scale', scale === undefined ? 1 : scale, count, wide),
-      // Adding -0 changes nothing, where 0 would drop the sign of a zero.
-      bias: factorsOf('bias', bias === undefined ? -0 : bias, count, wide),
-    };
+    if (isList(bias)) factorsOf('bias', bias, count);
+    const array = isWide(from) || isWide(to) ? Float64Array : Float32Array;
+    affine = { scale: factorsOf('scale', scale, count), bias: factorsOf('bias', bias, count), array };
   }
-  if (step.from.lanes + step.to.lanes > 2 && (from !== to || step.affine)) {
-    fail('UNSUPPORTED', `cast takes real dtypes only; got ${from} to ${to}`);
+  if (from.lanes + to.lanes > 2 && (from !== to || affine)) {
+    fail('UNSUPPORTED', `cast takes real dtypes only; got ${from.name} to ${to.name}`);
   }
-  return step;
+  return { from, to, rules: overflow + 4 * rounding, affine, axis: hasList ? given : -1, first: 0 };
 }
 
-/** A recipe for `input * scale + bias` in another dtype. Nothing is read until it is encoded or made contiguous. */
+/**
+ * Makes a recipe for `input * scale + bias` in another dtype. Nothing is read until it is encoded or made contiguous.
+ *
+ * @example
+ * const quantised = cast(embedding, 'int8', { scale: 127, round: 'nearest', overflow: 'clamp' });
+ */
 export function cast<D extends DType>(input: TensorInput, dtype: D, options?: CastOptions): Recipe<D> {
   const source = resolveInput(input);
-  return new CastRecipe(source, castStep(source.dtype, dtype, source.shape, options ?? {})) as unknown as Recipe<D>;
+  const checked = warnUnknownOptions('cast', options, OPTIONS, HINTS);
+  const step = castStep(dtypeInfo(source.dtype), dtypeInfo(dtype), source.shape, checked);
+  return new CastRecipe(source, step) as unknown as Recipe<D>;
 }

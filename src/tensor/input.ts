@@ -1,13 +1,13 @@
 import { asBytes } from '../bytes.js';
-import { describeValue, fail } from '../errors.js';
+import { describeValue, fail, withContext } from '../errors.js';
 import { type DataOf, DTYPES, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
 import { adviceFor, isTypedArray, type LooseTensor, looseParts } from './foreign.js';
-import { FusedRecipe } from './recipe.js';
-import { checkShape, cStrides, elementCount, formatShape, fortranStrides } from './shape.js';
+import { arrayNameOf, lengthOf } from './raw.js';
+import { FusedRecipe, type Source } from './recipe.js';
+import { checkShape, cStrides, denseCount, elementCount, formatShape, fortranStrides, sameShape } from './shape.js';
 import type { Tensor, TensorView } from './types.js';
 
-/** A checked input. A view's `data` has its dtype's own array type, and holds every element that it names. */
-export type Source = TensorView | FusedRecipe;
+export type { Source };
 
 /** The dtype that an array holds by itself. It goes by tag, so that arrays of another realm and a Node Buffer pass. */
 function naturalDType(tag: string): DTypeInfo | undefined {
@@ -20,7 +20,7 @@ function naturalDType(tag: string): DTypeInfo | undefined {
 
 function typedData(data: unknown, dtype: unknown): { info: DTypeInfo; data: TypedArray } {
   const array = data as TypedArray;
-  const natural = isTypedArray(data) ? naturalDType(array[Symbol.toStringTag]) : undefined;
+  const natural = isTypedArray(data) ? naturalDType(arrayNameOf(array) ?? array[Symbol.toStringTag]) : undefined;
   if (!natural) fail('INVALID_ARGUMENT', `data must be a typed array; got ${describeValue(data)}${adviceFor(data)}`);
   // A detached array would pass for an empty one.
   if (array.length === 0) asBytes(array.buffer, 'data');
@@ -78,7 +78,49 @@ function resolveParts(parts: LooseTensor): TensorView {
 
 /** Checks anything that is taken as a tensor. */
 export function resolveInput(input: unknown): Source {
-  return input instanceof FusedRecipe ? input : resolveParts(looseParts(input));
+  if (input instanceof FusedRecipe) return input;
+  return resolveParts(looseParts(input));
+}
+
+/** Checks the list of a verb that joins tensors. An error names the member. */
+export function resolveMembers(list: unknown, verb: string): Source[] {
+  if (!Array.isArray(list) || list.length === 0) {
+    const got = Array.isArray(list) ? 'an empty one' : describeValue(list);
+    fail('INVALID_ARGUMENT', `${verb} takes an array of one tensor or more; got ${got}`);
+  }
+  const members = new Array<Source>(list.length);
+  let i = 0;
+  try {
+    members[0] = resolveInput(list[0]);
+    const info = dtypeInfo(members[0].dtype);
+    const isNatural = naturalDType(info.arrayName) === info;
+    for (i = 1; i < list.length; i++) {
+      members[i] = likeMember(list[i], members[i - 1], info, isNatural) ?? resolveInput(list[i]);
+    }
+  } catch (error) {
+    throw withContext(error, `member ${i} of the ${verb}`);
+  }
+  return members;
+}
+
+const UNIT_STRIDE = [1];
+
+/** Checks a bare array or a plain Tensor of a known dtype in a third of the time. Anything else gives undefined. */
+function likeMember(input: unknown, previous: Source, info: DTypeInfo, isNatural: boolean): TensorView | undefined {
+  const { name: dtype, arrayName } = info;
+  if (ArrayBuffer.isView(input)) {
+    const length = isNatural && arrayNameOf(input) === arrayName ? lengthOf(input as TypedArray) : 0;
+    return length > 0
+      ? { dtype, shape: [length], data: input as TypedArray, strides: UNIT_STRIDE, offset: 0 }
+      : undefined;
+  }
+  const data = plainData(input, dtype, arrayName);
+  if (!data) return undefined;
+  const given = (input as Tensor).shape;
+  const shape = sameShape(given, previous.shape) ? previous.shape : checkShape(given);
+  const length = lengthOf(data);
+  if (length === 0 || elementCount(shape) * info.lanes !== length) return undefined;
+  return { dtype, shape, data, strides: shape.length === 1 ? UNIT_STRIDE : cStrides(shape), offset: 0 };
 }
 
 /** The data of an input that is a plain Tensor of that dtype. Its shape is an array, but is not checked further. */
@@ -88,19 +130,16 @@ export function plainData(input: unknown, dtype: DType, arrayName: string): Type
   if (loose.strides !== undefined || loose.stride !== undefined) return undefined;
   if (loose.offset !== undefined || loose.fortranOrder !== undefined) return undefined;
   const data = loose.data as TypedArray;
-  return ArrayBuffer.isView(data) && data[Symbol.toStringTag] === arrayName ? data : undefined;
+  return arrayNameOf(data) === arrayName ? data : undefined;
 }
 
 /** A source's elements as a view on its own data, if they lie there in C order with no gaps. */
 export function denseData(source: Source): TypedArray | undefined {
   if (source instanceof FusedRecipe) return undefined;
-  const { shape, strides, offset, data } = source;
-  if (shape.includes(0)) return new (dtypeInfo(source.dtype).array)(new ArrayBuffer(0));
-  let count = 1;
-  for (let axis = shape.length - 1; axis >= 0; axis--) {
-    if (shape[axis] !== 1 && strides[axis] !== count) return undefined;
-    count *= shape[axis];
-  }
+  const { shape, offset, data } = source;
+  if (shape.includes(0)) return new (dtypeInfo(source.dtype).array)(0);
+  const count = denseCount(source);
+  if (count < 0) return undefined;
   const { lanes } = dtypeInfo(source.dtype);
   return count * lanes === data.length ? data : data.subarray(offset * lanes, (offset + count) * lanes);
 }

@@ -1,89 +1,99 @@
-// A recipe is a tree whose leaves are views. `permute` and `slice` are pushed down to the leaves as they are called,
-// so the tree has only the three kinds of node below.
+// A recipe is a tree with views as its leaves. Each verb's file has its own kind of node; this one has what they share.
 import { checkLimit } from '../limits.js';
-import type { DType, DTypeInfo } from './dtype.js';
-import type { Source } from './input.js';
+import type { DType } from './dtype.js';
+import { lengthOf } from './raw.js';
+import { alongAxis, narrowed, type Region, type RegionWriter, reachOf, restated } from './region.js';
+import { denseCount } from './shape.js';
 import type { TensorView } from './types.js';
 
-/** What `stack` and `cast` return. Users see only the `Recipe` interface. */
+/** A checked input. A view's `data` has its dtype's own array type, and holds every element that it names. */
+export type Source = TensorView | FusedRecipe;
+
+/** A node of a recipe. Users see only the `Recipe` interface. */
 export abstract class FusedRecipe {
   readonly dtype: DType;
   readonly shape: readonly number[];
-  /** Calls of `stack` and `cast` on the longest way down to a view. */
+  /** All that it reads. */
+  readonly sources: readonly Source[];
+  /** Nodes on the longest way down to a view. Those of `permute` and `slice` merge, so they add no `level`. */
   readonly depth: number;
 
-  constructor(dtype: DType, shape: readonly number[], depth: number) {
-    checkLimit('nesting', depth, 'the depth of this recipe');
+  constructor(dtype: DType, shape: readonly number[], sources: readonly Source[], level = 1) {
+    let deepest = 0;
+    for (const source of sources) if (source instanceof FusedRecipe) deepest = Math.max(deepest, source.depth);
+    checkLimit('nesting', deepest + level, 'the depth of this recipe');
     this.dtype = dtype;
     this.shape = shape;
-    this.depth = depth;
+    this.sources = sources;
+    this.depth = deepest + level;
   }
+
+  /** Writes the elements of a region of itself, by handing regions on to its sources. */
+  abstract write(region: Region): void;
 }
 
-export function depthOf(source: Source): number {
-  return source instanceof FusedRecipe ? source.depth : 0;
+/** Writes a region of a view or of a recipe. */
+export function writeRegion(source: Source, region: Region): void {
+  if (source instanceof FusedRecipe) source.write(region);
+  else region.writer.copy(source, region);
 }
 
-/** Member i is index i of `axis`, and has the other axes. */
-export class StackRecipe extends FusedRecipe {
-  readonly members: readonly Source[];
-  readonly axis: number;
+/** Writes all `count` elements of a source in one call, if it is a dense view or one value repeated. Says whether it was. */
+export function writeAsRun(source: Source, writer: RegionWriter, at: number, count: number): boolean {
+  if (count === 0) return true;
+  if (source instanceof FusedRecipe) return false;
+  if (denseCount(source) >= 0) writer.copyRun(source, at, count);
+  // The bits of a float's NaN would not survive the fill.
+  else if (lengthOf(source.data) === 1 && !Number.isNaN(source.data[0])) writer.fill({ view: source }, at, count);
+  else return false;
+  return true;
+}
 
-  constructor(dtype: DType, shape: readonly number[], members: readonly Source[], axis: number) {
-    super(dtype, shape, members.reduce((deepest, member) => Math.max(deepest, depthOf(member)), 0) + 1);
-    this.members = members;
-    this.axis = axis;
+/** Writes as much of a region as `part` covers, where `part` is the box of the region's source that starts at `corner`. */
+export function writePart(part: Source, corner: readonly number[], region: Region): void {
+  const { shape } = part;
+  for (let axis = 0; axis < shape.length; axis++) {
+    const [low, high] = reachOf(region, axis);
+    const first = corner[axis];
+    const last = first + shape[axis] - 1;
+    if (last < first || high < first || low > last) return;
+    if (low >= first && high <= last) continue;
+    alongAxis(region, axis, (piece, k) => {
+      const { count, step, picks } = piece.walks[k];
+      if (picks) {
+        for (let i = 0; i < count; i++) writePart(part, corner, narrowed(piece, k, i, 1));
+        return;
+      }
+      const from = piece.origin[axis];
+      const start = Math.max(0, Math.ceil(((step > 0 ? first : last) - from) / step));
+      const stop = Math.min(count, Math.floor(((step > 0 ? last : first) - from) / step) + 1);
+      if (start < stop) writePart(part, corner, narrowed(piece, k, start, stop - start));
+    });
+    return;
   }
+  const origin = region.origin.map((index, axis) => index - corner[axis]);
+  writeRegion(part, restated(region, origin));
 }
 
-/** One element, as a view with no axes. A small float is held as a float64, with the step that rounds it. */
-export interface PadValue {
-  readonly view: TensorView;
-  readonly step?: CastStep;
-}
+/** Takes a finished part of a recipe, and the index in that recipe at which the part starts. */
+export type EmitPart = (part: Source, corner: readonly number[]) => void;
 
-/** `source` lies at `origin`, and `pad` everywhere else. */
-export class PadRecipe extends FusedRecipe {
-  readonly source: Source;
-  readonly origin: readonly number[];
-  readonly pad: PadValue;
+/** A recipe that computes its own elements, for layers with kernels of their own. */
+export abstract class BoxRecipe extends FusedRecipe {
+  /**
+   * Computes the box of itself that starts at `start` and has the lengths `extents`, none of them 0, and emits it in
+   * parts of any size and order. A part may reach outside the box, and its memory is free again once `emit` returns.
+   */
+  abstract produce(start: readonly number[], extents: readonly number[], emit: EmitPart): void;
 
-  constructor(shape: readonly number[], source: Source, origin: readonly number[], pad: PadValue) {
-    super(source.dtype, shape, depthOf(source));
-    this.source = source;
-    this.origin = origin;
-    this.pad = pad;
-  }
-}
-
-/** In the order of their numbers in the kernels. */
-export const OVERFLOW_RULES = ['error', 'clamp', 'wrap'] as const;
-
-/** Factors in the precision of the arithmetic: one each, or one each per index of the step's axis. */
-export interface Affine {
-  readonly scale: Float32Array | Float64Array;
-  readonly bias: Float32Array | Float64Array;
-}
-
-export interface CastStep {
-  readonly from: DTypeInfo;
-  readonly to: DTypeInfo;
-  /** An index of OVERFLOW_RULES. */
-  readonly overflow: number;
-  readonly affine: Affine | undefined;
-  /** The axis along which the factors vary, or -1. */
-  readonly axis: number;
-  /** Which of the factors belongs to index 0 of that axis; with no axis, the one to use. */
-  readonly first: number;
-}
-
-export class CastRecipe extends FusedRecipe {
-  readonly source: Source;
-  readonly step: CastStep;
-
-  constructor(source: Source, step: CastStep) {
-    super(step.to.name, source.shape, depthOf(source) + 1);
-    this.source = source;
-    this.step = step;
+  write(region: Region): void {
+    const reaches = this.shape.map((_, axis) => reachOf(region, axis));
+    const start = reaches.map(([low]) => low);
+    const extents = reaches.map(([low, high]) => high - low + 1);
+    this.produce(start, extents, (part, corner) => {
+      region.writer.forgetScratch();
+      writePart(part, corner, region);
+    });
+    region.writer.forgetScratch();
   }
 }

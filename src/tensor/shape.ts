@@ -1,10 +1,12 @@
 import { describeValue, type ErrorCode, fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
 
+/** A shape or an index as it is printed in messages. */
 export function formatShape(shape: readonly unknown[]): string {
   return `[${shape.join(', ')}]`;
 }
 
+/** The product of a shape's lengths. */
 export function elementCount(shape: readonly number[]): number {
   let count = 1;
   for (let axis = 0; axis < shape.length; axis++) count *= shape[axis];
@@ -53,11 +55,24 @@ export function fortranStrides(shape: readonly number[]): number[] {
   return cStrides(shape.toReversed()).reverse();
 }
 
+/** Whether two lists of numbers are equal. */
 export function sameShape(a: readonly number[], b: readonly number[]): boolean {
-  return a.length === b.length && a.every((length, axis) => length === b[axis]);
+  if (a.length !== b.length) return false;
+  for (let axis = 0; axis < a.length; axis++) if (a[axis] !== b[axis]) return false;
+  return true;
 }
 
 /** The index of the element that comes at `position` in C order. */
 export function indexAt(position: number, shape: readonly number[]): number[] {
   return cStrides(shape).map((stride, axis) => Math.floor(position / stride) % shape[axis]);
+}
+
+/** The number of a view's elements if they follow each other in C order with no gaps, and otherwise -1. */
+export function denseCount({ shape, strides }: { shape: readonly number[]; strides: readonly number[] }): number {
+  let count = 1;
+  for (let axis = shape.length - 1; axis >= 0; axis--) {
+    if (shape[axis] !== 1 && strides[axis] !== count) return -1;
+    count *= shape[axis];
+  }
+  return count;
 }

@@ -1,9 +1,10 @@
 import { describeValue, fail } from '../errors.js';
 import type { DType } from './dtype.js';
 import { type NaturalDType, resolveInput, type Source } from './input.js';
-import { CastRecipe, PadRecipe, StackRecipe } from './recipe.js';
+import { FusedRecipe, writeRegion } from './recipe.js';
+import { type Region, redirected, restated } from './region.js';
 import { formatShape } from './shape.js';
-import type { Recipe, TensorInput, TensorView } from './types.js';
+import type { Recipe, Tensor, TensorInput, TensorView } from './types.js';
 
 /** The dtype of an input, as far as its type tells. */
 export type DTypeOf<T> = T extends { dtype: infer D extends DType }
@@ -14,6 +15,14 @@ export type DTypeOf<T> = T extends { dtype: infer D extends DType }
 
 /** A view of a recipe is a recipe. */
 export type ViewOf<T> = T extends Recipe ? Recipe<DTypeOf<T>> : TensorView<DTypeOf<T>>;
+
+/** An input whose type shows that it lies in C order with no gaps: a typed array or a Tensor. */
+export type DenseInput = ArrayBufferView | (Tensor & { strides?: undefined }) | (Tensor & TensorView);
+
+export interface AxisOptions {
+  /** The default is 0. A negative axis counts from the back. */
+  axis?: number;
+}
 
 type Bound = number | null | undefined;
 
@@ -27,7 +36,7 @@ export interface AxisRange {
   count: number;
 }
 
-/** An axis counted from the front. Negative ones count from the back. */
+/** Checks an axis, and counts it from the front. Negative ones count from the back. */
 export function resolveAxis(axis: unknown, rank: number): number {
   if (typeof axis !== 'number' || !Number.isInteger(axis) || axis < -rank || axis >= rank) {
     fail('INVALID_ARGUMENT', `a tensor of ${rank} axes has no axis ${describeValue(axis)}`);
@@ -35,25 +44,60 @@ export function resolveAxis(axis: unknown, rank: number): number {
   return (axis + rank) % rank;
 }
 
-function permuted(source: Source, axes: readonly number[]): Source {
-  const pick = (values: readonly number[]): number[] => axes.map((axis) => values[axis]);
-  const shape = pick(source.shape);
-  if (source instanceof CastRecipe) {
-    return new CastRecipe(permuted(source.source, axes), { ...source.step, axis: axes.indexOf(source.step.axis) });
+/** A view on a recipe. Its axis i moves `steps[i]` along axis `axes[i]` of the source, from the index `origin` on. */
+class ViewRecipe extends FusedRecipe {
+  readonly origin: readonly number[];
+  readonly axes: readonly number[];
+  readonly steps: readonly number[];
+
+  constructor(source: Source, shape: number[], origin: readonly number[], axes: number[], steps: number[]) {
+    super(source.dtype, shape, [source], 0);
+    this.origin = origin;
+    this.axes = axes;
+    this.steps = steps;
   }
-  if (source instanceof PadRecipe) {
-    return new PadRecipe(shape, permuted(source.source, axes), pick(source.origin), source.pad);
+
+  /** An index of this view as one of its source. */
+  locate(index: readonly number[]): number[] {
+    const located = this.origin.slice();
+    for (let axis = 0; axis < index.length; axis++) located[this.axes[axis]] += index[axis] * this.steps[axis];
+    return located;
   }
-  if (source instanceof StackRecipe) {
-    const inner = axes.filter((axis) => axis !== source.axis).map((axis) => (axis > source.axis ? axis - 1 : axis));
-    const members = source.members.map((member) => permuted(member, inner));
-    return new StackRecipe(source.dtype, shape, members, axes.indexOf(source.axis));
+
+  write(region: Region): void {
+    const { axes, steps } = this;
+    const walks = region.walks.map((walk) =>
+      walk.count === 1 ? walk : redirected(walk, axes[walk.axis], walk.step * steps[walk.axis]),
+    );
+    writeRegion(this.sources[0], restated(region, this.locate(region.origin), walks));
   }
-  const { dtype, data, strides, offset } = source as TensorView;
-  return { dtype, shape, data, strides: pick(strides), offset };
 }
 
-/** A view, with no copy, whose axis i is axis `axes[i]` of the input. */
+/** The view whose axis i moves `steps[i]` along axis `axes[i]` of the source, from the index `origin` on. */
+export function viewOn(source: Source, shape: number[], origin: number[], axes: number[], steps: number[]): Source {
+  if (source instanceof ViewRecipe) {
+    const innerAxes = axes.map((axis) => source.axes[axis]);
+    const innerSteps = axes.map((axis, i) => source.steps[axis] * steps[i]);
+    return new ViewRecipe(source.sources[0], shape, source.locate(origin), innerAxes, innerSteps);
+  }
+  if (source instanceof FusedRecipe) return new ViewRecipe(source, shape, origin, axes, steps);
+  const { dtype, data, strides, offset } = source;
+  if (shape.includes(0)) return { dtype, shape, data, strides: axes.map((axis) => strides[axis]), offset };
+  return {
+    dtype,
+    shape,
+    data,
+    strides: axes.map((axis, i) => strides[axis] * steps[i] || 0),
+    offset: origin.reduce((sum, index, axis) => sum + index * strides[axis], offset),
+  };
+}
+
+/**
+ * Makes a view, with no copy, whose axis i is axis `axes[i]` of the input.
+ *
+ * @example
+ * const chw = permute(image, [2, 0, 1]);
+ */
 export function permute<T extends TensorInput>(input: T, axes: readonly number[]): ViewOf<T> {
   const source = resolveInput(input);
   const rank = source.shape.length;
@@ -62,7 +106,9 @@ export function permute<T extends TensorInput>(input: T, axes: readonly number[]
   if (order.length !== rank || order.some((axis, at) => order.indexOf(axis) !== at)) {
     fail('INVALID_ARGUMENT', `axes must name each of the ${rank} axes once; got ${formatShape(axes)}`);
   }
-  return permuted(source, order) as ViewOf<T>;
+  const shape = order.map((axis) => source.shape[axis]);
+  const [origin, steps] = [order.map(() => 0), order.map(() => 1)];
+  return viewOn(source, shape, origin, order, steps) as ViewOf<T>;
 }
 
 function resolveSlice(given: unknown, length: number, axis: number): AxisRange {
@@ -93,53 +139,18 @@ export function resolveSlices(shape: readonly number[], slices: readonly Slice[]
   return shape.map((length, axis) => resolveSlice(slices[axis], length, axis));
 }
 
-function picked<T>(items: ArrayLike<T>, { start, step, count }: AxisRange): T[] {
-  return Array.from({ length: count }, (_, i) => items[start + i * step]);
-}
-
-function slicedPad({ source, origin, pad }: PadRecipe, ranges: readonly AxisRange[], shape: number[]): Source {
-  const corner: number[] = [];
-  const inner = ranges.map(({ start, step, count }, axis) => {
-    const ends = [0, source.shape[axis] - 1].map((index) => (origin[axis] + index - start) / step);
-    const [low, high] = step > 0 ? ends : ends.reverse();
-    const first = Math.min(count, Math.max(0, Math.ceil(low)));
-    const last = Math.min(count - 1, Math.floor(high));
-    corner.push(first);
-    return { start: start + first * step - origin[axis], step, count: Math.max(0, last - first + 1) };
-  });
-  return new PadRecipe(shape, sliced(source, inner), corner, pad);
-}
-
-function sliced(source: Source, ranges: readonly AxisRange[]): Source {
-  const shape = ranges.map(({ count }) => count);
-  if (source instanceof CastRecipe) {
-    let { affine, axis } = source.step;
-    if (affine && axis >= 0) {
-      const pick = (factors: Float32Array | Float64Array): Float32Array | Float64Array =>
-        new (factors.constructor as Float64ArrayConstructor)(picked(factors, ranges[axis]));
-      affine = { scale: pick(affine.scale), bias: pick(affine.bias) };
-    }
-    return new CastRecipe(sliced(source.source, ranges), { ...source.step, affine });
-  }
-  if (source instanceof PadRecipe) return slicedPad(source, ranges, shape);
-  if (source instanceof StackRecipe) {
-    const inner = ranges.toSpliced(source.axis, 1);
-    const members = picked(source.members, ranges[source.axis]).map((member) => sliced(member, inner));
-    return new StackRecipe(source.dtype, shape, members, source.axis);
-  }
-  const { dtype, data, strides, offset } = source as TensorView;
-  if (shape.includes(0)) return { dtype, shape, data, strides, offset };
-  return {
-    dtype,
-    shape,
-    data,
-    strides: ranges.map(({ step }, axis) => strides[axis] * step || 0),
-    offset: ranges.reduce((sum, { start }, axis) => sum + start * strides[axis], offset),
-  };
-}
-
-/** A view, with no copy, of `input[start:stop:step, ...]` as numpy means it. It keeps every axis. */
+/**
+ * Makes a view, with no copy, of `input[start:stop:step, ...]` as numpy means it. It keeps every axis.
+ *
+ * @example
+ * const rgb = slice(rgba, [null, null, [0, 3]]);
+ */
 export function slice<T extends TensorInput>(input: T, slices: readonly Slice[]): ViewOf<T> {
   const source = resolveInput(input);
-  return sliced(source, resolveSlices(source.shape, slices)) as ViewOf<T>;
+  const ranges = resolveSlices(source.shape, slices);
+  const shape = ranges.map(({ count }) => count);
+  const origin = ranges.map(({ start }) => start);
+  const axes = ranges.map((_, axis) => axis);
+  const steps = ranges.map(({ step }) => step);
+  return viewOn(source, shape, origin, axes, steps) as ViewOf<T>;
 }

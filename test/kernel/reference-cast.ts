@@ -44,6 +44,8 @@ function toFloat(dtype, value) {
   return Math.abs(result) >= 2 ** (2 ** (exponentBits - 1)) ? result / 0 : result;
 }
 
+const nearestEven = (value) => (Math.abs(value % 1) === 0.5 ? 2 * Math.round(value / 2) : Math.round(value));
+
 function toInteger(dtype, value, overflow) {
   const bits = 8 * DTYPES[dtype][1];
   const wrap = (whole) => (dtype.startsWith('u') ? BigInt.asUintN(bits, whole) : BigInt.asIntN(bits, whole));
@@ -63,7 +65,7 @@ export function valuesOf({ dtype, data }) {
 }
 
 /** The values that a cast should give, with undefined for each that it should refuse. */
-export function castValues(from, shape, values, to, { scale, bias, axis, overflow } = {}) {
+export function castValues(from, shape, values, to, { scale, bias, axis, overflow, round: rule } = {}) {
   const isWide = [from, to].some((dtype) => /64|int32/.test(dtype));
   const round = isWide ? Number : Math.fround;
   const results = [];
@@ -72,6 +74,7 @@ export function castValues(from, shape, values, to, { scale, bias, axis, overflo
     let value = values[position];
     if (scale !== undefined) value = round(Number(value) * pick(scale));
     if (bias !== undefined) value = round(Number(value) + pick(bias));
+    if (rule === 'nearest' && to.includes('int') && typeof value === 'number') value = nearestEven(value);
     if (to === 'bool') results.push(Number(value) === 0 ? 0n : 1n);
     else results.push(to.includes('float') ? toFloat(to, value) : toInteger(to, value, overflow));
   });

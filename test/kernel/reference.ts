@@ -34,13 +34,13 @@ export function flatten({ dtype, shape, data, strides, offset }) {
 }
 
 const ROOM = 96 * 2 ** 20;
-export const MACHINES = { unshared: new KernelInstance(ROOM, false), shared: new KernelInstance(ROOM, true) };
+export const INSTANCES = { unshared: new KernelInstance(ROOM, false), shared: new KernelInstance(ROOM, true) };
 export const MEMORIES = ['heap', 'unshared', 'shared'];
 
-/** The same array at the very end of a machine, where a read past it would trap. */
+/** The same array at the very end of an instance, where a read past it would trap. */
 export function movedTo(memory, data) {
   if (memory === 'heap') return data;
-  const { buffer } = MACHINES[memory];
+  const { buffer } = INSTANCES[memory];
   const moved = new data.constructor(buffer, buffer.byteLength - data.byteLength, data.length);
   bytesOf(moved).set(bytesOf(data));
   return moved;
@@ -54,7 +54,9 @@ export function written(input, memory = 'unshared', misalignment = 0) {
   const start = GUARD + misalignment;
   const end = start + countOf(source.shape) * DTYPES[source.dtype][1];
   const area =
-    memory === 'heap' ? new Uint8Array(end + GUARD) : new Uint8Array(MACHINES[memory].buffer, SCRATCH_END, end + GUARD);
+    memory === 'heap'
+      ? new Uint8Array(end + GUARD)
+      : new Uint8Array(INSTANCES[memory].buffer, SCRATCH_END, end + GUARD);
   area.fill(0xa5);
   writeSource(source, area.subarray(start, end));
   if ([...area.subarray(0, start), ...area.subarray(end)].some((byte) => byte !== 0xa5)) {

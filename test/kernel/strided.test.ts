@@ -8,7 +8,7 @@ import { writeBox } from '../../src/kernel/write-box.js';
 import { resolveInput } from '../../src/tensor/input.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
-import { firstDifference, flatten, MACHINES, MEMORIES, movedTo, written } from './reference.js';
+import { firstDifference, flatten, INSTANCES, MEMORIES, movedTo, written } from './reference.js';
 
 const WIDTHS = ['uint8', 'float16', 'float32', 'int64', 'complex128'];
 
@@ -112,7 +112,7 @@ test('writeBox fills its box and nothing else', () => {
 
 test('copyIntoInstance is right at every pair of alignments', () => {
   const bytes = seeded(3).bytes(40_000);
-  for (const [memory, machine] of Object.entries(MACHINES)) {
+  for (const [memory, machine] of Object.entries(INSTANCES)) {
     for (let pair = 0; pair < 64; pair++) {
       const source = movedTo(pair % 3 ? 'heap' : memory, bytes).subarray(pair >> 3);
       const ptr = SCRATCH_END + (pair & 7);

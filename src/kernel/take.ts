@@ -1,0 +1,105 @@
+import { describeValue, fail, withContext } from '../errors.js';
+import { refuseUnknownOptions } from '../options.js';
+import { dtypeInfo } from '../tensor/dtype.js';
+import { resolveInput } from '../tensor/input.js';
+import { FusedRecipe, type Source, writeRegion } from '../tensor/recipe.js';
+import { alongAxis, distanceAt, type Picks, type Region, restated } from '../tensor/region.js';
+import { reshaped } from '../tensor/reshape.js';
+import { checkShape } from '../tensor/shape.js';
+import type { Recipe, TensorInput } from '../tensor/types.js';
+import { type AxisOptions, type DTypeOf, resolveAxis } from '../tensor/views.js';
+import { asTensor } from './as-tensor.js';
+import { gather } from './gather.js';
+
+/** One index, a list of them, or a tensor of them. Negative ones count from the end. */
+export type Indices = number | readonly (number | bigint)[] | TensorInput;
+
+/** Checks and copies indices for an axis of this length. */
+function picksOf(given: ArrayLike<unknown>, length: number): Picks {
+  const indices = new Array<number>(given.length);
+  let least = length;
+  let most = 0;
+  for (let i = 0; i < indices.length; i++) {
+    const value = given[i];
+    let index = (typeof value === 'bigint' ? Number(value) : value) as number;
+    if (!Number.isInteger(index) || index < -length || index >= length) {
+      fail(
+        'INVALID_ARGUMENT',
+        `indices[${i}] is ${describeValue(value)}, which is no index of an axis of length ${length}`,
+      );
+    }
+    if (index < 0) index += length;
+    if (index < least) least = index;
+    if (index > most) most = index;
+    indices[i] = index;
+  }
+  return { indices, least, most, gather };
+}
+
+class TakeRecipe extends FusedRecipe {
+  readonly axis: number;
+  readonly picks: Picks;
+
+  constructor(source: Source, axis: number, picks: Picks) {
+    super(
+      source.dtype,
+      checkShape(source.shape.map((length, each) => (each === axis ? picks.indices.length : length))),
+      [source],
+    );
+    this.axis = axis;
+    this.picks = picks;
+  }
+
+  write(region: Region): void {
+    alongAxis(region, this.axis, (part, k) => this.#writeAlong(part, k));
+  }
+
+  #writeAlong(region: Region, k: number): void {
+    const { axis, sources } = this;
+    const { indices } = this.picks;
+    const origin = region.origin.slice();
+    const walks = region.walks.slice();
+    if (k < 0) origin[axis] = indices[origin[axis]];
+    else {
+      const walk = walks[k];
+      const { count, stride } = walk;
+      const isWhole = count === indices.length && walk.step === 1 && !walk.picks;
+      const indexAt = (_: unknown, i: number): number => indices[region.origin[axis] + distanceAt(walk, i)];
+      const picks = isWhole ? this.picks : picksOf(Array.from({ length: count }, indexAt), sources[0].shape[axis]);
+      origin[axis] = picks.least;
+      walks[k] = { count, axis, step: 1, stride, picks };
+    }
+    writeRegion(sources[0], restated(region, origin, walks));
+  }
+}
+
+function indexTensor(indices: unknown): { shape: readonly number[]; data: ArrayLike<unknown> } {
+  if (Array.isArray(indices)) return { shape: [indices.length], data: indices };
+  if (typeof indices === 'number') return { shape: [], data: [indices] };
+  try {
+    const tensor = asTensor(indices as TensorInput);
+    const { kind } = dtypeInfo(tensor.dtype);
+    return kind === 'int' || kind === 'uint'
+      ? tensor
+      : fail('INVALID_ARGUMENT', `expected integers; got ${tensor.dtype}`);
+  } catch (error) {
+    throw withContext(error, 'indices');
+  }
+}
+
+/**
+ * Makes a recipe that picks indices of one axis, in any order, as numpy's `take` does: the shape of `indices` takes
+ * the place of that axis. The indices are copied at once.
+ *
+ * @example
+ * const best = take(boxes, [4, 0, 7]);
+ */
+export function take<T extends TensorInput>(input: T, indices: Indices, options?: AxisOptions): Recipe<DTypeOf<T>> {
+  const source = resolveInput(input);
+  const { axis: given = 0 } = refuseUnknownOptions('take', options, ['axis']);
+  const axis = resolveAxis(given, source.shape.length);
+  const { shape, data } = indexTensor(indices);
+  const taken = new TakeRecipe(source, axis, picksOf(data, source.shape[axis]));
+  const result = shape.length === 1 ? taken : reshaped(taken, checkShape(source.shape.toSpliced(axis, 1, ...shape)));
+  return result as unknown as Recipe<DTypeOf<T>>;
+}
