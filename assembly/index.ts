@@ -4,5 +4,6 @@ export { copyStrided } from './copy';
 export { frameMessage, isOwnFrame, writeFrame } from './frame';
 export { addRows, joinBytes, splitBytes, subtractRows } from './planes';
 export { checkTable, layTable } from './table';
+export { isNoise, skewOf } from './zstd/count-bytes';
 export { expandFrame } from './zstd/read-frame';
-export { compressFrame, isNoise, skewOf } from './zstd/write-frame';
+export { compressFrame } from './zstd/write-frame';

@@ -20,14 +20,19 @@ export function splitBytes(srcPtr: usize, dstPtr: usize, length: usize): void {
   }
 }
 
-/** Undoes `splitBytes`. It may write 30 bytes past the target. */
+/** Undoes `splitBytes`. */
 export function joinBytes(srcPtr: usize, dstPtr: usize, length: usize): void {
   const half = length >> 1;
-  for (const endPtr = srcPtr + half; srcPtr < endPtr; srcPtr += 16, dstPtr += 32) {
+  const endPtr = srcPtr + half;
+  for (; srcPtr + 16 <= endPtr; srcPtr += 16, dstPtr += 32) {
     const even = v128.load(srcPtr);
     const odd = v128.load(srcPtr + half);
     v128.store(dstPtr, i8x16.shuffle(even, odd, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23));
     v128.store(dstPtr, i8x16.shuffle(even, odd, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31), 16);
+  }
+  for (; srcPtr < endPtr; srcPtr++, dstPtr += 2) {
+    store<u8>(dstPtr, load<u8>(srcPtr));
+    store<u8>(dstPtr, load<u8>(srcPtr + half), 1);
   }
 }
 

@@ -1,14 +1,13 @@
 // Expands any Zstandard frame that needs no dictionary. Every length and distance is checked before it is used.
+import { ZSTD_WORK_PTR } from '../../src/kernel/memory-map';
 import { BlockType, bitsAt, LARGEST_BLOCK, LiteralsType, MAGIC } from './format';
-import { readFourStreams, readOneStream, readTree, TREE_BYTES } from './read-literals';
-import { HISTORY_BYTES, runSequences, startHistory } from './read-sequences';
+import { readFourStreams, readOneStream, readTree } from './read-literals';
+import { HISTORY_END, runSequences, startHistory } from './read-sequences';
 import { xxh64 } from './xxh64';
 
 // The work area starts with the two results, then says whether the frame has had a tree.
-const HAS_TREE_AT: usize = 8;
-const TREE_AT: usize = 16;
-const HISTORY_AT: usize = TREE_AT + TREE_BYTES;
-const LITERALS_AT: usize = HISTORY_AT + HISTORY_BYTES;
+const HAS_TREE_PTR: usize = ZSTD_WORK_PTR + 8;
+const LITERALS_PTR: usize = HISTORY_END;
 
 /** Why `expandFrame` refused. src/kernel/zstd.ts words each. */
 export const enum FrameFault {
@@ -23,7 +22,7 @@ export const enum FrameFault {
 }
 
 /** Expands a compressed block. Returns the output's end, or 0 if the block is malformed or would pass `dstEnd`. */
-function expandBlock(workPtr: usize, ptr: usize, endPtr: usize, firstPtr: usize, dstPtr: usize, dstEnd: usize): usize {
+function expandBlock(ptr: usize, endPtr: usize, firstPtr: usize, dstPtr: usize, dstEnd: usize): usize {
   const type = bitsAt(ptr, 0, 2);
   const format = bitsAt(ptr, 2, 2);
   let count: usize;
@@ -49,23 +48,22 @@ function expandBlock(workPtr: usize, ptr: usize, endPtr: usize, firstPtr: usize,
     modesPtr += 2;
   } else if (sequences >= 128) sequences = ((sequences - 128) << 8) + load<u8>(modesPtr++);
 
-  const treePtr = workPtr + TREE_AT;
-  const literalsPtr = sequences === 0 ? dstPtr : workPtr + LITERALS_AT;
+  const literalsPtr = sequences === 0 ? dstPtr : LITERALS_PTR;
   if (type === LiteralsType.Raw) memory.copy(literalsPtr, ptr, count);
   else if (type === LiteralsType.Repeated) memory.fill(literalsPtr, load<u8>(ptr), count);
   else {
-    if (type === LiteralsType.NewTree) ptr = readTree(treePtr, ptr, literalsEnd);
-    else if (!load<bool>(workPtr, HAS_TREE_AT)) return 0;
-    store<bool>(workPtr, true, HAS_TREE_AT);
+    if (type === LiteralsType.NewTree) ptr = readTree(ptr, literalsEnd);
+    else if (!load<bool>(HAS_TREE_PTR)) return 0;
+    store<bool>(HAS_TREE_PTR, true);
     if (ptr === 0) return 0;
     const isRead =
       format === 0
-        ? readOneStream(treePtr, ptr, literalsEnd, literalsPtr, count)
-        : readFourStreams(treePtr, ptr, literalsEnd, literalsPtr, count);
+        ? readOneStream(ptr, literalsEnd, literalsPtr, count)
+        : readFourStreams(ptr, literalsEnd, literalsPtr, count);
     if (!isRead) return 0;
   }
   if (sequences === 0) return modesPtr === endPtr ? dstPtr + count : 0;
-  return runSequences(workPtr + HISTORY_AT, sequences, modesPtr, endPtr, literalsPtr, count, firstPtr, dstPtr, dstEnd);
+  return runSequences(sequences, modesPtr, endPtr, literalsPtr, count, firstPtr, dstPtr, dstEnd);
 }
 
 /** A little-endian number of 0 to 8 bytes. */
@@ -75,16 +73,10 @@ function numberAt(ptr: usize, width: u32): u64 {
 
 /**
  * Expands the frame at `srcPtr` into at most `dstBytes`. It leaves the frame's length and the output's in the first
- * two words of the work area, which has 160 KiB. It may read from 32 bytes before the source to 256 after it, and may
+ * two words of the work area. It may read from 32 bytes before the source to 256 after it, and may
  * write 16 bytes past the output.
  */
-export function expandFrame(
-  workPtr: usize,
-  srcPtr: usize,
-  srcBytes: usize,
-  firstPtr: usize,
-  dstBytes: usize,
-): FrameFault {
+export function expandFrame(srcPtr: usize, srcBytes: usize, firstPtr: usize, dstBytes: usize): FrameFault {
   const endPtr = srcPtr + srcBytes;
   if (srcBytes < 9) return FrameFault.Cut;
   const flags = <u32>load<u8>(srcPtr, 4);
@@ -103,8 +95,8 @@ export function expandFrame(
   const windowBytes = isSingleSegment ? statedBytes : (8 + (window & 7)) << (7 + (window >> 3));
   const blockBytes = <usize>min<u64>(windowBytes, LARGEST_BLOCK);
 
-  store<bool>(workPtr, false, HAS_TREE_AT);
-  startHistory(workPtr + HISTORY_AT);
+  store<bool>(HAS_TREE_PTR, false);
+  startHistory();
   let dstPtr = firstPtr;
   for (let isLast = false; !isLast; ) {
     const type = bitsAt(ptr, 1, 2);
@@ -116,7 +108,7 @@ export function expandFrame(
     ptr += 3;
     if (type > <u32>BlockType.Compressed || size > blockBytes) return FrameFault.Block;
     if (type === BlockType.Compressed) {
-      dstPtr = expandBlock(workPtr, ptr, ptr + size, firstPtr, dstPtr, dstPtr + min(room, blockBytes));
+      dstPtr = expandBlock(ptr, ptr + size, firstPtr, dstPtr, dstPtr + min(room, blockBytes));
       if (dstPtr === 0) return FrameFault.Block;
     } else {
       if (size > room) return FrameFault.Size;
@@ -133,7 +125,7 @@ export function expandFrame(
     if (load<u32>(ptr) !== <u32>xxh64(firstPtr, expandedBytes)) return FrameFault.Checksum;
     ptr += 4;
   }
-  store<u32>(workPtr, ptr - srcPtr);
-  store<u32>(workPtr, expandedBytes, 4);
+  store<u32>(ZSTD_WORK_PTR, ptr - srcPtr);
+  store<u32>(ZSTD_WORK_PTR, expandedBytes, 4);
   return FrameFault.None;
 }

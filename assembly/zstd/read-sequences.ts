@@ -2,10 +2,12 @@
 // https://www.rfc-editor.org/rfc/rfc8878#section-3.1.1.3.2
 import { bitsAt, streamBits } from './format';
 import { buildSingleState, FSE_TABLE_BYTES, readTable, stateOf, tableLog } from './fse';
+import { TREE_END } from './read-literals';
 
 // What a frame keeps from block to block: three recent offsets, then a table for each kind of code.
-const TABLES_AT: usize = 16;
-export const HISTORY_BYTES: usize = TABLES_AT + 3 * FSE_TABLE_BYTES;
+const RECENT_PTR: usize = TREE_END;
+const TABLES_PTR: usize = RECENT_PTR + 16;
+export const HISTORY_END: usize = TABLES_PTR + 3 * FSE_TABLE_BYTES;
 
 const LITERAL_LENGTHS = memory.data<u8>([
   36, 9, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14,
@@ -36,9 +38,19 @@ const enum TableMode {
   Last,
 }
 
-export function startHistory(historyPtr: usize): void {
-  v128.store(historyPtr, i32x4(1, 4, 8, 0));
-  for (let kind: usize = 0; kind < 3; kind++) store<i32>(historyPtr + kind * FSE_TABLE_BYTES, -1, TABLES_AT);
+export function startHistory(): void {
+  v128.store(RECENT_PTR, i32x4(1, 4, 8, 0));
+  for (let kind: usize = 0; kind < 3; kind++) store<i32>(kind * FSE_TABLE_BYTES, -1, TABLES_PTR);
+}
+
+/** How many bits of the sequences' stream are not read yet. */
+let position: i32 = 0;
+
+/** Reads the next bits of the stream at `ptr`, which runs backwards. */
+@inline
+function takeBits(ptr: usize, count: u32): u32 {
+  position -= count;
+  return bitsAt(ptr, position, count);
 }
 
 /** Sets up one table as its mode says. Returns where the block goes on, or 0 if it is malformed. */
@@ -54,8 +66,10 @@ function chooseTable(tablePtr: usize, alphabet: usize, defaults: usize, mode: u3
 @inline
 function copyVectors(dstPtr: usize, srcPtr: usize, length: usize): void {
   let at: usize = 0;
-  do v128.store(dstPtr + at, v128.load(srcPtr + at));
-  while ((at += 16) < length);
+  do {
+    v128.store(dstPtr + at, v128.load(srcPtr + at));
+    at += 16;
+  } while (at < length);
 }
 
 /** Repeats the output from `offset` bytes back, and writes up to 16 bytes too many. */
@@ -75,7 +89,6 @@ function copyMatch(dstPtr: usize, offset: usize, length: usize): void {
  * frame's first byte of output. Returns the output's end, or 0 if they are malformed or would pass `dstEnd`.
  */
 export function runSequences(
-  historyPtr: usize,
   count: u32,
   ptr: usize,
   endPtr: usize,
@@ -86,7 +99,7 @@ export function runSequences(
   dstEnd: usize,
 ): usize {
   const modes = <u32>load<u8>(ptr++);
-  const literalTable = historyPtr + TABLES_AT;
+  const literalTable = TABLES_PTR;
   const offsetTable = literalTable + FSE_TABLE_BYTES;
   const matchTable = offsetTable + FSE_TABLE_BYTES;
   ptr = chooseTable(literalTable, LITERAL_LENGTHS, DEFAULT_LITERAL_LENGTHS, modes >> 6, ptr, endPtr);
@@ -95,23 +108,23 @@ export function runSequences(
   if (ptr === 0 || (modes & 3) !== 0) return 0;
 
   // The position may fall below 0 by one sequence's bits before it is checked, which reads a few earlier bytes.
-  let position = streamBits(ptr, endPtr);
-  let literal = stateOf(literalTable, bitsAt(ptr, (position -= tableLog(literalTable)), tableLog(literalTable)));
-  let distance = stateOf(offsetTable, bitsAt(ptr, (position -= tableLog(offsetTable)), tableLog(offsetTable)));
-  let match = stateOf(matchTable, bitsAt(ptr, (position -= tableLog(matchTable)), tableLog(matchTable)));
+  position = streamBits(ptr, endPtr);
+  let literal = stateOf(literalTable, takeBits(ptr, tableLog(literalTable)));
+  let distance = stateOf(offsetTable, takeBits(ptr, tableLog(offsetTable)));
+  let match = stateOf(matchTable, takeBits(ptr, tableLog(matchTable)));
   // The literals' own room is set aside, so that only the matches need to be checked against the end.
   let matchRoom = dstEnd - dstPtr - literalsLeft;
   while (true) {
-    let offset = distance.base + bitsAt(ptr, (position -= distance.extraBits), distance.extraBits);
-    const matchLength = <usize>(match.base + bitsAt(ptr, (position -= match.extraBits), match.extraBits));
-    const literalLength = <usize>(literal.base + bitsAt(ptr, (position -= literal.extraBits), literal.extraBits));
+    let offset = distance.base + takeBits(ptr, distance.extraBits);
+    const matchLength = <usize>(match.base + takeBits(ptr, match.extraBits));
+    const literalLength = <usize>(literal.base + takeBits(ptr, literal.extraBits));
     // The values 1 to 3 name a recent offset, and one place further down the list where there are no literals.
     const recent = offset > 3 ? 4 : offset - <u32>(literalLength !== 0);
     if (recent === 4) offset -= 3;
-    else offset = recent === 3 ? load<u32>(historyPtr) - 1 : load<u32>(historyPtr + recent * 4);
-    if (recent > 1) store<u32>(historyPtr, load<u32>(historyPtr, 4), 8);
-    if (recent > 0) store<u32>(historyPtr, load<u32>(historyPtr), 4);
-    store<u32>(historyPtr, offset);
+    else offset = recent === 3 ? load<u32>(RECENT_PTR) - 1 : load<u32>(RECENT_PTR + recent * 4);
+    if (recent > 1) store<u32>(RECENT_PTR, load<u32>(RECENT_PTR, 4), 8);
+    if (recent > 0) store<u32>(RECENT_PTR, load<u32>(RECENT_PTR), 4);
+    store<u32>(RECENT_PTR, offset);
 
     if (position < 0 || literalLength > literalsLeft || matchLength > matchRoom) return 0;
     copyVectors(dstPtr, literalsPtr, literalLength);
@@ -124,9 +137,9 @@ export function runSequences(
     matchRoom -= matchLength;
 
     if (--count === 0) break;
-    literal = stateOf(literalTable, literal.next + bitsAt(ptr, (position -= literal.nextBits), literal.nextBits));
-    match = stateOf(matchTable, match.next + bitsAt(ptr, (position -= match.nextBits), match.nextBits));
-    distance = stateOf(offsetTable, distance.next + bitsAt(ptr, (position -= distance.nextBits), distance.nextBits));
+    literal = stateOf(literalTable, literal.next + takeBits(ptr, literal.nextBits));
+    match = stateOf(matchTable, match.next + takeBits(ptr, match.nextBits));
+    distance = stateOf(offsetTable, distance.next + takeBits(ptr, distance.nextBits));
   }
   memory.copy(dstPtr, literalsPtr, literalsLeft);
   return position === 0 ? dstPtr + literalsLeft : 0;

@@ -7,7 +7,6 @@ import {
   SECOND_SEGMENT_PTR,
   SEGMENT_BYTES,
   SHORTEST_ROW_BYTES,
-  ZSTD_WORK_PTR,
 } from './memory-map.js';
 
 /** A smaller tensor cannot repay the headers of its frames. */
@@ -44,14 +43,14 @@ function chooseRow(instance: KernelInstance, source: Uint8Array, planes: number,
   const planesPtr = splitPlanes(instance, planeBytes * planes, planes);
   let skew = 0;
   for (let plane = 0; plane < planes; plane++) {
-    skew = Math.max(skew, kernels.skewOf(ZSTD_WORK_PTR, planesPtr + plane * planeBytes, planeBytes));
+    skew = Math.max(skew, kernels.skewOf(planesPtr + plane * planeBytes, planeBytes));
   }
   const hasRows = rowBytes >= SHORTEST_ROW_BYTES && rowBytes <= LONGEST_ROW_BYTES && rowBytes < source.length;
   if (planes === 1 && hasRows) {
     const length = sample(instance, source.subarray(0, -rowBytes), 1, FIRST_SEGMENT_PTR);
     sample(instance, source.subarray(rowBytes), 1, SECOND_SEGMENT_PTR);
     kernels.subtractRows(SECOND_SEGMENT_PTR, SECOND_SEGMENT_PTR, length, SECOND_SEGMENT_PTR - FIRST_SEGMENT_PTR);
-    const rowSkew = kernels.skewOf(ZSTD_WORK_PTR, SECOND_SEGMENT_PTR, length);
+    const rowSkew = kernels.skewOf(SECOND_SEGMENT_PTR, length);
     if (rowSkew > skew * LEAST_ROW_GAIN && !kernels.isNoise(rowSkew)) return rowBytes;
   }
   return kernels.isNoise(skew) ? undefined : 0;
@@ -90,7 +89,7 @@ export function compressTensor(
     for (let plane = 0; plane < planes; plane++) {
       // Engines copy into shared memory quickly only where both sides are aligned alike.
       const framePtr = otherSegment(planesPtr) + ((target.byteOffset + storedBytes) & 7);
-      const frameBytes = kernels.compressFrame(ZSTD_WORK_PTR, planesPtr + plane * planeBytes, planeBytes, framePtr);
+      const frameBytes = kernels.compressFrame(planesPtr + plane * planeBytes, planeBytes, framePtr);
       if (storedBytes + frameBytes + 4 * frameLengths.push(frameBytes) >= source.length) return undefined;
       target.set(bytes.subarray(framePtr, framePtr + frameBytes), storedBytes);
       storedBytes += frameBytes;

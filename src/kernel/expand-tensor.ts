@@ -1,6 +1,6 @@
 // Expands one compressed tensor, a segment at a time. docs/format.md describes segments, planes and the row difference.
 import { fail } from '../errors.js';
-import { scratchInstance } from './instance.js';
+import { instanceOf, scratchInstance } from './instance.js';
 import { FIRST_SEGMENT_PTR, MOST_FRAME_GROWTH, SECOND_SEGMENT_PTR, SEGMENT_BYTES } from './memory-map.js';
 import { expandFrame } from './zstd.js';
 
@@ -14,7 +14,8 @@ export interface Coding {
 
 /** Fills `target` from the frames in `stored`. The coding must have the right number of frames and a valid row. */
 export function expandTensor(stored: Uint8Array, planes: number, coding: Coding, target: Uint8Array): void {
-  const instance = scratchInstance();
+  const own = instanceOf(target.buffer);
+  const instance = own ?? scratchInstance();
   const { bytes, kernels } = instance;
   const { rowBytes, frameLengths } = coding;
   bytes.fill(0, SECOND_SEGMENT_PTR - rowBytes, SECOND_SEGMENT_PTR);
@@ -41,7 +42,8 @@ export function expandTensor(stored: Uint8Array, planes: number, coding: Coding,
     }
     let ptr = SECOND_SEGMENT_PTR;
     for (let left = planes; left > 1; left /= 2) {
-      const otherPtr = otherSegment(ptr);
+      // The last step writes straight to a target that the kernels can reach.
+      const otherPtr = own && left === 2 ? target.byteOffset + done : otherSegment(ptr);
       kernels.joinBytes(ptr, otherPtr, length);
       ptr = otherPtr;
     }
@@ -49,7 +51,7 @@ export function expandTensor(stored: Uint8Array, planes: number, coding: Coding,
       kernels.addRows(ptr, length, rowBytes);
       bytes.copyWithin(ptr - rowBytes, ptr + length - rowBytes, ptr + length);
     }
-    target.set(bytes.subarray(ptr, ptr + length), done);
+    if (!own || planes === 1) target.set(bytes.subarray(ptr, ptr + length), done);
   }
 }
 

@@ -18,10 +18,10 @@ export interface Kernels {
   joinBytes(srcPtr: number, dstPtr: number, length: number): void;
   subtractRows(srcPtr: number, dstPtr: number, length: number, rowBytes: number): void;
   addRows(ptr: number, length: number, rowBytes: number): void;
-  skewOf(workPtr: number, ptr: number, length: number): number;
+  skewOf(ptr: number, length: number): number;
   isNoise(skew: number): number;
-  compressFrame(workPtr: number, srcPtr: number, length: number, framePtr: number): number;
-  expandFrame(workPtr: number, srcPtr: number, srcBytes: number, dstPtr: number, dstBytes: number): number;
+  compressFrame(srcPtr: number, length: number, framePtr: number): number;
+  expandFrame(srcPtr: number, srcBytes: number, dstPtr: number, dstBytes: number): number;
   hashStart(statePtr: number): void;
   hashBlocks(statePtr: number, ptr: number, blocks: number): void;
   hashFinish(statePtr: number, ptr: number, length: number, total: number): bigint;

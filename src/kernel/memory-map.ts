@@ -48,7 +48,7 @@ export const ZSTD_SLACK_BYTES = 256;
 export const ZSTD_WORK_PTR = SCRATCH_START;
 /** The gap before and after each segment holds the row above it, or what the coder wrote in vain. */
 const SEGMENT_GAP_BYTES = 64 * KIB;
-export const FIRST_SEGMENT_PTR = ZSTD_WORK_PTR + 160 * KIB + SEGMENT_GAP_BYTES;
+export const FIRST_SEGMENT_PTR = ZSTD_WORK_PTR + 192 * KIB + SEGMENT_GAP_BYTES;
 export const SECOND_SEGMENT_PTR = FIRST_SEGMENT_PTR + SEGMENT_BYTES + SEGMENT_GAP_BYTES;
 
 // Scratch space during a checksum: XXH3's accumulators, the last stripe that it took in, then the input.
@@ -71,3 +71,5 @@ export const SCRATCH_ROOM_BYTES = 7 * KIB * KIB;
 export const TABLE_RESULT_PTR = SCRATCH_END;
 /** A copy of one message up to its payload. It lasts until the next message is read or laid out there. */
 export const HEAD_PTR = TABLE_RESULT_PTR + 64;
+/** The Zstandard writer's code for every two bytes, at the far end of the room. */
+export const ZSTD_PAIRS_PTR = SCRATCH_END + SCRATCH_ROOM_BYTES - 512 * KIB;

@@ -22,7 +22,7 @@ export function expandFrame(
   dstPtr: number,
   dstBytes: number,
 ): [frameBytes: number, expandedBytes: number] {
-  const fault = FAULTS[kernels.expandFrame(ZSTD_WORK_PTR, srcPtr, srcBytes, dstPtr, dstBytes) - 1];
+  const fault = FAULTS[kernels.expandFrame(srcPtr, srcBytes, dstPtr, dstBytes) - 1];
   if (fault) fail(fault[0], `a Zstandard frame ${fault[1]}`);
   return [words[ZSTD_WORK_PTR / 4], words[ZSTD_WORK_PTR / 4 + 1]];
 }
