@@ -1,4 +1,5 @@
 import type { Bytes } from '../bytes.js';
+import { isEdge } from '../edge.js';
 import { describeValue, fail, wholeNumber } from '../errors.js';
 import { ORDINARY_MEMORY, Pool, type PoolStats } from '../kernel/pool.js';
 import { refuseUnknownOptions, warnUnknownOptions } from '../options.js';
@@ -39,9 +40,7 @@ const pools = /* @__PURE__ */ new WeakMap<Codec, Pool>();
 let defaultPool: Pool | undefined;
 
 function defaultPoolBytes(): number {
-  // Globals of workerd and of Vercel's edge runtime, which allow about 128 MB in all.
-  const isEdge = 'WebSocketPair' in globalThis || 'EdgeRuntime' in globalThis;
-  return (isEdge ? 32 : 512) * 2 ** 20;
+  return (isEdge() ? 32 : 512) * 2 ** 20;
 }
 
 /** Gives the pool of a codec, or the default pool for none. */

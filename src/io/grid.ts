@@ -1,4 +1,5 @@
 // The arithmetic of chunk grids. `nsplits` lists, for each axis, the lengths of the chunks along it.
+import { isEdge } from '../edge.js';
 import { describeValue, fail, wholeNumber } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { byteLengthOf } from '../tensor/raw.js';
@@ -19,11 +20,16 @@ const CHUNK_BYTES = 8 * MIB;
 const LEAST_ROWS = 10;
 export const LARGEST_DEFAULT_CHUNK = LEAST_ROWS * 16 * MIB;
 const BYTES_IN_FLIGHT = 64 * MIB;
+/** One default chunk: with its copies it takes a quarter of an isolate's memory. */
+const BYTES_IN_FLIGHT_AT_EDGE = 8 * MIB;
 
+/** The file of the chunk at a place of the grid. */
 export const chunkName = (index: readonly number[]): string => `${index.join(',') || 0}.dat`;
 
+/** The number of chunks along each axis. */
 export const countsOf = (nsplits: readonly (readonly number[])[]): number[] => nsplits.map(({ length }) => length);
 
+/** The number of chunks in a grid, which must be within the limit. */
 export function checkChunkCount(counts: readonly number[]): number {
   const count = elementCount(counts);
   checkLimit('chunks', count, 'the number of chunks');
@@ -32,7 +38,7 @@ export function checkChunkCount(counts: readonly number[]): number {
 
 /** How many chunks of this size to work on at once. */
 export function chunksInFlight(chunkBytes: number): number {
-  return Math.max(1, Math.min(16, Math.floor(BYTES_IN_FLIGHT / chunkBytes)));
+  return Math.max(1, Math.min(16, Math.floor((isEdge() ? BYTES_IN_FLIGHT_AT_EDGE : BYTES_IN_FLIGHT) / chunkBytes)));
 }
 
 /** Every index below `counts`, in C order. */
@@ -84,6 +90,7 @@ export function chunkShapeOf(tensor: Described, chunks: Chunks | undefined): num
 export const chunkCounts = (shape: readonly number[], chunkShape: readonly number[]): number[] =>
   shape.map((length, axis) => (length === 0 ? 1 : Math.ceil(length / chunkShape[axis])));
 
+/** The lengths of the chunks along each axis. */
 export function nsplitsOf(shape: readonly number[], chunkShape: readonly number[]): number[][] {
   return chunkCounts(shape, chunkShape).map((length, axis) =>
     Array.from({ length }, (_, at) => Math.min(chunkShape[axis], shape[axis] - at * chunkShape[axis])),

@@ -1,14 +1,14 @@
 // A client for plain HTTP servers, with the caller's headers.
 import { encodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
-import { Remote, type RemoteOptions } from './remote.js';
+import { type Protocol, REMOTE_OPTIONS, Remote, type RemoteOptions } from './remote.js';
 
 export interface HttpOptions extends RemoteOptions {
-  /** Sent with every request, such as Authorization. */
+  /** Sent with every request to the URL's origin, such as Authorization. */
   headers?: Record<string, string>;
 }
 
-export const HTTP_OPTIONS = ['headers', 'retries', 'retryDelayMs', 'timeoutMs', 'concurrency', 'fetch'] as const;
+export const HTTP_OPTIONS = ['headers', ...REMOTE_OPTIONS] as const;
 
 /** Moves a user name and password out of `url`, since fetch refuses them there. */
 function fixedHeaders(url: URL, given: HttpOptions['headers']): Headers {
@@ -27,8 +27,11 @@ function fixedHeaders(url: URL, given: HttpOptions['headers']): Headers {
   }
 }
 
-/** A client for `url` and what lies beneath it. */
+/** A client for `url` and what lies beneath it. The headers are not sent to another origin that it redirects to. */
 export function httpRemote(url: URL, options: HttpOptions): Remote {
   const fixed = Object.fromEntries(fixedHeaders(url, options.headers));
-  return new Remote({ prepare: async ({ headers }) => ({ headers: { ...fixed, ...headers } }) }, options);
+  const prepare: Protocol['prepare'] = async (request) => ({
+    headers: { ...(request.url.origin === url.origin && fixed), ...request.headers },
+  });
+  return new Remote({ prepare, preparesRedirects: Object.keys(fixed).length > 0 }, options);
 }

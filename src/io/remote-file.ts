@@ -3,11 +3,48 @@
 import { concatBytes } from '../bytes.js';
 import { fail, quote } from '../errors.js';
 import { checkLimit } from '../limits.js';
-import { type Remote, type Reply, RetryableFailure } from './remote.js';
+import { hasCode } from './range-reader.js';
+import type { Remote, Reply } from './remote.js';
+import { RetryableFailure } from './retry.js';
 import { checkRange, type FileSource, type FillResult, type RangeOptions, scatter, totalLength } from './source.js';
 
 /** Takes the bytes of a range as they arrive. A retry starts again at position 0. */
 type Sink = (bytes: Uint8Array, position: number) => void;
+
+/** Sends a GET for one file, and gives the reply to `handle`. A 416 counts as a reply. */
+type Get = <T>(
+  headers: Record<string, string>,
+  signal: AbortSignal | undefined,
+  handle: (reply: Reply) => Promise<T>,
+) => Promise<T>;
+
+/** Keeps the address that a redirect led to, which saves a request for each range, until that address is refused. */
+function getterOf(remote: Remote, url: URL): Get {
+  let kept: { url: URL; hasServed: boolean } | undefined;
+  let uselessCount = 0;
+  return async (headers, signal, handle) => {
+    const tried = kept;
+    if (tried) {
+      try {
+        const result = await remote.send({ method: 'GET', url: tried.url, headers, signal }, handle, [416]);
+        tried.hasServed = true;
+        return result;
+      } catch (error) {
+        if (!hasCode(error, 'IO') && !hasCode(error, 'NOT_FOUND')) throw error;
+        if (kept === tried) {
+          kept = undefined;
+          uselessCount = tried.hasServed ? 0 : uselessCount + 1;
+        }
+      }
+    }
+    const keepAndHandle = (reply: Reply) => {
+      // Addresses that keep failing at their first reuse are signed for one request each.
+      if (uselessCount < 2 && reply.movedTo) kept ??= { url: reply.movedTo, hasServed: false };
+      return handle(reply);
+    };
+    return remote.send({ method: 'GET', url, headers, signal }, keepAndHandle, [416]);
+  };
+}
 
 function versionOf(headers: Headers): string | undefined {
   return headers.get('etag')?.replace(/^W\//, '') ?? headers.get('last-modified') ?? undefined;
@@ -87,7 +124,7 @@ function rangeHeader(offset: number, length: number): string {
   return `bytes=${offset}-${Number.isFinite(length) ? offset + length - 1 : ''}`;
 }
 
-function fetchOnce(remote: Remote, url: URL, offset: number, length: number, sink: Sink, signal?: AbortSignal) {
+function fetchOnce(get: Get, offset: number, length: number, sink: Sink, signal?: AbortSignal) {
   const headers: Record<string, string> = { 'accept-encoding': 'identity' };
   if (offset > 0 || Number.isFinite(length)) headers.range = rangeHeader(offset, length);
   const take = async (reply: Reply): Promise<FillResult> => {
@@ -97,24 +134,23 @@ function fetchOnce(remote: Remote, url: URL, offset: number, length: number, sin
     const total = /^bytes \*\/(\d{1,15})$/i.exec(reply.headers.get('content-range') ?? '')?.[1];
     return { bytesRead: 0, size: total ? Number(total) : offset === 0 ? 0 : undefined };
   };
-  return remote.send(
-    { method: 'GET', url, headers, signal },
+  return get(headers, signal, async (reply) => ({
+    ...(await take(reply)),
     // The ETag of a 416 may be that of its error page.
-    async (reply) => ({ ...(await take(reply)), version: reply.status === 416 ? undefined : versionOf(reply.headers) }),
-    [416],
-  );
+    version: reply.status === 416 ? undefined : versionOf(reply.headers),
+  }));
 }
 
 /** A server may send less of a range than was asked for; the rest is then asked for again. */
-async function fetchRange(remote: Remote, url: URL, options: RangeOptions, sink: Sink): Promise<FillResult> {
+async function fetchRange(get: Get, options: RangeOptions, sink: Sink): Promise<FillResult> {
   const { offset, length } = checkRange(options);
   // HTTP has no empty range.
-  const first = await fetchOnce(remote, url, offset, length || 1, length ? sink : () => {}, options.signal);
+  const first = await fetchOnce(get, offset, length || 1, length ? sink : () => {}, options.signal);
   const wanted = Math.min(length, Math.max((first.size ?? offset + first.bytesRead) - offset, 0));
   for (let done = first.bytesRead; done < wanted; ) {
     const start = done;
     const shifted: Sink = (bytes, position) => sink(bytes, start + position);
-    const more = await fetchOnce(remote, url, offset + start, wanted - start, shifted, options.signal);
+    const more = await fetchOnce(get, offset + start, wanted - start, shifted, options.signal);
     if (more.version !== first.version || more.size !== first.size || more.bytesRead === 0) {
       fail('CHANGED', `the file changed after ${start} bytes of a range were read`);
     }
@@ -123,7 +159,9 @@ async function fetchRange(remote: Remote, url: URL, options: RangeOptions, sink:
   return { ...first, bytesRead: Math.max(wanted, Math.min(first.bytesRead, length)) };
 }
 
+/** A file on a server, as a FileSource. */
 export function remoteFile(remote: Remote, url: URL): Required<FileSource> {
+  const get = getterOf(remote, url);
   return {
     async read(options = {}) {
       // Memory follows what arrives, not what a header claims.
@@ -131,7 +169,7 @@ export function remoteFile(remote: Remote, url: URL): Required<FileSource> {
       const keepBefore = (position: number) => {
         while (pieces.length > 0 && pieces[pieces.length - 1].position >= position) pieces.pop();
       };
-      const { bytesRead, ...state } = await fetchRange(remote, url, options, (bytes, position) => {
+      const { bytesRead, ...state } = await fetchRange(get, options, (bytes, position) => {
         keepBefore(position);
         pieces.push({ bytes, position });
       });
@@ -140,14 +178,17 @@ export function remoteFile(remote: Remote, url: URL): Required<FileSource> {
     },
     async readInto(targets, options) {
       const sink: Sink = (bytes, position) => scatter(bytes, targets, position);
-      return fetchRange(remote, url, { ...options, length: totalLength(targets) }, sink);
+      return fetchRange(get, { ...options, length: totalLength(targets) }, sink);
     },
   };
 }
 
-/** A file's size by a HEAD request, for where a browser hides Content-Range. */
+/**
+ * A file's size, for where a browser hides Content-Range. It starts a GET of the whole file and drops the body,
+ * because a presigned URL does not allow HEAD.
+ */
 export function remoteSize(remote: Remote, url: URL, signal?: AbortSignal): Promise<number | undefined> {
   // With a Range header a browser asks for the file uncompressed.
   const headers = { 'accept-encoding': 'identity', range: 'bytes=0-' };
-  return remote.send({ method: 'HEAD', url, headers, signal }, async (reply) => statedLength(reply.headers));
+  return remote.send({ method: 'GET', url, headers, signal }, async (reply) => statedLength(reply.headers));
 }

@@ -1,7 +1,15 @@
 // What the HTTP and S3 stores share: retries, timeouts, a bound on requests in flight, and errors without secrets.
 import { orAbort } from '../codec/puller.js';
-import { fail, quote, TensorwireError, wholeNumber } from '../errors.js';
-import { onAbort, pause, Slots } from './tasks.js';
+import { describeValue, fail, quote, TensorwireError, wholeNumber } from '../errors.js';
+import {
+  askedWaitMs,
+  DEFAULT_RETRIES,
+  RetryableFailure,
+  type RetryPolicy,
+  WRITE_INTERVAL_MS,
+  withRetries,
+} from './retry.js';
+import { onAbort, StoreSlots } from './tasks.js';
 
 export interface RemoteOptions {
   /** Further tries after a 408, 429, 5xx, timeout or dropped connection. The default is 4. */
@@ -16,8 +24,10 @@ export interface RemoteOptions {
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
+export const REMOTE_OPTIONS = ['retries', 'retryDelayMs', 'timeoutMs', 'concurrency', 'fetch'] as const;
+
 export interface RemoteRequest {
-  method: 'GET' | 'HEAD' | 'PUT' | 'POST' | 'DELETE';
+  method: 'GET' | 'PUT' | 'POST' | 'DELETE';
   url: URL;
   headers?: Record<string, string>;
   /** Never shared and never reused: fetch may hold it after the request has ended. */
@@ -28,32 +38,48 @@ export interface RemoteRequest {
 export interface Reply {
   readonly status: number;
   readonly headers: Headers;
+  /** Where redirects led, if there were any. */
+  readonly movedTo?: URL;
+  /** The server's word for a failure, where the caller accepted the reply by that word. */
+  readonly errorName?: string;
   /** The next piece of the body, or undefined at its end. */
   next(): Promise<Uint8Array | undefined>;
 }
 
+/** What a server says of a request that it refused. */
+export interface Refusal {
+  /** Its own word for the failure, such as `AccessDenied`. */
+  name?: string;
+  /** What the user can do about it. */
+  advice?: string;
+  /** The request may pass if it is sent again. */
+  isPassing?: boolean;
+  /** It may pass with renewed credentials. */
+  isExpired?: boolean;
+}
+
 /** How one kind of server is spoken to. */
 export interface Protocol {
-  /** The headers and settings of one try. */
-  prepare(request: RemoteRequest): Promise<RequestInit>;
-  /** The server's own word for a failure, if it has one. */
-  errorName?(reply: Reply): Promise<string | undefined>;
+  /** The headers and settings of one try. `renew` says that the credentials of the last one had expired. */
+  prepare(request: RemoteRequest, renew: boolean): Promise<RequestInit>;
+  explain?(reply: Reply): Promise<Refusal>;
+  /** Whether each step of a redirect is prepared anew, so that no header reaches an origin that it is not for. */
+  preparesRedirects?: boolean;
 }
 
-/** A failure that another try may cure. It never leaves this module. */
-export class RetryableFailure extends Error {
-  readonly waitMs: number;
+/** Takes a reply whose status is 2xx, or whose status or error name the caller accepts. */
+type Handler<T> = (reply: Reply) => Promise<T>;
+type Accepted = readonly (number | string)[];
+/** Runs one step of a request, which the server may take `allowedMs` over. */
+type Timed = <T>(step: () => Promise<T>, allowedMs: number) => Promise<T>;
 
-  constructor(message: string, waitMs = 0) {
-    super(message);
-    this.waitMs = waitMs;
-  }
-}
+class ExpiredCredentials extends RetryableFailure {}
 
-const LONGEST_WAIT_MS = 30_000;
 /** Past this, timers fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const PASSING_ERRORS = ['RequestTimeout', 'ConditionalRequestConflict', 'OperationAborted'];
+const REDIRECTS = [301, 302, 303, 307, 308];
+/** As in the Fetch standard. */
+const MOST_REDIRECTS = 20;
 
 /** A URL for messages: without its query, which may hold a token. */
 export const describeUrl = (url: URL): string => quote(url.origin + url.pathname);
@@ -75,18 +101,13 @@ export function urlInside(folder: URL, name: string): URL {
 }
 
 /** Runtimes put URLs and header values in their errors, so only a code such as ECONNRESET is passed on. */
-function connectionSetback(error: unknown): RetryableFailure {
+function connectionFailure(error: unknown): RetryableFailure {
   const { code, cause } = Object(error) as { code?: unknown; cause?: { code?: unknown } };
   const word = cause?.code ?? code;
   const detail = typeof word === 'string' && /^\w{1,40}$/.test(word) ? ` (${word})` : '';
   return new RetryableFailure(
     `the connection failed${detail}${'origin' in globalThis ? ', or CORS forbids the request' : ''}`,
   );
-}
-
-function retryAfterMs(headers: Headers): number {
-  const value = headers.get('retry-after') ?? '';
-  return (/^\d+$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now()) || 0;
 }
 
 /** A cached `.meta` must not meet fresh chunks. Older edge runtimes throw on the `cache` setting. */
@@ -98,85 +119,130 @@ function uncached(): RequestInit {
   }
 }
 
+function redirectTarget(location: string, from: URL): URL {
+  const url = URL.canParse(location, from) ? new URL(location, from) : undefined;
+  return url && /^https?:$/.test(url.protocol) ? url : fail('IO', 'the server redirects to no http or https URL');
+}
+
+/** Sends requests to one server. */
 export class Remote {
   readonly #protocol: Protocol;
   readonly #fetch: RemoteOptions['fetch'];
-  readonly #retries: number;
-  readonly #retryDelayMs: number;
+  readonly #policy: RetryPolicy;
   readonly #timeoutMs: number;
-  readonly #slots: Slots;
+  readonly #slots: StoreSlots;
   readonly #uncached = uncached();
 
   constructor(protocol: Protocol, options: RemoteOptions) {
+    if (options.fetch != null && typeof options.fetch !== 'function') {
+      fail('INVALID_ARGUMENT', `fetch must be a function; got ${describeValue(options.fetch)}`);
+    }
     this.#protocol = protocol;
     this.#fetch = options.fetch;
-    this.#retries = wholeNumber('retries', options.retries ?? 4);
-    this.#retryDelayMs = wholeNumber('retryDelayMs', options.retryDelayMs ?? 200);
+    this.#policy = {
+      retries: wholeNumber('retries', options.retries ?? DEFAULT_RETRIES.retries),
+      retryDelayMs: wholeNumber('retryDelayMs', options.retryDelayMs ?? DEFAULT_RETRIES.retryDelayMs),
+    };
     this.#timeoutMs = wholeNumber('timeoutMs', options.timeoutMs ?? 30_000, 1);
-    this.#slots = new Slots(wholeNumber('concurrency', options.concurrency ?? 8, 1));
+    this.#slots = new StoreSlots(wholeNumber('concurrency', options.concurrency ?? 8, 1));
   }
 
-  /** Gives `handle` a reply whose status is 2xx or in `accepted`. A RetryableFailure from `handle` is retried too. */
-  async send<T>(request: RemoteRequest, handle: (reply: Reply) => Promise<T>, accepted: number[] = []): Promise<T> {
+  /** Sends a request, with retries, and gives its reply to `handle`. A RetryableFailure from `handle` is retried too. */
+  async send<T>(request: RemoteRequest, handle: Handler<T>, accepted: Accepted = []): Promise<T> {
     const { method, url, signal } = request;
-    for (let tries = 1; ; tries++) {
-      try {
-        return await this.#slots.run(() => this.#tryOnce(request, handle, accepted), signal);
-      } catch (error) {
-        signal?.throwIfAborted();
-        const place = `${method} ${describeUrl(url)}`;
-        if (error instanceof TensorwireError) fail(error.code, `${place}: ${error.message}`);
-        if (!(error instanceof RetryableFailure)) throw error;
-        if (tries > this.#retries) fail('IO', `${place}: ${error.message}${tries > 1 ? `, after ${tries} tries` : ''}`);
-        const backoff = this.#retryDelayMs * 2 ** (tries - 1) * (0.5 + Math.random() / 2);
-        await pause(Math.min(Math.max(backoff, error.waitMs), LONGEST_WAIT_MS), signal);
-      }
-    }
+    let hasRenewed = false;
+    const attempt = (renew: boolean): Promise<T> =>
+      this.#slots
+        .run(() => this.#tryOnce(request, renew, handle, accepted), signal)
+        .catch((error) => {
+          if (!(error instanceof ExpiredCredentials)) throw error;
+          if (hasRenewed) fail('IO', error.message);
+          hasRenewed = true;
+          return attempt(true);
+        });
+    return this.retrying(signal, () => attempt(false)).catch((error) => {
+      signal?.throwIfAborted();
+      throw error instanceof TensorwireError
+        ? new TensorwireError(error.code, `${method} ${describeUrl(url)}: ${error.message}`)
+        : error;
+    });
   }
 
-  async #tryOnce<T>(request: RemoteRequest, handle: (reply: Reply) => Promise<T>, accepted: number[]): Promise<T> {
-    const { method, url, body, signal } = request;
-    const init = await this.#protocol.prepare(request);
+  /** Runs work of several requests again, by this client's rules, while it throws a RetryableFailure. */
+  retrying<T>(signal: AbortSignal | undefined, attempt: () => Promise<T>): Promise<T> {
+    return withRetries(this.#policy, signal, attempt);
+  }
+
+  async #tryOnce<T>(request: RemoteRequest, renew: boolean, handle: Handler<T>, accepted: Accepted): Promise<T> {
     const controller = new AbortController();
-    const forget = onAbort(signal, () => controller.abort());
-    const inTime = async <R>(step: () => Promise<R>, allowedMs: number): Promise<R> => {
+    const forget = onAbort(request.signal, () => controller.abort());
+    const timed: Timed = async (step, allowedMs) => {
       const timer = setTimeout(() => controller.abort(), Math.min(allowedMs, LONGEST_TIMER_MS));
       try {
         return await orAbort(step(), controller.signal);
       } catch (error) {
         throw controller.signal.aborted
           ? new RetryableFailure(`no answer in ${allowedMs} ms`)
-          : connectionSetback(error);
+          : connectionFailure(error);
       } finally {
         clearTimeout(timer);
       }
     };
     let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
     try {
-      const send = this.#fetch ?? fetch;
-      const response = await inTime(
-        () => send(url.href, { ...this.#uncached, ...init, method, body, signal: controller.signal }),
-        this.#timeoutMs * Math.ceil((body?.length || 1) / 2 ** 20),
-      );
+      const { response, movedTo } = await this.#follow({ ...request, signal: controller.signal }, renew, timed);
       reader = response.body?.getReader();
-      const next = async () => (await inTime(async () => reader?.read(), this.#timeoutMs))?.value;
-      const reply = { status: response.status, headers: response.headers, next };
-      return await (response.ok || accepted.includes(reply.status) ? handle(reply) : this.#refuse(reply));
+      const next = async () => (await timed(async () => reader?.read(), this.#timeoutMs))?.value;
+      const reply = { status: response.status, headers: response.headers, movedTo, next };
+      if (response.ok || accepted.includes(reply.status)) return await handle(reply);
+      const refusal = (await this.#protocol.explain?.(reply)) ?? {};
+      if (refusal.name && accepted.includes(refusal.name)) return await handle({ ...reply, errorName: refusal.name });
+      return refuse(request, reply, refusal);
     } finally {
       forget();
       reader?.cancel().catch(() => {});
     }
   }
 
-  async #refuse(reply: Reply): Promise<never> {
-    const { status } = reply;
-    const name = await this.#protocol.errorName?.(reply);
-    const message = `the server answered ${status}${name ? ` ${name}` : ''}`;
-    if (status === 408 || status === 429 || (status >= 500 && status !== 501) || PASSING_ERRORS.includes(name ?? '')) {
-      throw new RetryableFailure(message, retryAfterMs(reply.headers));
+  /** Gives the response at the end of any redirects. */
+  async #follow(request: RemoteRequest, renew: boolean, timed: Timed): Promise<{ response: Response; movedTo?: URL }> {
+    const { method, body, signal } = request;
+    const send = this.#fetch ?? fetch;
+    const allowedMs = this.#timeoutMs * Math.ceil((body?.length || 1) / 2 ** 20);
+    let isByHand = this.#protocol.preparesRedirects;
+    let url = request.url;
+    for (let count = 0; count <= MOST_REDIRECTS; count++) {
+      const prepared = await orAbort(this.#protocol.prepare({ ...request, url }, renew), signal);
+      const init: RequestInit = { ...this.#uncached, ...prepared, method, body, signal };
+      if (isByHand) init.redirect = 'manual';
+      const response = await timed(() => send(url.href, init), allowedMs);
+      const location = isByHand && REDIRECTS.includes(response.status) && response.headers.get('location');
+      if (location) {
+        response.body?.cancel().catch(() => {});
+        url = redirectTarget(location, url);
+      } else if (isByHand && response.type === 'opaqueredirect') {
+        // A browser hides the target, so only it can follow.
+        isByHand = false;
+      } else {
+        return {
+          response,
+          movedTo: response.redirected ? new URL(response.url) : url === request.url ? undefined : url,
+        };
+      }
     }
-    // S3 also answers 404 for a multipart upload that it has dropped.
-    if ((status === 404 && name !== 'NoSuchUpload') || status === 410) fail('NOT_FOUND', message);
-    return fail(status === 412 ? 'ALREADY_EXISTS' : 'IO', message);
+    return fail('IO', `the server redirects more than ${MOST_REDIRECTS} times`);
   }
+}
+
+function refuse({ method }: RemoteRequest, { status, headers }: Reply, refusal: Refusal): never {
+  const { name, advice } = refusal;
+  const message = `the server answered ${status}${name ? ` ${name}` : ''}${advice ? `; ${advice}` : ''}`;
+  if (refusal.isExpired) throw new ExpiredCredentials(message);
+  if (status === 408 || status === 429 || (status >= 500 && status !== 501) || refusal.isPassing) {
+    const leastMs = status === 429 && method !== 'GET' ? WRITE_INTERVAL_MS : 0;
+    throw new RetryableFailure(message, Math.max(askedWaitMs(headers), leastMs));
+  }
+  // S3 also answers 404 for a multipart upload that it has dropped.
+  if ((status === 404 && name !== 'NoSuchUpload') || status === 410) fail('NOT_FOUND', message);
+  return fail(status === 412 ? 'ALREADY_EXISTS' : 'IO', message);
 }

@@ -1,4 +1,5 @@
 import { checkSignal, describeValue, fail, wholeNumber } from '../errors.js';
+import { warnUnknownOptions } from '../options.js';
 
 export interface RangeOptions {
   /** The first byte wanted. The default is 0. */
@@ -51,6 +52,34 @@ export function checkTransfer({ signal, onProgress }: { signal?: AbortSignal; on
   checkSignal(signal);
   if (onProgress == null || typeof onProgress === 'function') return;
   fail('INVALID_ARGUMENT', `onProgress must be a function; got ${describeValue(onProgress)}`);
+}
+
+/** Checks the options that a caller gave a method of a built-in source or store, and heeds a signal that has aborted. */
+export function methodOptions<T extends { signal?: AbortSignal }>(
+  method: string,
+  given: T | undefined,
+  known: readonly (keyof T & string)[],
+): Partial<T> {
+  const options = warnUnknownOptions(method, given, known);
+  checkSignal(options.signal)?.throwIfAborted();
+  return options;
+}
+
+/** A built-in source as callers get it: with its arguments checked, and with `readInto`. */
+export function checkedSource(source: FileSource): Required<FileSource> {
+  return {
+    read: async (given) => source.read(methodOptions('read', given, ['offset', 'length', 'signal'])),
+    async readInto(targets, given) {
+      const options = methodOptions('readInto', given, ['offset', 'signal']);
+      if (!Array.isArray(targets) || targets.some((target) => !ArrayBuffer.isView(target))) {
+        fail('INVALID_ARGUMENT', `readInto fills a list of Uint8Array; got ${describeValue(targets)}`);
+      }
+      if (source.readInto) return source.readInto(targets, options);
+      const { bytes, ...state } = await source.read({ ...options, length: totalLength(targets) });
+      scatter(bytes, targets);
+      return { bytesRead: bytes.length, ...state };
+    },
+  };
 }
 
 /** Checks a range, and fills in its defaults. */

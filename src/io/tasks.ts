@@ -1,5 +1,9 @@
 // Running asynchronous work a few pieces at a time, and stopping it.
 import { orAbort } from '../codec/puller.js';
+import { isEdge } from '../edge.js';
+
+/** At the edge: for the signal that `runEach` gave a piece of work, a key for the outermost call that it is part of. */
+const callOf = /* @__PURE__ */ new WeakMap<AbortSignal, object>();
 
 /** Calls `stop` when the signal aborts. The result undoes that, so that a long-lived signal gathers no listeners. */
 export function onAbort(signal: AbortSignal | undefined, stop: () => void): () => void {
@@ -8,6 +12,7 @@ export function onAbort(signal: AbortSignal | undefined, stop: () => void): () =
   return () => signal?.removeEventListener('abort', stop);
 }
 
+/** Waits, unless the signal aborts first. */
 export async function pause(milliseconds: number, signal: AbortSignal | undefined): Promise<void> {
   let timer: ReturnType<typeof setTimeout> | undefined;
   try {
@@ -57,6 +62,26 @@ export class Slots {
 }
 
 /**
+ * Slots for a store or a file, which may outlive a request. At the edge each call has its own: workerd cancels a
+ * request that waits for another's work, and the slots of a cancelled request would never come back.
+ */
+export class StoreSlots {
+  readonly #count: number;
+  readonly #byOwner = new WeakMap<object, Slots>();
+
+  constructor(count: number) {
+    this.#count = count;
+  }
+
+  run<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const owner = isEdge() ? ((signal && callOf.get(signal)) ?? {}) : this;
+    const slots = this.#byOwner.get(owner) ?? new Slots(this.#count);
+    this.#byOwner.set(owner, slots);
+    return slots.run(work, signal);
+  }
+}
+
+/**
  * Runs `work` on each item, `width` at a time; an item is asked for only when there is room for it.
  * The first failure aborts the rest, and is thrown once they have all stopped, so that nothing goes on afterwards.
  */
@@ -68,6 +93,7 @@ export async function runEach<T>(
   const iterator = Symbol.asyncIterator in items ? items[Symbol.asyncIterator]() : items[Symbol.iterator]();
   const running = new Map<AbortController, Promise<unknown>>();
   const all = new AbortController();
+  const call = isEdge() && ((signal && callOf.get(signal)) ?? all);
   let failure: { error: unknown } | undefined;
   let wake: (() => void) | undefined;
   const stop = (error: unknown) => {
@@ -80,6 +106,7 @@ export async function runEach<T>(
       const next = await orAbort(Promise.resolve(iterator.next()), all.signal);
       if (next.done || failure) break;
       const own = new AbortController();
+      if (call) callOf.set(own.signal, call);
       const finish = () => {
         running.delete(own);
         wake?.();

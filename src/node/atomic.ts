@@ -1,14 +1,24 @@
 // Writes files so that each appears whole or not at all, and clears up after writers that were killed.
 import { createHash, randomBytes } from 'node:crypto';
-import { type FileHandle, link, lstat, open, readdir, realpath, rename, rm } from 'node:fs/promises';
+import { copyFile, type FileHandle, link, lstat, open, readdir, realpath, rename, rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { dirname, join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fail, quote } from '../errors.js';
 import { ioError, systemCode } from './io-error.js';
 
 /** One system call writes less than 2 GiB, in at most this many parts. */
 const MAX_WRITE_BYTES = 2 ** 30;
 const MAX_WRITE_PARTS = 1024;
+/** How Windows refuses a rename while a reader or a virus scanner has one of the files open. */
+const IN_USE = ['EPERM', 'EACCES', 'EBUSY'];
+/** The waits between tries of such a rename, about five seconds in all. */
+const RENAME_WAITS_MS = [10, 20, 50, 100, 200, 500, 1000, 1000, 1000, 1000];
+/** A folder is searched for leftovers so seldom that a write pays for listing at most this many names. */
+const NAMES_PER_WRITE = 64;
+
+/** For each large folder, the writes to come before it is searched again. */
+const writesUntilSweep = new Map<string, number>();
 
 /** Writes every part at the file's position, however little each system call takes. */
 export async function writeAll(handle: FileHandle, parts: readonly Uint8Array[]): Promise<void> {
@@ -59,12 +69,51 @@ function isRunning(pid: number): boolean {
 
 /** Removes what writers left in the folder when they were killed. */
 async function removeLeftovers(folder: string): Promise<void> {
+  const writesLeft = writesUntilSweep.get(folder);
+  if (writesLeft) return void writesUntilSweep.set(folder, writesLeft - 1);
+  // Writes that start during the search need none of their own.
+  writesUntilSweep.set(folder, Number.POSITIVE_INFINITY);
   const prefix = temporaryPrefix();
   // A folder may let us write and not list, or not remove what another user left.
-  for (const name of await readdir(folder).catch(() => [])) {
+  const names = await readdir(folder).catch(() => []);
+  if (names.length < NAMES_PER_WRITE) writesUntilSweep.delete(folder);
+  else writesUntilSweep.set(folder, Math.floor(names.length / NAMES_PER_WRITE));
+  for (const name of names) {
     const pid = name.startsWith(prefix) ? Number.parseInt(name.slice(prefix.length), 10) : 0;
     if (pid > 0 && !isRunning(pid)) await rm(join(folder, name)).catch(() => {});
   }
+}
+
+/** Renames a finished file, and waits for a file that is in use. Gives the last error if it stays so. */
+async function renameWhenFree(temporary: string, path: string): Promise<unknown> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return void (await rename(temporary, path));
+    } catch (error) {
+      if (!IN_USE.includes(systemCode(error) ?? '')) throw error;
+      if (tries === RENAME_WAITS_MS.length) return error;
+      await sleep(RENAME_WAITS_MS[tries]);
+    }
+  }
+}
+
+/** Saves a finished file that could not take its place, under a name that `removeLeftovers` spares. */
+async function keepBeside(temporary: string, path: string, cause: unknown): Promise<never> {
+  const spare = `${path}.${randomBytes(4).toString('hex')}.new`;
+  // A scanner may hold the new file too, and then only a link or a copy can give it another name.
+  const kept = await rename(temporary, spare)
+    .catch(() => link(temporary, spare))
+    .catch(() => copyFile(temporary, spare))
+    .then(
+      () => `the new file is kept as ${JSON.stringify(spare)}`,
+      () => 'the new file could not be kept',
+    );
+  return fail('IO', `${quote(path)} is in use or protected (${systemCode(cause)}); ${kept}`, cause);
+}
+
+async function moveIntoPlace(temporary: string, path: string): Promise<void> {
+  const refusal = await renameWhenFree(temporary, path);
+  if (refusal) await keepBeside(temporary, path, refusal);
 }
 
 const exists = (path: string): Promise<boolean> => lstat(path).then(Boolean, () => false);
@@ -80,7 +129,7 @@ async function publishNew(temporary: string, path: string): Promise<void> {
   } catch (error) {
     if (systemCode(error) === 'EEXIST' || (await exists(path))) refuseExisting(path);
     // FAT and some network disks have no links.
-    await rename(temporary, path);
+    await moveIntoPlace(temporary, path);
   }
 }
 
@@ -120,7 +169,7 @@ export async function writeAtomically<T>(
     } finally {
       await handle.close();
     }
-    await (overwrite ? rename(temporary, target) : publishNew(temporary, target));
+    await (overwrite ? moveIntoPlace(temporary, target) : publishNew(temporary, target));
     if (sync) await syncFolder(folder);
     return result;
   } catch (error) {

@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { newBytes } from '../bytes.js';
 import { fail, quote } from '../errors.js';
 import { type ByteSource, type ByteSourceOptions, openSource } from '../io/byte-source.js';
-import { checkRange, type FileSource, type FileState } from '../io/source.js';
+import { checkedSource, checkRange, type FileSource, type FileState } from '../io/source.js';
 import { ioError } from './io-error.js';
 import { checkPath } from './path.js';
 
@@ -56,7 +56,11 @@ async function withFile<T>(
  */
 export function fileSource(path: string | URL): Required<FileSource> {
   // Absolute, so that a later change of the working folder does not move it.
-  const file = resolve(checkPath('the file', path));
+  return checkedSource(sourceAt(resolve(checkPath('the file', path))));
+}
+
+/** The file at an absolute path. */
+export function sourceAt(file: string): FileSource {
   return {
     async read(options = {}) {
       const { offset, length } = checkRange(options);
@@ -79,5 +83,5 @@ export function fileSource(path: string | URL): Required<FileSource> {
 /** Opens a regular file as a ByteSource. */
 export async function openPath(path: string | URL, options: ByteSourceOptions = {}): Promise<ByteSource> {
   const file = resolve(checkPath('the file', path));
-  return openSource(fileSource(file), options, { path: file });
+  return openSource(sourceAt(file), options, { path: file });
 }

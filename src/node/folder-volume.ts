@@ -3,9 +3,9 @@ import { join, resolve } from 'node:path';
 import { fail, quote } from '../errors.js';
 import { hasCode } from '../io/range-reader.js';
 import { warnUnknownOptions } from '../options.js';
-import { checkName, checkPart, eachPart, type Volume, withQuickCopy } from '../volume/volume.js';
+import { checkPart, eachPart, type Volume, volumeOn } from '../volume/volume.js';
 import { linkAtomically, writeAll, writeAtomically } from './atomic.js';
-import { fileSource } from './file-source.js';
+import { sourceAt } from './file-source.js';
 import { ioError, systemCode } from './io-error.js';
 import { checkPath } from './path.js';
 
@@ -31,13 +31,10 @@ export interface FolderVolumeOptions {
 export function folderVolume(folder: string | URL, options: FolderVolumeOptions = {}): Volume {
   const { sync = true } = warnUnknownOptions('folderVolume', options, ['sync']);
   const root = resolve(checkPath('the folder', folder));
-  const pathOf = (name: string): string => join(root, checkName(name));
-  const volume: Volume = {
-    read: async (name, options) => fileSource(pathOf(name)).read(options),
-    readInto: async (name, targets, options) => fileSource(pathOf(name)).readInto(targets, options),
-    async write(name, parts, { overwrite, signal } = {}) {
-      const path = pathOf(name);
-      signal?.throwIfAborted();
+  return volumeOn({
+    file: (name) => sourceAt(join(root, name)),
+    async write(name, parts, { overwrite, signal }) {
+      const path = join(root, name);
       // A sweep for what killed writers left lists the folder, so it is not done for every chunk.
       const options = { overwrite, sync, followLinks: false, sweep: name.startsWith('.') };
       let isOpen = false;
@@ -56,13 +53,12 @@ export function folderVolume(folder: string | URL, options: FolderVolumeOptions 
         await writeAtomically(path, options, fill);
       }
     },
-    async delete(name, { signal } = {}) {
-      const path = pathOf(name);
-      signal?.throwIfAborted();
+    async delete(name) {
+      const path = join(root, name);
       await unlink(path).catch((error) => {
         if (systemCode(error) !== 'ENOENT') throw ioError(error, path);
       });
     },
-  };
-  return withQuickCopy(volume, (from, to) => linkAtomically(pathOf(from), pathOf(to), sync));
+    copy: (from, to) => linkAtomically(join(root, from), join(root, to), sync),
+  });
 }

@@ -3,7 +3,7 @@ import { HTTP_OPTIONS, httpRemote } from '../io/http.js';
 import { describeUrl, parseUrl, type RemoteOptions, urlInside } from '../io/remote.js';
 import { remoteFile } from '../io/remote-file.js';
 import { warnUnknownOptions } from '../options.js';
-import { checkName, type Volume } from './volume.js';
+import { type Volume, volumeOn } from './volume.js';
 
 export { httpRemote };
 
@@ -20,12 +20,6 @@ export interface HttpVolumeOptions extends RemoteOptions {
 export function httpVolume(url: string | URL, options: HttpVolumeOptions = {}): Volume {
   const folder = parseUrl(url, 'the http or https URL of a folder');
   const remote = httpRemote(folder, warnUnknownOptions('httpVolume', options, HTTP_OPTIONS));
-  const file = (name: string) => remoteFile(remote, urlInside(folder, checkName(name)));
   const refuse = async () => fail('UNSUPPORTED', `the HTTP volume ${describeUrl(folder)} is read-only`);
-  return {
-    read: async (name, range) => file(name).read(range),
-    readInto: async (name, targets, range) => file(name).readInto(targets, range),
-    write: refuse,
-    delete: refuse,
-  };
+  return volumeOn({ file: (name) => remoteFile(remote, urlInside(folder, name)), write: refuse, delete: refuse });
 }

@@ -63,6 +63,7 @@ function isMsgpackMap(value: unknown): value is object {
   return Object.getPrototypeOf(value ?? 0) === Object.prototype && !ArrayBuffer.isView((value as Tensor).data);
 }
 
+/** The entries of a `.meta`, each unpickled when it is asked for. */
 export class MetaEntries {
   readonly #map: ReadonlyMap<string, unknown>;
   readonly #pickled: ReadonlySet<unknown>;
@@ -87,7 +88,7 @@ export class MetaEntries {
   /** Undefined where it is absent, or is not a dtype of ours. */
   dtype(): DType | undefined {
     const stored = this.#map.get('dtype');
-    return stored instanceof Uint8Array ? unlessRefused(() => decodeDTypePickle(stored)) : undefined;
+    return stored instanceof Uint8Array ? unlessUnsupported(() => decodeDTypePickle(stored)) : undefined;
   }
 
   /** The caller's entries. Another writer's that JSON cannot hold, such as a Python class, are left out. */
@@ -99,18 +100,19 @@ export class MetaEntries {
     let written = 0;
     const count = (): void => checkLimit('jsonValues', ++written, 'the number of values in the entries');
     for (const name of this.#map.keys()) {
-      const value = RESERVED.test(name) ? undefined : unlessRefused(() => toJson(this.value(name, budget), count));
+      const value = RESERVED.test(name) ? undefined : unlessUnsupported(() => toJson(this.value(name, budget), count));
       if (value !== undefined) entries.push([name, value]);
     }
     return Object.fromEntries(entries);
   }
 }
 
-function unlessRefused<T>(read: () => T): T | undefined {
+/** Damage, such as bytes after a pickle, is still an error. */
+function unlessUnsupported<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    if (error instanceof TensorwireError && error.code !== 'LIMIT_EXCEEDED') return undefined;
+    if (error instanceof TensorwireError && error.code === 'UNSUPPORTED') return undefined;
     throw error;
   }
 }

@@ -52,18 +52,21 @@ function checkBounds(bytes: Uint8Array, subject: string): void {
   if (reader.remaining > 0) fail('BAD_DATA', `${subject} has ${reader.remaining} bytes after its map`);
 }
 
-/** Integers that were stored in 64 bits come as bigints. */
+/** Reads a map that takes up all the bytes. Integers that were stored in 64 bits come as bigints. */
 export function decodeMap(bytes: Uint8Array, subject: string): Map<string, unknown> {
   checkBounds(bytes, subject);
   if (bytes[0] >> 4 !== 0x8 && bytes[0] >> 1 !== MAP_32 >> 1) fail('BAD_DATA', `${subject} is not a msgpack map`);
+  let map: Map<string, unknown>;
   try {
-    return new Map(Object.entries(decode(unshared(bytes), { useBigInt64: true }) as object));
+    map = new Map(Object.entries(decode(unshared(bytes), { useBigInt64: true }) as object));
   } catch (cause) {
     return fail('BAD_DATA', `${subject} has a key or an extension that cannot be read`, cause);
   }
+  if (map.size !== skipValue(new ByteReader(bytes, subject)) / MAP) fail('BAD_DATA', `${subject} has a key twice`);
+  return map;
 }
 
-/** Entries keep their order, which the keys of an object would not. */
+/** Writes a map. Entries keep their order, which the keys of an object would not. */
 export function encodeMap(entries: readonly (readonly [string, unknown])[], subject: string): Uint8Array {
   const head = new Uint8Array([MAP_32, 0, 0, 0, 0]);
   new DataView(head.buffer).setUint32(1, entries.length);

@@ -1,7 +1,7 @@
 // Signature version 4, and S3's XML answers.
 import { AwsV4Signer } from 'aws4fetch';
 import { fail } from '../errors.js';
-import type { Protocol, Reply } from '../io/remote.js';
+import type { Protocol, Refusal, Reply } from '../io/remote.js';
 
 export interface S3Credentials {
   accessKeyId: string;
@@ -9,10 +9,16 @@ export interface S3Credentials {
   sessionToken?: string;
 }
 
+/** Gives credentials for one try of one request. `forceRefresh` says that the last ones had expired. */
+export type S3CredentialProvider = (options: { forceRefresh: boolean }) => S3Credentials | Promise<S3Credentials>;
+
+const PASSING_ERRORS = ['RequestTimeout', 'ConditionalRequestConflict', 'OperationAborted'];
+const EXPIRY_ERRORS = ['ExpiredToken', 'TokenRefreshRequired'];
 /** S3's answers to a write are a few hundred bytes, though white space may come first to keep the line open. */
 const LONGEST_ANSWER = 2 ** 16;
 const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
 
+/** The start of a reply's body, as text. */
 export async function readAnswer(reply: Reply): Promise<string> {
   const decoder = new TextDecoder();
   let text = '';
@@ -40,16 +46,37 @@ async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
 }
 
-export function s3Protocol({ accessKeyId, secretAccessKey, sessionToken }: S3Credentials, region: string): Protocol {
+function checkCredentials(given: S3Credentials): S3Credentials {
+  const { accessKeyId, secretAccessKey, sessionToken } = Object(given) as S3Credentials;
   for (const [name, value] of Object.entries({ accessKeyId, secretAccessKey, sessionToken: sessionToken || '-' })) {
     if (typeof value !== 'string' || !/^[!-~]+$/.test(value)) {
       fail('INVALID_ARGUMENT', `${name} must be given, as printable ASCII with no spaces or line breaks`);
     }
   }
+  return { accessKeyId, secretAccessKey, sessionToken };
+}
+
+async function explain(reply: Reply, region: string, canRenew: boolean): Promise<Refusal> {
+  const answer = await readAnswer(reply);
+  const name = errorCode(answer) ?? '';
+  if (EXPIRY_ERRORS.includes(name)) {
+    return canRenew ? { name, isExpired: true } : { name, advice: 'pass credentials, a function that renews them' };
+  }
+  const home = reply.headers.get('x-amz-bucket-region') ?? xmlText(answer, 'Region') ?? '';
+  const isElsewhere = home !== region && /^[a-z]{2,8}(-[a-z]{1,16}){1,3}-\d{1,2}$/.test(home);
+  const advice = isElsewhere ? `the bucket is in ${home}, so pass that as region` : undefined;
+  return { name, advice, isPassing: PASSING_ERRORS.includes(name) };
+}
+
+/** Signs each try, with fixed credentials or with what a function gives for it. */
+export function s3Protocol(credentials: S3Credentials | S3CredentialProvider, region: string): Protocol {
+  const provide = typeof credentials === 'function' ? credentials : undefined;
+  const fixed = provide ? undefined : checkCredentials(credentials as S3Credentials);
   if (!globalThis.crypto?.subtle) fail('UNSUPPORTED', 'signing needs crypto.subtle, which only secure pages have');
-  const signer = { accessKeyId, secretAccessKey, sessionToken, region, service: 's3', cache: new Map() };
+  const scope = { region, service: 's3', cache: new Map() };
   return {
-    async prepare({ method, url, headers = {}, body }) {
+    async prepare({ method, url, headers = {}, body }, forceRefresh) {
+      const signer = { ...scope, ...(fixed ?? checkCredentials((await provide?.({ forceRefresh })) as S3Credentials)) };
       // Runtimes and proxies rewrite Accept-Encoding, so it stays outside the signature.
       const { 'accept-encoding': encoding, ...toSign } = headers;
       // With the body's hash in the signature, the server refuses an upload that was damaged on the way.
@@ -59,6 +86,6 @@ export function s3Protocol({ accessKeyId, secretAccessKey, sessionToken }: S3Cre
       // Following a redirect would hand the session token to another host.
       return { headers: signed.headers, redirect: 'manual' };
     },
-    errorName: async (reply) => errorCode(await readAnswer(reply)),
+    explain: (reply) => explain(reply, region, !fixed),
   };
 }

@@ -1,81 +1,70 @@
 // Writes one S3 object: a single PUT where it fits in one part, else a multipart upload.
-import { concatBytes, copyOf, encodeUtf8 } from '../bytes.js';
+import { encodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
-import { type Remote, type RemoteRequest, type Reply, RetryableFailure } from '../io/remote.js';
+import { describeUrl, type Remote, type RemoteRequest, type Reply } from '../io/remote.js';
+import { RetryableFailure } from '../io/retry.js';
 import { runEach } from '../io/tasks.js';
-import { checkLimit } from '../limits.js';
 import { errorCode, readAnswer, xmlText } from './s3-protocol.js';
-import { type ByteParts, eachPart } from './volume.js';
+import { type Part, partsInFlight, uploadWholeOrInParts } from './upload-parts.js';
+import type { ByteParts } from './volume.js';
 
 export interface Upload {
   remote: Remote;
   url: URL;
   overwrite: boolean;
+  /** Whether the service is known to refuse a write with If-None-Match where there is a file. Some ignore it. */
+  honoursConditions: boolean;
   signal: AbortSignal | undefined;
 }
 
-interface Part {
-  /** From 1. */
-  number: number;
-  body: Uint8Array<ArrayBuffer>;
-  last: boolean;
-}
-
-const PARTS_IN_FLIGHT = 3;
 const CLEAN_UP_MS = 5000;
-
-/** Parts of equal size, as some stores demand. Each is a copy: the caller's bytes may be shared, or be reused. */
-async function* equalParts(source: ByteParts, partBytes: number, signal?: AbortSignal): AsyncGenerator<Part, void> {
-  let number = 1;
-  let held: Uint8Array[] = [];
-  let room = partBytes;
-  // The members of an array exist side by side, so they last until they are joined.
-  const keep = Array.isArray(source) ? (bytes: Uint8Array) => bytes : copyOf;
-  for await (const given of eachPart(source, signal)) {
-    for (let rest = given; rest.length > 0; ) {
-      if (room === 0) {
-        checkLimit('uploadParts', number + 1, `the number of parts of ${partBytes} bytes (partBytes)`);
-        yield { number: number++, body: concatBytes(held), last: false };
-        held = [];
-        room = partBytes;
-      }
-      const taken = keep(rest.subarray(0, room));
-      held.push(taken);
-      room -= taken.length;
-      rest = rest.subarray(taken.length);
-    }
-  }
-  yield { number, body: concatBytes(held), last: true };
-}
+const CONFLICT = 'ConditionalRequestConflict';
 
 function withQuery(url: URL, query: string): URL {
   return new URL(`?${query}`, url);
 }
 
-/** Sends the request that makes the object appear, on the condition that none is there unless it may be replaced. */
-async function publish(upload: Upload, request: RemoteRequest, check: (reply: Reply) => Promise<unknown>) {
-  const { remote, url, overwrite, signal } = upload;
-  if (!overwrite) {
-    const conditional = { ...request, headers: { ...request.headers, 'if-none-match': '*' } };
-    const handle = async (reply: Reply) => (reply.status === 501 ? 'refused' : void (await check(reply)));
-    if ((await remote.send(conditional, handle, [501])) !== 'refused') return;
-    // This store has no conditional writes, so looking first is the best that can be done.
-    const absent = async ({ status }: Reply) => status === 404 || fail('ALREADY_EXISTS', 'the file already exists');
-    await remote.send({ method: 'HEAD', url, signal }, absent, [404]);
-  }
-  await remote.send(request, check);
+const refuseExisting = (): never => fail('ALREADY_EXISTS', 'the file already exists');
+
+/** Fails if the file is there. It asks for one byte, since the answer to a HEAD cannot say why it was refused. */
+function checkAbsent({ remote, url, signal }: Upload, takenAsAbsent: number[]): Promise<unknown> {
+  const check = async ({ status }: Reply) => takenAsAbsent.includes(status) || refuseExisting();
+  return remote.send({ method: 'GET', url, headers: { range: 'bytes=0-0' }, signal }, check, [416, ...takenAsAbsent]);
 }
 
-/** S3 answers 200 before it joins the parts, and reports a later failure in the body. */
-async function checkCompletion(reply: Reply): Promise<void> {
+/** Sends the request that makes the object appear, on the condition that none is there unless it may be replaced. */
+async function publish<T>(
+  upload: Upload,
+  request: RemoteRequest,
+  check: (reply: Reply) => Promise<T>,
+  accepted: string[] = [],
+): Promise<T> {
+  const { remote, overwrite, honoursConditions } = upload;
+  if (!overwrite) {
+    // A key that may only write gets 403, and has the condition alone to go by.
+    if (!honoursConditions) await checkAbsent(upload, [404, 403]);
+    const conditional = { ...request, headers: { ...request.headers, 'if-none-match': '*' } };
+    const handle = async (reply: Reply) =>
+      reply.status === 501 || reply.errorName === 'NotImplemented' ? undefined : { result: await check(reply) };
+    const sent = await remote.send(conditional, handle, [501, 'NotImplemented', ...accepted]);
+    if (sent) return sent.result;
+    // This store has no conditional writes, so looking first is the best that can be done.
+    await checkAbsent(upload, [404]);
+  }
+  return remote.send(request, check, accepted);
+}
+
+/** False after a conflict with another request. S3 answers 200 before it joins the parts, and may fail in the body. */
+async function isCompleted(reply: Reply): Promise<boolean> {
   const answer = await readAnswer(reply);
-  if (answer.includes('</CompleteMultipartUploadResult>')) return;
-  const code = errorCode(answer);
-  if (code === 'PreconditionFailed') fail('ALREADY_EXISTS', 'the file already exists');
+  if (answer.includes('</CompleteMultipartUploadResult>')) return true;
+  const code = reply.errorName ?? errorCode(answer);
+  if (code === CONFLICT) return false;
+  if (code === 'PreconditionFailed') refuseExisting();
   throw new RetryableFailure(`the upload was not completed (${code ?? 'no result'})`);
 }
 
-async function uploadInParts(upload: Upload, parts: AsyncIterable<Part>): Promise<void> {
+async function uploadInParts(upload: Upload, parts: AsyncIterable<Part>, canRestart: boolean): Promise<void> {
   const { remote, url, signal } = upload;
   const id = await remote.send(
     { method: 'POST', url: withQuery(url, 'uploads='), signal },
@@ -84,7 +73,7 @@ async function uploadInParts(upload: Upload, parts: AsyncIterable<Part>): Promis
   const query = `uploadId=${encodeURIComponent(id)}`;
   try {
     const entries: string[] = [];
-    await runEach(parts, { width: PARTS_IN_FLIGHT, signal }, async ({ number, body }, stop) => {
+    await runEach(parts, { width: partsInFlight(), signal }, async ({ number, body }, stop) => {
       const tag = await remote.send(
         { method: 'PUT', url: withQuery(url, `partNumber=${number}&${query}`), body, signal: stop },
         async ({ headers }) =>
@@ -95,7 +84,12 @@ async function uploadInParts(upload: Upload, parts: AsyncIterable<Part>): Promis
     });
     const body = encodeUtf8(`<CompleteMultipartUpload>${entries.join('')}</CompleteMultipartUpload>`);
     const headers = { 'content-type': 'application/xml' };
-    await publish(upload, { method: 'POST', url: withQuery(url, query), headers, body, signal }, checkCompletion);
+    const completion = { method: 'POST', url: withQuery(url, query), headers, body, signal } as const;
+    if (await publish(upload, completion, isCompleted, [CONFLICT])) return;
+    // After a conflict S3 will not complete this upload, however often it is asked.
+    const message = `the upload to ${describeUrl(url)} met another request for that file (${CONFLICT})`;
+    if (canRestart) throw new RetryableFailure(message);
+    fail('IO', `${message}; it must start again, and its parts cannot be read twice`);
   } catch (error) {
     // Parts that are left behind are paid for.
     const cleanUp = { method: 'DELETE', url: withQuery(url, query), signal: AbortSignal.timeout(CLEAN_UP_MS) } as const;
@@ -104,18 +98,25 @@ async function uploadInParts(upload: Upload, parts: AsyncIterable<Part>): Promis
   }
 }
 
-export async function uploadObject(upload: Upload, source: ByteParts, partBytes: number): Promise<void> {
-  const { url, signal } = upload;
-  const parts = equalParts(source, partBytes, signal);
-  try {
-    const first = (await parts.next()).value as Part;
-    if (first.last) return await publish(upload, { method: 'PUT', url, body: first.body, signal }, readAnswer);
-    const all = async function* () {
-      yield first;
-      yield* parts;
-    };
-    await uploadInParts(upload, all());
-  } finally {
-    parts.return().catch(() => {});
-  }
+/** Stores a file, whole or not at all. */
+export function uploadObject(upload: Upload, source: ByteParts, partBytes: number | undefined): Promise<unknown> {
+  const { remote, url, signal } = upload;
+  return remote.retrying(signal, () =>
+    uploadWholeOrInParts(
+      source,
+      { partBytes, signal },
+      {
+        whole: (body) => publish(upload, { method: 'PUT', url, body, signal }, readAnswer),
+        inParts: (parts) => uploadInParts(upload, parts, Array.isArray(source)),
+      },
+    ),
+  );
+}
+
+/** Has the service copy a file, given as `/bucket/key`. False where it will not, as for one of over 5 GiB. */
+export async function copyObject(remote: Remote, from: string, url: URL, signal: AbortSignal): Promise<boolean> {
+  const isCopied = async (reply: Reply) => (await readAnswer(reply)).includes('</CopyObjectResult>');
+  return remote
+    .send({ method: 'PUT', url, headers: { 'x-amz-copy-source': from }, signal }, isCopied)
+    .catch(() => false);
 }

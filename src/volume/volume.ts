@@ -1,6 +1,14 @@
 import { Puller } from '../codec/puller.js';
 import { describeValue, fail } from '../errors.js';
-import type { FileSource, FillOptions, FillResult, RangeOptions, RangeResult } from '../io/source.js';
+import {
+  checkedSource,
+  type FileSource,
+  type FillOptions,
+  type FillResult,
+  methodOptions,
+  type RangeOptions,
+  type RangeResult,
+} from '../io/source.js';
 
 /** The bytes of a file, in pieces. */
 export type ByteParts = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
@@ -24,9 +32,18 @@ export interface Volume {
 const UNSAFE_NAME = /[/\\:\p{Cc}\p{Cs}]|^[. ]*$/u;
 
 /** The name itself, if it can only mean one file directly inside a folder. */
-export function checkName(name: unknown): string {
+function checkName(name: unknown): string {
   if (typeof name === 'string' && !UNSAFE_NAME.test(name)) return name;
   return fail('INVALID_ARGUMENT', `a name on a volume is one plain file name; got ${describeValue(name)}`);
+}
+
+/** The folders of a path in a bucket. */
+export function prefixFolders(prefix: unknown): string[] {
+  if (typeof prefix === 'string' && prefix.isWellFormed()) {
+    const folders = prefix.split('/').filter(Boolean);
+    if (!folders.includes('.') && !folders.includes('..')) return folders;
+  }
+  return fail('INVALID_ARGUMENT', `prefix must be a path with no "." or ".." in it; got ${describeValue(prefix)}`);
 }
 
 /** One piece of a file, as bytes. */
@@ -62,9 +79,30 @@ export type QuickCopy = (from: string, to: string, signal: AbortSignal) => Promi
 /** Keyed by `write`, so that a volume which wraps one of ours, to rename or encrypt its files, is never bypassed. */
 const quickCopies = /* @__PURE__ */ new WeakMap<Volume['write'], QuickCopy>();
 
-/** Gives a built-in store the shortcut that an overwrite uses to move its chunks into place. */
-export function withQuickCopy(volume: Volume, copy: QuickCopy): Volume {
-  quickCopies.set(volume.write, copy);
+/** What differs between the built-in volumes. Names and options have been checked. */
+export interface Store {
+  file(name: string): FileSource;
+  write(name: string, parts: ByteParts, options: { overwrite: boolean; signal?: AbortSignal }): Promise<unknown>;
+  delete(name: string, signal: AbortSignal | undefined): Promise<unknown>;
+  /** The shortcut by which an overwrite moves its chunks into place. */
+  copy?: QuickCopy;
+}
+
+/** A built-in store as a Volume. */
+export function volumeOn(store: Store): Volume {
+  const file = (name: string) => checkedSource(store.file(checkName(name)));
+  const volume: Volume = {
+    read: async (name, options) => file(name).read(options),
+    readInto: async (name, targets, options) => file(name).readInto(targets, options),
+    async write(name, parts, options) {
+      const { overwrite, signal } = methodOptions('write', options, ['overwrite', 'signal']);
+      await store.write(checkName(name), parts, { overwrite: Boolean(overwrite), signal });
+    },
+    async delete(name, options) {
+      await store.delete(checkName(name), methodOptions('delete', options, ['signal']).signal);
+    },
+  };
+  if (store.copy) quickCopies.set(volume.write, store.copy);
   return volume;
 }
 

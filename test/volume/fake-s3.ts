@@ -19,6 +19,14 @@ function get(file, range) {
   return new Response(part, { status: 206, headers });
 }
 
+/** Answers the first `times` requests that `matches` picks with `respond`. */
+export const failing =
+  (matches, respond, times = Number.POSITIVE_INFINITY) =>
+  (request, proceed) =>
+    matches(request) && times-- > 0 ? respond(proceed) : proceed();
+
+export const isCompletion = ({ method, url }) => method === 'POST' && url.searchParams.has('uploadId');
+
 /** `intercept(request, proceed)` may answer in the server's place. */
 export function fakeS3(intercept = (_request, proceed) => proceed(), options = {}) {
   const [files, uploads, requests] = [new Map(), new Map(), []];
@@ -36,6 +44,10 @@ export function fakeS3(intercept = (_request, proceed) => proceed(), options = {
     if (method === 'PUT' && id) {
       uploads.get(id)[url.searchParams.get('partNumber') - 1] = body;
       return new Response(null, { headers: { etag: tagOf(body) } });
+    }
+    if (headers.has('x-amz-copy-source')) {
+      files.set(key, files.get(headers.get('x-amz-copy-source')));
+      return new Response('<CopyObjectResult></CopyObjectResult>');
     }
     if (headers.get('if-none-match') === '*' && files.has(key)) return s3Error(412, 'PreconditionFailed');
     files.set(key, id ? Buffer.concat(uploads.get(id)) : body);

@@ -110,6 +110,7 @@ describe('msgpack', () => {
     ['nothing', [], 'TRUNCATED'],
     ['a list', [0x90], 'BAD_DATA'],
     ['bytes after the map', [0x80, 0], 'BAD_DATA'],
+    ['a map with one key twice', [0x82, 0xa0, 1, 0xa0, 2], 'BAD_DATA'],
     ['the unused marker', [0x81, 0xc1], 'BAD_DATA'],
     ['a list as a key', [0x81, 0x90, 0], 'BAD_DATA'],
     ['a huge list', [0x81, 0xa0, 0xdd, 255, 255, 255, 255], 'LIMIT_EXCEEDED'],

@@ -1,8 +1,8 @@
 import { readdirSync } from 'node:fs';
 import { folderVolume } from 'tensorwire/node';
-import { readObject, statObject, writeObject } from 'tensorwire/volume';
+import { memoryVolume, readObject, statObject, writeObject } from 'tensorwire/volume';
 import { describe, expect, test } from 'vitest';
-import { quickCopyOf, withQuickCopy } from '../../src/volume/volume.js';
+import { quickCopyOf, volumeOn } from '../../src/volume/volume.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
 import { tempFolder } from '../support/temp.js';
@@ -16,6 +16,10 @@ const OVERWRITE = { chunks: [2, null], overwrite: true };
 const FINISHED = ['.meta', '0,0.dat', '1,0.dat'];
 
 const STORES = {
+  memory: () => {
+    // It cannot be listed, so the other stores show that no staged chunk stays.
+    return { volume: memoryVolume(), names: undefined };
+  },
   'a folder': () => {
     const folder = tempFolder();
     return { volume: folderVolume(folder, { sync: false }), names: () => readdirSync(folder).sort() };
@@ -43,8 +47,13 @@ function breakingAt(volume, count, how) {
       if (how === 'lost') await call(...args);
       throw FAULT;
     };
-  const wrapped = { read: broken(volume.read, false), write: broken(volume.write), delete: broken(volume.delete) };
-  return quickCopyOf(volume) ? withQuickCopy(wrapped, broken(quickCopyOf(volume))) : wrapped;
+  const copy = quickCopyOf(volume);
+  return volumeOn({
+    file: (name) => ({ read: broken((options) => volume.read(name, options), false) }),
+    write: broken(volume.write),
+    delete: broken((name) => volume.delete(name)),
+    copy: copy && broken(copy),
+  });
 }
 
 const tryWrite = (volume, value, options) =>
@@ -59,14 +68,14 @@ describe.each(Object.keys(STORES))('on %s', (store) => {
     const seen = [];
     for (let count = 0, isDone = false; !isDone; count++) {
       await writeObject(volume, OLD, { ...OVERWRITE, meta: { first: 0 } });
-      expect(names()).toEqual([...FINISHED, '2,0.dat']);
+      if (names) expect(names()).toEqual([...FINISHED, '2,0.dat']);
       isDone = await tryWrite(breakingAt(volume, count, how), NEW, { ...OVERWRITE, meta: { first: 100 } });
       const { first } = (await statObject(volume)).meta;
       expect(await readObject(volume, { checksum: 'require' })).toEqual(first === 0 ? OLD : NEW);
       seen.push(first);
     }
     expect(seen.join(' ')).toMatch(/^(0 ){3,4}(100 ){7,8}100$/);
-    expect(names()).toEqual(FINISHED);
+    if (names) expect(names()).toEqual(FINISHED);
   });
 
   test('a source that throws, or an abort, leaves the old object and nothing else', async () => {
@@ -91,7 +100,8 @@ describe.each(Object.keys(STORES))('on %s', (store) => {
       { ...OVERWRITE, signal: controller.signal },
     );
     await expect(aborted).rejects.toBe('enough');
-    expect([await readObject(volume), names()]).toEqual([NEW, FINISHED]);
+    expect(await readObject(volume)).toEqual(NEW);
+    if (names) expect(names()).toEqual(FINISHED);
   });
 });
 

@@ -172,7 +172,7 @@ describe('a server that', () => {
     expect(await volume.read('a', RANGE)).toEqual({ bytes: WANTED, size: undefined, version: 'then' });
   });
 
-  test('hides its headers from a page is read, with one HEAD request for the size', async () => {
+  test('hides its headers from a page is read, with one more request for the size', async () => {
     expect(await rowsFrom(undefined, { fetch: corsFetch })).toEqual(referenceSlice(value, ROWS));
     const volume = listedVolume();
     await writeObject(volume, value, { chunks: [1001, 5] });

@@ -4,18 +4,11 @@ import { readObject, s3Volume, writeObject } from 'tensorwire/volume';
 import { expect, test } from 'vitest';
 import { pastLimit, refusal } from '../support/errors.js';
 import { lowerLimit } from '../support/limits.js';
-import { CREDENTIALS, fakeS3, s3Error } from './fake-s3.js';
+import { CREDENTIALS, failing, fakeS3, isCompletion, s3Error } from './fake-s3.js';
 import { bytes, counting } from './support.js';
 
 const PART = 5 * 2 ** 20;
 const LARGE = [new Uint8Array(PART + 1)];
-const isCompletion = ({ method, url }) => method === 'POST' && url.searchParams.has('uploadId');
-
-/** Answers the first `times` requests that `matches` picks with `respond`. */
-const failing =
-  (matches, respond, times = Number.POSITIVE_INFINITY) =>
-  (request, proceed) =>
-    matches(request) && times-- > 0 ? respond(proceed) : proceed();
 
 test.each([
   [{ endpoint: undefined }, 'https://b.s3.us-east-1.amazonaws.com/0%2C0.dat'],
@@ -24,9 +17,11 @@ test.each([
     'https://s3.cn-north-1.amazonaws.com.cn/b.c/0%2C0.dat',
   ],
   [{ endpoint: 'http://127.0.0.1:1/s3/', prefix: '/a b//c+?/' }, 'http://127.0.0.1:1/s3/b/a%20b/c%2B%3F/0%2C0.dat'],
+  [{ endpoint: 'https://store.example', addressingStyle: 'virtual' }, 'https://b.store.example/0%2C0.dat'],
+  [{ endpoint: undefined, addressingStyle: 'path' }, 'https://s3.us-east-1.amazonaws.com/b/0%2C0.dat'],
 ])('%o names %s', async (options, href) => {
   const { volume, requests } = fakeS3(undefined, options);
-  await volume.write('0,0.dat', [bytes(1)]);
+  await volume.write('0,0.dat', [bytes(1)], { overwrite: true });
   expect(requests.map(({ url }) => url.href)).toEqual([href]);
 });
 
@@ -39,6 +34,8 @@ test.each([
   [{ bucket: '../b' }, /bucket/],
   [{ region: 'x.example/' }, /region/],
   [{ prefix: 'a/../..' }, /prefix/],
+  [{ addressingStyle: 'virtual' }, /not a host name/],
+  [{ addressingStyle: 'host' }, /addressingStyle/],
   [{ prefix: 7 }, /prefix/],
   [{ endpoint: 'http://me:pass@127.0.0.1:1' }, /login/],
   [{ partBytes: PART - 1 }, /partBytes/],
@@ -56,7 +53,7 @@ test('a body is a copy in unshared memory, with its hash signed, and no redirect
   const shared = new Uint8Array(new SharedArrayBuffer(3)).fill(65);
   await volume.write('a', [shared]);
   shared.fill(0);
-  const [{ body, headers, redirect }] = requests;
+  const { body, headers, redirect } = requests.at(-1);
   expect([body, body.buffer.constructor, redirect]).toEqual([bytes(65, 65, 65), ArrayBuffer, 'manual']);
   expect(headers.get('x-amz-content-sha256')).toBe(createHash('sha256').update('AAA').digest('hex'));
   expect(headers.get('x-amz-security-token')).toBe(CREDENTIALS.sessionToken);
