@@ -13,7 +13,7 @@ export class RangeReader {
   /** What was read ahead first, which is the file's head, and what was read ahead last. */
   readonly #windows: { offset: number; bytes: Uint8Array }[] = [];
   readonly #source: FileSource;
-  readonly #storedSize: number | undefined;
+  #storedSize: number | undefined;
   readonly #onRead: ((byteCount: number) => void) | undefined;
 
   /** `storedSize` is the size that the file's writer recorded. `onRead` is told the length of each answer. */
@@ -21,6 +21,12 @@ export class RangeReader {
     this.#onRead = onRead;
     this.#source = source;
     this.#storedSize = storedSize;
+  }
+
+  /** Holds the file to the size that its header states, now and in later answers. */
+  expectSize(size: number): void {
+    this.#storedSize = size;
+    this.#checkSize(this.size);
   }
 
   /** Up to `length` bytes: fewer only where the file ends. They are the caller's to keep. */
@@ -74,6 +80,12 @@ export class RangeReader {
     return undefined;
   }
 
+  #checkSize(size: number | undefined): void {
+    const stored = this.#storedSize;
+    if (size === undefined || stored === undefined || size === stored) return;
+    fail(size < stored ? 'TRUNCATED' : 'BAD_DATA', `expected a file of ${stored} bytes, found ${size}`);
+  }
+
   #checkEnd(offset: number, length: number, found: number): void {
     if (found >= length) return;
     fail('TRUNCATED', `the file ends early: expected ${length} bytes at offset ${offset}, found ${Math.max(found, 0)}`);
@@ -94,10 +106,7 @@ export class RangeReader {
     if (size !== (this.size ?? size) || version !== (this.#version ?? version)) {
       fail('CHANGED', 'the file changed between two reads');
     }
-    const stored = this.#storedSize;
-    if (size !== undefined && stored !== undefined && size !== stored) {
-      fail(size < stored ? 'TRUNCATED' : 'BAD_DATA', `expected a file of ${stored} bytes, found ${size}`);
-    }
+    this.#checkSize(size);
     this.size = size;
     this.#version = version;
     return answer;

@@ -3,7 +3,13 @@
 //   the pickle, zeros, and PART_MARK where the tensor is split; Python ignores what follows a pickle's end
 import { alignUp, concatBytes, encodeUtf8, startsWith } from '../bytes.js';
 import { fail } from '../errors.js';
-import { decodeEnvelope, envelopeHeadLength, locateEnvelopeTensor } from '../formats/envelope.js';
+import {
+  decodeEnvelope,
+  envelopeHeadLength,
+  envelopeLength,
+  locateEnvelopeTensor,
+  PART_MARK,
+} from '../formats/envelope.js';
 import type { RangeReader } from '../io/range-reader.js';
 import type { StoredTensor } from '../io/stored-tensor.js';
 import { Xxh3 } from '../kernel/running-checksum.js';
@@ -15,12 +21,10 @@ import type { Tensor } from '../tensor/types.js';
 const HEADER_BYTES = 15;
 const PICKLE_AT = 4 + HEADER_BYTES;
 const HEAD_ALIGNMENT = 64;
-/** Without it, chunk (0, 0) of a matrix that has lost its `.meta` would pass for a whole object. */
-const PART_MARK = 'tensorwire:part';
 /** More than the head of any envelope that holds one array. */
 const FOREIGN_HEAD_BYTES = 4096;
 
-/** `length` is that of the first chunk's head, which is the longest, since no other chunk is larger on any axis. */
+/** A chunk's bytes before its elements. `length` is that of the first chunk's head, which is the longest. */
 export function chunkHead(chunk: Tensor, isPart: boolean, length?: number): Uint8Array {
   const pickle = concatBytes(pickleParts(chunk, []));
   const head = new Uint8Array(length ?? alignUp(PICKLE_AT + pickle.length + PART_MARK.length, HEAD_ALIGNMENT));
@@ -33,18 +37,21 @@ export function chunkHead(chunk: Tensor, isPart: boolean, length?: number): Uint
   return head;
 }
 
+/** The checksum of a file that is given in parts. */
 export function checksumOf(parts: readonly Uint8Array[]): bigint {
   const hash = new Xxh3();
   for (const part of parts) hash.update(part);
   return hash.digest();
 }
 
+/** Fails unless the parts have this checksum. */
 export function verifyChunk(parts: readonly Uint8Array[], expected: bigint): void {
   const actual = checksumOf(parts);
   if (actual !== expected)
     fail('CHECKSUM_MISMATCH', `expected checksum ${expected.toString(16)}, found ${actual.toString(16)}`);
 }
 
+/** A chunk that had to be read and decoded whole. */
 export interface WholeChunk {
   stored?: undefined;
   envelope: Uint8Array;
@@ -60,8 +67,7 @@ export async function openChunk(reader: RangeReader, signal: AbortSignal | undef
   if (head.length < FOREIGN_HEAD_BYTES) reader.size ??= head.length;
   const stored = envelopeHeadLength(head) <= head.length ? locateEnvelopeTensor(head) : undefined;
   if (stored) {
-    const end = stored.byteOffset + stored.byteLength;
-    if (end > (reader.size ?? end)) fail('TRUNCATED', `expected a file of ${end} bytes, found ${reader.size}`);
+    reader.expectSize(envelopeLength(head));
     return { stored, isPart: startsWith(head, encodeUtf8(PART_MARK), stored.byteOffset - PART_MARK.length) };
   }
   const checkSize = (size: number): void =>

@@ -32,7 +32,7 @@ export interface Volume {
 const UNSAFE_NAME = /[/\\:\p{Cc}\p{Cs}]|^[. ]*$/u;
 
 /** The name itself, if it can only mean one file directly inside a folder. */
-function checkName(name: unknown): string {
+export function checkName(name: unknown): string {
   if (typeof name === 'string' && !UNSAFE_NAME.test(name)) return name;
   return fail('INVALID_ARGUMENT', `a name on a volume is one plain file name; got ${describeValue(name)}`);
 }

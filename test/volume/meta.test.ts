@@ -220,6 +220,20 @@ describe("another writer's object", () => {
     }
   });
 
+  test.each([[[3]], [[5000]]])('of shape %j with bytes after its envelope is refused', async (shape) => {
+    const envelope = encodeEnvelope(counting(shape));
+    for (const more of [[bytes(0)], envelope]) {
+      const volume = await volumeOf({ '0,0.dat': [...envelope, ...more] });
+      await expect(readObject(volume, { slices: [[0, 1]] })).rejects.toThrow(refusal('BAD_DATA', /expected a file of/));
+    }
+  });
+
+  test.each(['shape', 'dtype', 'tags'])('with bytes after the pickle of %s in .meta is refused', async (name) => {
+    const entries = decodeMsgpack(foreignMeta({ dtype: 'int32', shape: [4, 3], tags: ['a'] }));
+    const changed = encodeMsgpack({ ...entries, [name]: bytes(...entries[name], ...encodePickle(1)) });
+    await expect(statOf(changed)).rejects.toThrow(refusal('BAD_DATA', /^\.meta: /));
+  });
+
   test('in one file named by its index opens, and can be replaced', async () => {
     const volume = await volumeOf({
       '.meta': foreignMeta({ nsplits: [[NAN]] }),
