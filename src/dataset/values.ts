@@ -1,12 +1,12 @@
 // The three encodings of a dataset's values. docs/datasets.md has the layout of native ones.
 
-import { ARROW_STREAM_MAGIC } from '../arrow-ipc/walk.js';
 import { startsWith } from '../bytes.js';
 import { encode } from '../codec/codec.js';
 import { partsOf } from '../codec/parts.js';
 import { readParts } from '../codec/read-parts.js';
 import { fail, quote, TensorwireError } from '../errors.js';
-import { looksLikePyarrow, pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
+import { pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
+import { looksLikeArrowStream, looksLikePickle, looksLikePyarrow } from '../formats/signatures.js';
 import { decodePickle, pickleParts } from '../pickle/index.js';
 import { Op } from '../pickle/opcodes.js';
 import type { PyInput, PyValue } from '../pickle/python-value.js';
@@ -40,16 +40,16 @@ interface ValueOptions {
 export function encodingOfHead(bytes: Uint8Array): ValueEncoding | undefined {
   // First, because a blob starts with a count, which may look like the start of a pickle.
   if (looksLikePyarrow(bytes)) return 'pyarrow';
-  if (bytes[0] === Op.PROTO && bytes[1] >= 2 && bytes[1] <= 5) return 'pickle';
+  if (looksLikePickle(bytes)) return 'pickle';
   // A schema's length is a multiple of 8 and is not negative, which tells it from raw data such as int32 -1s.
-  return startsWith(bytes, ARROW_STREAM_MAGIC) && bytes[4] % 8 === 0 && bytes[7] === 0 ? 'native' : undefined;
+  return looksLikeArrowStream(bytes) && bytes[4] % 8 === 0 && bytes[7] === 0 ? 'native' : undefined;
 }
 
 /** The encoding of a value, or undefined for plain bytes. */
 export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
   const encoding = encodingOfHead(bytes);
   if (encoding !== 'pickle') return encoding;
-  // One in 16,384 runs of random bytes starts as a pickle does, so it takes a second sign.
+  // About one in 20,000 runs of random bytes starts as a pickle does, so it takes a second sign.
   const isFramed = bytes[2] === Op.FRAME && startsWith(bytes, [0, 0, 0, 0], 7);
   return bytes.at(-1) === Op.STOP || isFramed || startsWith(bytes, TORCH_MAGIC, 2) ? encoding : undefined;
 }
