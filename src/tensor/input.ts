@@ -20,7 +20,7 @@ function naturalDType(tag: string): DTypeInfo | undefined {
 
 function typedData(data: unknown, dtype: unknown): { info: DTypeInfo; data: TypedArray } {
   const array = data as TypedArray;
-  const natural = isTypedArray(data) ? naturalDType(arrayNameOf(array) ?? array[Symbol.toStringTag]) : undefined;
+  const natural = isTypedArray(data) ? naturalDType(array[Symbol.toStringTag]) : undefined;
   if (!natural) fail('INVALID_ARGUMENT', `data must be a typed array; got ${describeValue(data)}${adviceFor(data)}`);
   // A detached array would pass for an empty one.
   if (array.length === 0) asBytes(array.buffer, 'data');
