@@ -117,7 +117,7 @@ async function tripRow(kind) {
       let sent = 0;
       contenders[format] = () => TRIPS[format](exchange, inputs[++sent % inputs.length], { id: `request-${sent}` });
     }
-    const micros = await race(contenders, { rounds: kind === 'ragged' ? 5 : 11 });
+    const micros = await race(contenders, { rounds: kind === 'ragged' ? 5 : 15, warmupMs: 1000 });
     return { micros, ratios: formats.slice(1).map((format) => speedup(format, micros[format], micros.tensorwire)) };
   } finally {
     for (const { stop } of peers) stop();

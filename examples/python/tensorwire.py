@@ -16,7 +16,6 @@ import ctypes
 import errno
 import importlib
 import io
-import json
 import math
 import mmap
 import os
@@ -29,7 +28,6 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import groupby
-from json.encoder import encode_basestring
 from types import SimpleNamespace
 from typing import Any, BinaryIO, Dict, Literal, NoReturn, Tuple, TypeVar
 
@@ -192,6 +190,7 @@ RECORD_END = words(8, 0, 0, 0, 8, 0, 8, 0, 16, 0)  # the validity and offsets of
 # A record is one batch of a stream: the header, the columns' Arrow offsets, the table and the payload.
 RECORD_HEADER_BYTES = 224
 RECORD_HEAD_BYTES = 240
+BODY_AT = len(SCHEMA_MESSAGE) + RECORD_HEADER_BYTES
 TABLE_AT = len(SCHEMA_MESSAGE) + RECORD_HEAD_BYTES
 
 
@@ -633,12 +632,25 @@ def pinned_outputs(views: list[Any], records: list[tuple[int, ...]], payload: An
 # `meta` as JSON: the same text as JavaScript writes, and the same values as it reads.
 
 
+def json_function(name: str) -> Any:
+    """The json module's quoting of a string, or its parser, set to read numbers as JavaScript does."""
+    import json.encoder
+
+    parser = json.JSONDecoder(parse_int=parse_int, parse_float=parse_float, parse_constant=refuse_constant)
+    return {"quote": json.encoder.encode_basestring, "parse": parser.raw_decode}[name]
+
+
+# Made on first use, since json would be a third of this package's import, and kept, since a parser is slow to make.
+JSON = Memo(json_function)
+
+
 def string_to_json(value: str) -> str:
+    text: str = JSON["quote"](value)
     if value.isascii():
-        return encode_basestring(value)
+        return text
     if re.search("[\ud800-\udbff][\udc00-\udfff]", value):
         raise ValueError("meta has a split surrogate pair")
-    return encode_basestring(value).encode(errors="backslashreplace").decode()
+    return text.encode(errors="backslashreplace").decode()
 
 
 def float_to_json(value: float) -> str:
@@ -673,13 +685,15 @@ def to_json(value: Any, depth: int = 1) -> str:
     if depth > MAX_META_DEPTH:
         raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
     if isinstance(value, dict):
-        has_digits = False
-        for key in value:
+        members, has_digits = [], False
+        for key, item in value.items():
             if not isinstance(key, str):
                 raise ValueError("meta has a dict key that is not a str")  # noqa: TRY004
+            members.append(f"{string_to_json(key)}:{to_json(item, depth + 1)}")
             has_digits = has_digits or key.isdigit()
-        keys = sorted(value, key=key_order) if has_digits else value
-        return "{" + ",".join([f"{string_to_json(key)}:{to_json(value[key], depth + 1)}" for key in keys]) + "}"
+        if has_digits:
+            members = [member for _, member in sorted(zip(value, members), key=lambda pair: key_order(pair[0]))]
+        return f"{{{','.join(members)}}}"
     if isinstance(value, (list, tuple)):
         return "[" + ",".join([to_json(item, depth + 1) for item in value]) + "]"
     raise ValueError(f"meta has a {type(value).__name__}, which JSON cannot hold")
@@ -705,7 +719,7 @@ def encode_meta(meta: Any) -> bytes:
 def parse_float(digits: str) -> float:
     value = float(digits)
     if math.isinf(value):
-        raise ValueError("meta has a number beyond float64")
+        raise ValueError("it has a number beyond float64")
     return value
 
 
@@ -714,20 +728,7 @@ def parse_int(digits: str) -> float:
 
 
 def refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"meta has {name}, which is not JSON")
-
-
-class MetaDecoder(json.JSONDecoder):
-    """Reads numbers as JavaScript does. One is kept, because making it takes longer than decoding a small message."""
-
-    def __init__(self) -> None:
-        super().__init__(parse_int=parse_int, parse_float=parse_float, parse_constant=refuse_constant)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return MetaDecoder, ()
-
-
-META_DECODER = MetaDecoder()
+    raise ValueError(f"it has {name}")
 
 
 def check_depth(meta: Any) -> None:
@@ -746,8 +747,8 @@ def decode_meta(data: bytes) -> Any:
         check_value_count(data)
     try:
         text = data.decode().strip(" \t\n\r")
-        meta, end = META_DECODER.raw_decode(text)
-    except (UnicodeDecodeError, json.JSONDecodeError) as error:
+        meta, end = JSON["parse"](text)
+    except ValueError as error:
         raise ValueError(f"meta is not valid JSON: {error}") from None
     except RecursionError:
         raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep") from None
@@ -762,29 +763,38 @@ def decode_meta(data: bytes) -> Any:
 # From a batch to its offset table and the parts of its payload.
 
 
+def table_format(counts: tuple[int, int, int]) -> str:
+    """The struct format of all the numbers in a table of so many tensors, dims and names."""
+    tensor_count, dim_count, name_count = counts
+    return f"{TABLE_HEAD}{4 * tensor_count}I{dim_count}Q{2 * name_count}I"
+
+
+TABLE_FORMATS = Memo(table_format)
+
+
 def pack(batch: Mapping[str, Any], meta: Any) -> tuple[bytes, list[Any], int, bool]:
     """The table, the payload's parts, their length, and whether any is a Scattered. No tensor is copied."""
     try:
         items = batch.items()
     except AttributeError:
         raise TypeError(f"a batch must map names to tensors, as {{'x': x}} does; got {type(batch).__name__}") from None
-    # Records, dims and entries are gathered as 64-bit words, so that one call packs them all.
+    # Records, dims and entries are gathered as plain numbers, so that one call packs them all.
     records: list[int] = []
     dims: list[int] = []
     entries: list[int] = []
     names: list[bytes] = []
     parts: list[Any] = []
-    end, is_scattered = 0, False
+    end, is_scattered, ndarray = 0, False, np.ndarray
     for name, value in items:
         if not isinstance(name, str):
             raise ValueError(f"a name must be a str; got {name!r}")  # noqa: TRY004
-        is_list = type(value) is not np.ndarray and isinstance(value, (list, tuple))
+        is_list = type(value) is not ndarray and isinstance(value, (list, tuple))
         encoded = name.encode()
         names.append(encoded)
-        entries.append(len(encoded) | (len(value) if is_list else LONE) << 32)
+        entries += len(encoded), len(value) if is_list else LONE
         for tensor in value if is_list else (value,):
             part = tensor
-            code = NUMPY_CODES.get(tensor.dtype) if type(tensor) is np.ndarray and tensor.flags.c_contiguous else None
+            code = NUMPY_CODES.get(tensor.dtype) if type(tensor) is ndarray and tensor.flags.c_contiguous else None
             if code is None:
                 code, part = tensor_input(name, tensor)
                 is_scattered = is_scattered or isinstance(part, Scattered)
@@ -792,7 +802,7 @@ def pack(batch: Mapping[str, Any], meta: Any) -> tuple[bytes, list[Any], int, bo
                 parts.append(bytes(-end & 15))
                 end += -end & 15
             shape, nbytes = tensor.shape, part.nbytes
-            records += end, len(dims) | code << 32 | len(shape) << 48
+            records += end, 0, len(dims), code | len(shape) << 16
             dims += shape
             if nbytes:
                 parts.append(part)
@@ -802,17 +812,18 @@ def pack(batch: Mapping[str, Any], meta: Any) -> tuple[bytes, list[Any], int, bo
 
     meta = getattr(batch, "meta", None) if meta is None else meta
     name_text, meta_text = b"".join(names), b"" if meta is None else encode_meta(meta)
-    fields = records + dims + entries
-    body = struct.pack(f"<{len(fields)}Q", *fields) + name_text + meta_text
-    name_count, tensor_count = len(names), len(records) // 2
-    if end + len(body) + 1024 > MAX_MESSAGE_BYTES:
+    name_count, tensor_count, dim_count = len(names), len(records) >> 2, len(dims)
+    table_bytes = TABLE_HEAD_BYTES + (2 * tensor_count + dim_count + name_count) * 8 + len(name_text) + len(meta_text)
+    if end + table_bytes > MAX_MESSAGE_BYTES - 576:  # the framing and padding take at most this
         raise ValueError(f"a message must be under 2 GiB; the tensors take {end} bytes. Split the batch")
-    table = struct.pack(
-        TABLE_HEAD, TABLE_MAGIC, TABLE_VERSION, 0, 0, 0,
-        end, name_count, tensor_count, len(dims), len(name_text), len(meta_text), 0,
-    ) + body  # fmt: skip
-    check_counts(len(table), name_count, tensor_count)
-    return table, parts, end, is_scattered
+    if table_bytes > MAX_TENSORS:  # a shorter table is within every limit
+        check_counts(table_bytes, name_count, tensor_count)
+    numbers = struct.pack(
+        TABLE_FORMATS[tensor_count, dim_count, name_count], TABLE_MAGIC, TABLE_VERSION, 0, 0, 0,
+        end, name_count, tensor_count, dim_count, len(name_text), len(meta_text), 0,
+        *records, *dims, *entries,
+    )  # fmt: skip
+    return numbers + name_text + meta_text, parts, end, is_scattered
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -845,13 +856,14 @@ def read_entries(key: tuple[bytes, int, int]) -> list[tuple[str, int | slice]]:
 # Live traffic changes its shapes but repeats its names.
 KNOWN_ENTRIES = Memo(read_entries)
 MAX_KNOWN_BYTES = 4096
+DIM_FORMATS: Memo[int, str] = Memo(lambda dim_count: f"<{dim_count}Q")
 
 
 def read_views(records: bytes, dims: tuple[int, ...], row: Row, dtypes: Any) -> list[Any]:
     """A numpy view for each record. numpy refuses a shape that is too long or too large, and computes the length."""
     _, buffer, payload_at, payload_bytes = row
     views: list[Any] = []
-    dim_end = end = 0
+    dim_end, end, ndarray = 0, 0, np.ndarray
     for start, first_dim, code, rank in struct.iter_unpack(TENSOR_RECORD, records):
         if first_dim != dim_end or start < end or start & 15:
             found = f"offset {start} and first dim {first_dim}"
@@ -859,7 +871,7 @@ def read_views(records: bytes, dims: tuple[int, ...], row: Row, dtypes: Any) -> 
         dim_end += rank
         shape = dims[first_dim:dim_end]
         try:
-            view = np.ndarray(shape, dtypes[code], buffer, payload_at + start)
+            view = ndarray(shape, dtypes[code], buffer, payload_at + start)
         except IndexError:
             raise ValueError(f"tensor {len(views)} has the unknown dtype code {code}") from None
         except (TypeError, ValueError, OverflowError) as error:
@@ -881,7 +893,7 @@ def unpack(row: Row, options: ReadOptions) -> Batch:
     table, buffer, payload_at, payload_bytes = row
     if type(table) is not bytes:
         table = bytes(table)  # a copy, which cannot change between its checks and its use
-    if len(table) < TABLE_HEAD_BYTES or table[:4] != TABLE_MAGIC:
+    if len(table) < TABLE_HEAD_BYTES or not table.startswith(TABLE_MAGIC):
         raise ValueError("_metadata is not a tensorwire offset table")
     (_, version, flags, table_sum, payload_sum, size, name_count, count, dim_count, name_bytes, meta_bytes, zero) = (
         struct.unpack_from(TABLE_HEAD, table)
@@ -899,13 +911,13 @@ def unpack(row: Row, options: ReadOptions) -> Batch:
         raise ValueError(f"expected an offset table of {meta_at + meta_bytes} bytes; got {len(table)}")
     if zero:
         raise ValueError(f"the reserved field of the offset table is {zero}, not 0")
-    if len(table) > MAX_TENSORS:
+    if len(table) > MAX_TENSORS:  # a shorter table is within every limit
         check_counts(len(table), name_count, count)
 
     key = table[entries_at:meta_at], name_count, count
     places = KNOWN_ENTRIES[key] if meta_at - entries_at <= MAX_KNOWN_BYTES else read_entries(key)
     records = table[TABLE_HEAD_BYTES:dims_at]
-    tensors = read_views(records, struct.unpack_from(f"<{dim_count}Q", table, dims_at), row, options.dtypes)
+    tensors = read_views(records, struct.unpack_from(DIM_FORMATS[dim_count], table, dims_at), row, options.dtypes)
     if options.pin_memory:
         payload = memoryview(buffer)[payload_at : payload_at + payload_bytes]
         tensors = pinned_outputs(tensors, list(struct.iter_unpack(TENSOR_RECORD, records)), payload)
@@ -1147,12 +1159,12 @@ def own_row(data: Any, is_writable: bool) -> Row | None:
     """The row of a buffer that is exactly one message in our own framing, found without walking the stream."""
     if not TABLE_AT < len(data) <= MAX_MESSAGE_BYTES:
         return None
-    payload_bytes, table_bytes = struct.unpack_from("<I4xI", data, TABLE_AT - 12)
-    payload_at = len(SCHEMA_MESSAGE) + payload_start(table_bytes)
+    payload_at, payload_bytes, table_bytes = struct.unpack_from("<352xI4xI44xI", data)
+    payload_at += BODY_AT
     if data[:TABLE_AT] != SCHEMA_MESSAGE + record_head(table_bytes, payload_bytes):
         return None
     end = payload_at + payload_bytes + (-payload_bytes & 63)
-    if len(data) != end + len(END_MARKER) or data[end:] != END_MARKER:
+    if data[end:] != END_MARKER:
         return None
     buffer = data if type(data) is bytes else byte_array(data, is_writable)
     return data[TABLE_AT : TABLE_AT + table_bytes], buffer, payload_at, payload_bytes

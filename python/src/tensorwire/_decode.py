@@ -9,7 +9,7 @@ from typing import Any
 
 from ._batch import Batch
 from ._checksums import Checksum
-from ._layout import END_MARKER, SCHEMA_MESSAGE, TABLE_AT, payload_start, record_head
+from ._layout import BODY_AT, END_MARKER, SCHEMA_MESSAGE, TABLE_AT, record_head
 from ._limits import MAX_MESSAGE_BYTES
 from ._outputs import READ_OPTIONS
 from ._rows import source_rows
@@ -45,12 +45,12 @@ def own_row(data: Any, is_writable: bool) -> Row | None:
     """The row of a buffer that is exactly one message in our own framing, found without walking the stream."""
     if not TABLE_AT < len(data) <= MAX_MESSAGE_BYTES:
         return None
-    payload_bytes, table_bytes = struct.unpack_from("<I4xI", data, TABLE_AT - 12)
-    payload_at = len(SCHEMA_MESSAGE) + payload_start(table_bytes)
+    payload_at, payload_bytes, table_bytes = struct.unpack_from("<352xI4xI44xI", data)
+    payload_at += BODY_AT
     if data[:TABLE_AT] != SCHEMA_MESSAGE + record_head(table_bytes, payload_bytes):
         return None
     end = payload_at + payload_bytes + (-payload_bytes & 63)
-    if len(data) != end + len(END_MARKER) or data[end:] != END_MARKER:
+    if data[end:] != END_MARKER:
         return None
     buffer = data if type(data) is bytes else byte_array(data, is_writable)
     return data[TABLE_AT : TABLE_AT + table_bytes], buffer, payload_at, payload_bytes

@@ -55,6 +55,7 @@ RECORD_END = words(8, 0, 0, 0, 8, 0, 8, 0, 16, 0)  # the validity and offsets of
 # A record is one batch of a stream: the header, the columns' Arrow offsets, the table and the payload.
 RECORD_HEADER_BYTES = 224
 RECORD_HEAD_BYTES = 240
+BODY_AT = len(SCHEMA_MESSAGE) + RECORD_HEADER_BYTES
 TABLE_AT = len(SCHEMA_MESSAGE) + RECORD_HEAD_BYTES
 
 

@@ -2,21 +2,33 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
-from json.encoder import encode_basestring
 from typing import Any, NoReturn
 
 from ._limits import MAX_META_DEPTH, MAX_META_VALUES, MAX_SAFE_INTEGER
+from ._support import Memo
+
+
+def json_function(name: str) -> Any:
+    """The json module's quoting of a string, or its parser, set to read numbers as JavaScript does."""
+    import json.encoder
+
+    parser = json.JSONDecoder(parse_int=parse_int, parse_float=parse_float, parse_constant=refuse_constant)
+    return {"quote": json.encoder.encode_basestring, "parse": parser.raw_decode}[name]
+
+
+# Made on first use, since json would be a third of this package's import, and kept, since a parser is slow to make.
+JSON = Memo(json_function)
 
 
 def string_to_json(value: str) -> str:
+    text: str = JSON["quote"](value)
     if value.isascii():
-        return encode_basestring(value)
+        return text
     if re.search("[\ud800-\udbff][\udc00-\udfff]", value):
         raise ValueError("meta has a split surrogate pair")
-    return encode_basestring(value).encode(errors="backslashreplace").decode()
+    return text.encode(errors="backslashreplace").decode()
 
 
 def float_to_json(value: float) -> str:
@@ -51,13 +63,15 @@ def to_json(value: Any, depth: int = 1) -> str:
     if depth > MAX_META_DEPTH:
         raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
     if isinstance(value, dict):
-        has_digits = False
-        for key in value:
+        members, has_digits = [], False
+        for key, item in value.items():
             if not isinstance(key, str):
                 raise ValueError("meta has a dict key that is not a str")  # noqa: TRY004
+            members.append(f"{string_to_json(key)}:{to_json(item, depth + 1)}")
             has_digits = has_digits or key.isdigit()
-        keys = sorted(value, key=key_order) if has_digits else value
-        return "{" + ",".join([f"{string_to_json(key)}:{to_json(value[key], depth + 1)}" for key in keys]) + "}"
+        if has_digits:
+            members = [member for _, member in sorted(zip(value, members), key=lambda pair: key_order(pair[0]))]
+        return f"{{{','.join(members)}}}"
     if isinstance(value, (list, tuple)):
         return "[" + ",".join([to_json(item, depth + 1) for item in value]) + "]"
     raise ValueError(f"meta has a {type(value).__name__}, which JSON cannot hold")
@@ -83,7 +97,7 @@ def encode_meta(meta: Any) -> bytes:
 def parse_float(digits: str) -> float:
     value = float(digits)
     if math.isinf(value):
-        raise ValueError("meta has a number beyond float64")
+        raise ValueError("it has a number beyond float64")
     return value
 
 
@@ -92,20 +106,7 @@ def parse_int(digits: str) -> float:
 
 
 def refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"meta has {name}, which is not JSON")
-
-
-class MetaDecoder(json.JSONDecoder):
-    """Reads numbers as JavaScript does. One is kept, because making it takes longer than decoding a small message."""
-
-    def __init__(self) -> None:
-        super().__init__(parse_int=parse_int, parse_float=parse_float, parse_constant=refuse_constant)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return MetaDecoder, ()
-
-
-META_DECODER = MetaDecoder()
+    raise ValueError(f"it has {name}")
 
 
 def check_depth(meta: Any) -> None:
@@ -124,8 +125,8 @@ def decode_meta(data: bytes) -> Any:
         check_value_count(data)
     try:
         text = data.decode().strip(" \t\n\r")
-        meta, end = META_DECODER.raw_decode(text)
-    except (UnicodeDecodeError, json.JSONDecodeError) as error:
+        meta, end = JSON["parse"](text)
+    except ValueError as error:
         raise ValueError(f"meta is not valid JSON: {error}") from None
     except RecursionError:
         raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep") from None

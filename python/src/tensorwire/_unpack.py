@@ -44,13 +44,14 @@ def read_entries(key: tuple[bytes, int, int]) -> list[tuple[str, int | slice]]:
 # Live traffic changes its shapes but repeats its names.
 KNOWN_ENTRIES = Memo(read_entries)
 MAX_KNOWN_BYTES = 4096
+DIM_FORMATS: Memo[int, str] = Memo(lambda dim_count: f"<{dim_count}Q")
 
 
 def read_views(records: bytes, dims: tuple[int, ...], row: Row, dtypes: Any) -> list[Any]:
     """A numpy view for each record. numpy refuses a shape that is too long or too large, and computes the length."""
     _, buffer, payload_at, payload_bytes = row
     views: list[Any] = []
-    dim_end = end = 0
+    dim_end, end, ndarray = 0, 0, np.ndarray
     for start, first_dim, code, rank in struct.iter_unpack(TENSOR_RECORD, records):
         if first_dim != dim_end or start < end or start & 15:
             found = f"offset {start} and first dim {first_dim}"
@@ -58,7 +59,7 @@ def read_views(records: bytes, dims: tuple[int, ...], row: Row, dtypes: Any) -> 
         dim_end += rank
         shape = dims[first_dim:dim_end]
         try:
-            view = np.ndarray(shape, dtypes[code], buffer, payload_at + start)
+            view = ndarray(shape, dtypes[code], buffer, payload_at + start)
         except IndexError:
             raise ValueError(f"tensor {len(views)} has the unknown dtype code {code}") from None
         except (TypeError, ValueError, OverflowError) as error:
@@ -80,7 +81,7 @@ def unpack(row: Row, options: ReadOptions) -> Batch:
     table, buffer, payload_at, payload_bytes = row
     if type(table) is not bytes:
         table = bytes(table)  # a copy, which cannot change between its checks and its use
-    if len(table) < TABLE_HEAD_BYTES or table[:4] != TABLE_MAGIC:
+    if len(table) < TABLE_HEAD_BYTES or not table.startswith(TABLE_MAGIC):
         raise ValueError("_metadata is not a tensorwire offset table")
     (_, version, flags, table_sum, payload_sum, size, name_count, count, dim_count, name_bytes, meta_bytes, zero) = (
         struct.unpack_from(TABLE_HEAD, table)
@@ -98,13 +99,13 @@ def unpack(row: Row, options: ReadOptions) -> Batch:
         raise ValueError(f"expected an offset table of {meta_at + meta_bytes} bytes; got {len(table)}")
     if zero:
         raise ValueError(f"the reserved field of the offset table is {zero}, not 0")
-    if len(table) > MAX_TENSORS:
+    if len(table) > MAX_TENSORS:  # a shorter table is within every limit
         check_counts(len(table), name_count, count)
 
     key = table[entries_at:meta_at], name_count, count
     places = KNOWN_ENTRIES[key] if meta_at - entries_at <= MAX_KNOWN_BYTES else read_entries(key)
     records = table[TABLE_HEAD_BYTES:dims_at]
-    tensors = read_views(records, struct.unpack_from(f"<{dim_count}Q", table, dims_at), row, options.dtypes)
+    tensors = read_views(records, struct.unpack_from(DIM_FORMATS[dim_count], table, dims_at), row, options.dtypes)
     if options.pin_memory:
         payload = memoryview(buffer)[payload_at : payload_at + payload_bytes]
         tensors = pinned_outputs(tensors, list(struct.iter_unpack(TENSOR_RECORD, records)), payload)
