@@ -90,7 +90,10 @@ export async function withInputs<T>(
       await disk.writeChunks(path, chunks);
       return path;
     },
-    onOpen: (size) => (total += size),
+    onOpen(size) {
+      total += size;
+      scope.onRead(0);
+    },
     onRead(byteCount) {
       done += byteCount;
       if (total > 0) onProgress?.({ done: Math.min(done, total), total: Number.isFinite(total) ? total : undefined });

@@ -127,8 +127,12 @@ async function folderPlace(
   return { ...place, volume, format };
 }
 
+/** A part of a URL's path as text. A stray % stays as it is. */
+const unescaped = (part: string): string =>
+  new URLSearchParams(`=${part.replace(/[+&]/g, encodeURIComponent)}`).get('') ?? part;
+
 async function locateUrl(url: URL, options: PlaceOptions): Promise<Located> {
-  const name = url.pathname.split('/').findLast(Boolean) ?? url.hostname;
+  const name = unescaped(url.pathname.split('/').findLast(Boolean) ?? url.hostname);
   const parent = Object.assign(new URL(url), { pathname: url.pathname.replace(/[^/]*$/, '') });
   const open: Opener = (other) => openBytes(urlInside(parent, other), byteOptions(options));
   if (!url.pathname.endsWith('/')) return placeOf(await openBytes(url, byteOptions(options)), name, options, open);
@@ -195,6 +199,8 @@ async function locatePipe(chunks: AsyncIterable<Uint8Array>, options: PlaceOptio
 /** Opens the bytes of a source. A string is a path. */
 export async function locate(source: string | ByteInput | Pipe, options: PlaceOptions): Promise<Located> {
   if (source instanceof Pipe) return locatePipe(source.chunks, options);
+  if (typeof source === 'string' && /^https?:\/\//i.test(source))
+    fail('INVALID_ARGUMENT', 'a string is a path; pass new URL(text) for a URL');
   if (typeof source === 'string') return locatePath(source, options);
   if (source instanceof URL) return (source.protocol === 'file:' ? locatePath : locateUrl)(source, options);
   const file = await openBytes(source, byteOptions(options));

@@ -2,6 +2,7 @@ import { Puller } from '../codec/puller.js';
 import type { Batches } from '../codec/stream.js';
 import { fail } from '../errors.js';
 import { asTensor } from '../kernel/as-tensor.js';
+import { copyToTensor } from '../kernel/contiguous.js';
 import { refuseUnknownOptions } from '../options.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import { resolveBatch } from '../tensor/resolve-batch.js';
@@ -19,9 +20,9 @@ export interface SaveTensorsOptions extends OutputOptions {
   dropMeta?: boolean;
 }
 
-function batchItem(batch: BatchInput, { meta, dropMeta }: SaveTensorsOptions): Item {
+function batchItem(batch: BatchInput, { meta, dropMeta }: SaveTensorsOptions, dense: typeof copyToTensor): Item {
   const fields = resolveBatch(batch).map(([name, value]) =>
-    tensorField(name, Array.isArray(value) ? value.map((each) => held(asTensor(each))) : held(asTensor(value))),
+    tensorField(name, Array.isArray(value) ? value.map((each) => held(dense(each))) : held(dense(value))),
   );
   return { fields, meta: meta === undefined && !dropMeta && batch instanceof TensorMapBase ? batch.meta : meta };
 }
@@ -29,19 +30,20 @@ function batchItem(batch: BatchInput, { meta, dropMeta }: SaveTensorsOptions): I
 /** A batch is written before the next is asked for, so its producer may reuse the memory. */
 async function* itemsOf(batches: Batches, format: Format, options: SaveTensorsOptions): AsyncGenerator<Item> {
   const puller = new Puller(isOneBatch(batches) ? [batches] : batches, options.signal);
-  const holdsOne = format.holds === 'batch';
+  const refuse = (got: string): never =>
+    fail('INVALID_ARGUMENT', `${format.name} holds one batch, and .arrows any number; got ${got}`);
   try {
-    for (let count = 0; ; count++) {
-      const next = await puller.next();
-      if (holdsOne && count === (next.done ? 0 : 1)) {
-        fail(
-          'INVALID_ARGUMENT',
-          `${format.name} holds one batch; got ${next.done ? 'none' : 'several, which .arrows holds'}`,
-        );
-      }
-      if (next.done) return;
-      yield batchItem(next.value, options);
+    let next = await puller.next();
+    if (format.holds === 'batch') {
+      const item = batchItem(
+        next.done ? refuse('none') : next.value,
+        options,
+        isOneBatch(batches) || Array.isArray(batches) ? asTensor : copyToTensor,
+      );
+      // Nothing is written until it is known that no second batch follows.
+      return yield (await puller.next()).done ? item : refuse('several');
     }
+    for (; !next.done; next = await puller.next()) yield batchItem(next.value, options, asTensor);
   } finally {
     await puller.stop();
   }
