@@ -110,7 +110,9 @@ async function convertOpened(inputs: Input[], output: FileOutput | Sink, format:
   const whole = lone && options.index === undefined ? { ...lone, change } : undefined;
   const { compress, values, overwrite } = options;
   await writeItems(output, format, items(), { compress, values, overwrite, signal, whole }, explain);
-  return { format: format.name, ...counts, skipped: [...skipped.values()] };
+  // A dataset's writer copies plain bytes without showing them to `change`.
+  const count = (format.holds === 'records' && whole?.opened.count) || counts.count;
+  return { format: format.name, ...counts, count, skipped: [...skipped.values()] };
 }
 
 /** `convertFile` for the command line, which also has pipes to read and write. */

@@ -107,7 +107,7 @@ test('a dataset is never rewritten from values that were not understood', async 
   await refuse(['convert', path, path, '-f'], /record 0: .*after/);
   await refuse(['verify', path], /record 0: .*after/);
   expect(readFileSync(path).equals(before)).toBe(true);
-  await convertFile(path, path, { overwrite: true, encoding: 'raw' });
+  expect(await convertFile(path, path, { overwrite: true, encoding: 'raw' })).toMatchObject({ count: 1 });
   expect(twoPickles.equals((await openTensors(path, { encoding: 'raw' })).extras.get('value'))).toBe(true);
 });
 
