@@ -6,6 +6,7 @@ import { holdLock, lockOrigin, watchLock } from './web-lock.js';
 export interface ConnectionEvents {
   message(message: PortMessage): void;
   gone(why: string, cause?: unknown): void;
+  paired(): void;
 }
 
 /**
@@ -21,6 +22,8 @@ export class Connection implements RoutedEnd {
   readonly #stopped = new AbortController();
   #peerId: string | undefined;
   #isAnnounced = false;
+  /** It says nothing and keeps no thread alive until a peer says hello, so it may leave before that unseen. */
+  #isStandby: boolean;
   /** What was posted before the pairing. */
   #kept: PortMessage[] = [];
   #posted = 0;
@@ -31,8 +34,9 @@ export class Connection implements RoutedEnd {
   /** Set once this end is closing. */
   #closing: CloseMessage | undefined;
 
-  constructor(port: ChannelPort, role: Role, events: ConnectionEvents) {
+  constructor(port: ChannelPort, role: Role, events: ConnectionEvents, isStandby: boolean) {
     this.role = role;
+    this.#isStandby = isStandby;
     this.#port = port;
     this.#events = events;
     this.#router = Router.of(port);
@@ -42,10 +46,10 @@ export class Connection implements RoutedEnd {
   }
 
   get isIdle(): boolean {
-    return this.#closing !== undefined || this.#stopped.signal.aborted;
+    return this.#isStandby || this.#closing !== undefined || this.#stopped.signal.aborted;
   }
 
-  /** The buffer of a copy is given away. */
+  /** The buffer of a copy and the objects of a transfer are given away. Throws if the runtime refuses the objects. */
   post(message: PortMessage): void {
     if (message.kind === 'memory') this.#awaitsMemoryAnswer = true;
     if (this.#peerId === undefined) this.#kept.push(message);
@@ -56,6 +60,7 @@ export class Connection implements RoutedEnd {
 
   /** Tells the peer, and stops listening once that and every batch are sure to arrive. */
   close(message: CloseMessage): void {
+    if (this.#isStandby) this.#stop();
     if (this.#stopped.signal.aborted) return;
     this.#closing = message;
     this.post({ ...message, awaitsMemoryAnswer: this.#awaitsMemoryAnswer });
@@ -63,14 +68,16 @@ export class Connection implements RoutedEnd {
   }
 
   announce(): void {
-    if (!this.#isAnnounced) this.#sayHello();
+    if (!this.#isAnnounced && !this.#isStandby) this.#sayHello();
   }
 
   pair(peerId: string): void {
     this.#peerId = peerId;
+    this.#isStandby = false;
     this.#sayHello();
     this.#kept = [];
     this.#stopIfDelivered();
+    if (!this.#closing) this.#events.paired();
   }
 
   receive(message: AddressedMessage): void {
@@ -118,7 +125,8 @@ export class Connection implements RoutedEnd {
 
   #send(message: PortMessage, index: number): void {
     const addressed = { tensorwire: this.id, to: this.#peerId, index, ...message } as never;
-    const transfer = message.kind === 'copy' && this.#peerId !== undefined ? [message.buffer] : [];
+    let transfer = message.kind === 'transfer' ? message.objects : [];
+    if (message.kind === 'copy' && this.#peerId !== undefined) transfer = [message.buffer];
     try {
       this.#port.postMessage(addressed, transfer as never);
     } catch (error) {

@@ -1,6 +1,6 @@
 import { alignUp } from '../bytes.js';
 import { checkSignal, fail, TensorwireError, wholeNumber } from '../errors.js';
-import { Connection } from './connection.js';
+import { Connection, type ConnectionEvents } from './connection.js';
 import { reportCrash } from './crash.js';
 import { Inbox } from './inbox.js';
 import type { PortMessage, Role } from './messages.js';
@@ -60,6 +60,7 @@ export interface EndpointEvents {
   /** Called for each message, after the inbox and the outbox have had it. */
   message(message: PortMessage): void;
   ended(ending: Ending): void;
+  paired?(): void;
 }
 
 /** One end of a conversation: a connection, with batches going out and coming in. */
@@ -70,15 +71,17 @@ export class Endpoint {
   ending: Ending | undefined;
   readonly #events: EndpointEvents;
 
-  constructor(port: ChannelPort, role: Role, sharedBytes: number, events: EndpointEvents) {
+  constructor(port: ChannelPort, role: Role, sharedBytes: number, events: EndpointEvents, isStandby = false) {
     this.#events = events;
-    this.connection = new Connection(port, role, {
+    const connectionEvents: ConnectionEvents = {
+      paired: () => events.paired?.(),
       message: (message) => this.#receive(message),
       gone: (why, cause) => {
         const error = new TensorwireError('CLOSED', `the other end of the channel is gone: ${why}`, { cause });
         this.#end({ error, isClean: false, isRemote: true });
       },
-    });
+    };
+    this.connection = new Connection(port, role, connectionEvents, isStandby);
     this.outbox = new Outbox(this.connection, sharedBytes);
     this.inbox = new Inbox();
   }

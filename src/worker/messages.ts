@@ -4,6 +4,13 @@ import type { PostedError } from './posted-error.js';
 /** What an end is. It is paired only with an end of the matching role. */
 export type Role = 'channel' | 'client' | 'server';
 
+/**
+ * Each batch has a tag, which leaves its `meta` to the caller. The low 30 bits are the id of the request that it is
+ * or answers. The next bit says that objects are transferred beside it.
+ */
+export const ID_MASK = 2 ** 30 - 1;
+export const HAS_TRANSFER = 2 ** 30;
+
 /** How an end left: after how many batches, and with what reason if it was aborted. */
 export interface CloseMessage {
   kind: 'close';
@@ -18,6 +25,7 @@ export interface CopyMessage {
   kind: 'copy';
   sequence: number;
   buffer: ArrayBuffer;
+  tag: number;
 }
 
 /** What the two ends of one connection tell each other. */
@@ -29,6 +37,10 @@ export type PortMessage =
   | CopyMessage
   | { kind: 'published' }
   | { kind: 'taken'; count: number }
+  | { kind: 'transfer'; sequence: number; objects: object[] }
+  | { kind: 'transferSent'; sequence: number }
+  | { kind: 'abort'; id: number; reason: PostedError }
+  | { kind: 'error'; id: number; error: PostedError }
   | CloseMessage;
 
 /** A message as it is posted. Other messages on the port are left to the caller's own listeners. */

@@ -44,19 +44,19 @@ export class Outbox implements Allocator {
   }
 
   /** Hands over a batch that was made with this allocator, which releases it here. Returns its size in bytes. */
-  send(batch: MessageBatch): number {
+  send(batch: MessageBatch, tag = 0): number {
     const message = batch.bytes;
     // Read first: a transfer leaves the view empty.
     const byteLength = message.length;
     const block = MessageBatch.takeOver(batch) as Block | undefined;
     const shared = this.#shared;
     if (block && shared?.hasFreeSlot) {
-      shared.publish(this.#sent, block, byteLength);
+      shared.publish(this.#sent, block, byteLength, tag);
       if (claimWaiter(shared.words, RECEIVER_WAITS)) this.#connection.post({ kind: 'published' });
     } else {
       const { buffer } = block ? copyOf(message) : message;
       block?.release();
-      this.#connection.post({ kind: 'copy', sequence: this.#sent, buffer });
+      this.#connection.post({ kind: 'copy', sequence: this.#sent, buffer, tag });
     }
     this.#sent = (this.#sent + 1) | 0;
     return byteLength;

@@ -15,12 +15,13 @@ export const RELEASED = TAKEN + 1;
 export const RECEIVER_WAITS = BASE + 64;
 export const SENDER_WAITS = BASE + 96;
 const ENTRIES = BASE + 128;
-const RELEASES = ENTRIES + RING_SLOTS * 4;
+const ENTRY_WORDS = 5;
+const RELEASES = ENTRIES + RING_SLOTS * ENTRY_WORDS;
 
 export const RINGS_BYTES = (RELEASES + RING_SLOTS - BASE) * 4;
 
-/** An entry is the batch's sequence number, its slot, and its message's address and length. */
-export const entryAt = (count: number): number => ENTRIES + (count & (RING_SLOTS - 1)) * 4;
+/** An entry is the batch's sequence number, its slot, its message's address and length, and its tag. */
+export const entryAt = (count: number): number => ENTRIES + (count & (RING_SLOTS - 1)) * ENTRY_WORDS;
 
 /** A release is the batch's slot. */
 export const releaseAt = (count: number): number => RELEASES + (count & (RING_SLOTS - 1));

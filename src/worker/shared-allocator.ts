@@ -40,7 +40,7 @@ export class SharedAllocator {
   }
 
   /** Needs a free slot. */
-  publish(sequence: number, block: Block, byteLength: number): void {
+  publish(sequence: number, block: Block, byteLength: number, tag: number): void {
     const { words } = this;
     const slot = this.#freeSlots.pop() ?? this.#lent.length;
     const entry = entryAt(this.#published);
@@ -49,6 +49,7 @@ export class SharedAllocator {
     words[entry + 1] = slot;
     words[entry + 2] = block.start;
     words[entry + 3] = byteLength;
+    words[entry + 4] = tag;
     this.#published = (this.#published + 1) | 0;
     Atomics.store(words, PUBLISHED, this.#published);
   }
@@ -56,8 +57,8 @@ export class SharedAllocator {
   /** A copy of all that was published, for a receiver that never got the memory. */
   *copies(): Generator<CopyMessage> {
     for (let count = 0; count < this.#published; count++) {
-      const [sequence, , start, byteLength] = this.words.subarray(entryAt(count), entryAt(count) + 4);
-      yield { kind: 'copy', sequence, buffer: copyOf(new Uint8Array(this.buffer, start, byteLength)).buffer };
+      const [sequence, , start, byteLength, tag] = this.words.subarray(entryAt(count));
+      yield { kind: 'copy', sequence, tag, buffer: copyOf(new Uint8Array(this.buffer, start, byteLength)).buffer };
     }
   }
 }

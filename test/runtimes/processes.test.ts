@@ -40,8 +40,7 @@ test.each([
   [THIS_NODE, 'worker_threads', {}],
   ['Node 24', 'worker_threads', {}],
   ['Deno', 'worker_threads', {}],
-  // Deno has no event and no locks by which to tell that a web worker has closed itself.
-  ['Deno', 'web workers', { lacks: ['a worker that exits'] }],
+  ['Deno', 'web workers', {}],
   ['Bun', 'worker_threads', IN_BUN],
   ['Bun', 'web workers', IN_BUN],
 ])('%s, with %s, passes the shared suite with the same bytes', async (runtime, workers, host) => {

@@ -8,7 +8,13 @@ const startEcho = () => new Worker(new URL('./web-echo.js', import.meta.url), { 
 async function runHere(origins) {
   const violations = [];
   self.addEventListener('securitypolicyviolation', (event) => violations.push(event.blockedURI));
-  const results = await runSuite(tw, { origins, sharesMemory: crossOriginIsolated, startEcho });
+  const results = await runSuite(tw, {
+    origins,
+    sharesMemory: crossOriginIsolated,
+    startEcho,
+    outlivesErrors: true,
+    hasBitmaps: true,
+  });
   return { results, isolated: crossOriginIsolated, violations: [...violations], refuses: refusals() };
 }
 

@@ -1,4 +1,11 @@
 import { check, checkFails, checkItems, checkSample, isShared, noise, sample } from './check.js';
+import {
+  answerRequests,
+  REQUEST_CASES,
+  REQUEST_LOSS_CASES,
+  REQUEST_WORKER_CASES,
+  withWorker,
+} from './request-cases.js';
 
 const SHARED_BYTES = 2 ** 20;
 
@@ -7,14 +14,18 @@ export async function echo(tw, port) {
   const channel = tw.openChannel(port, { sharedBytes: SHARED_BYTES });
   for await (const batch of channel) {
     if (batch.meta === 'throw') setTimeout(() => check(false, 'on purpose'));
-    else if (batch.meta === 'exit') setTimeout(() => (globalThis.process?.exit ?? globalThis.close)(), 500);
+    else if (batch.meta === 'exit') setTimeout(() => (globalThis.process?.exit ?? globalThis.close)());
     else await channel.send(batch, { meta: { arrivedShared: isShared(batch.bytes) } });
     batch.release();
   }
 }
 
 /** A worker's side. It opens its end only after the other has begun to send. */
-export const echoLate = (tw, port) => setTimeout(() => echo(tw, port), 100);
+export const echoLate = (tw, port) =>
+  setTimeout(() => {
+    answerRequests(tw, port);
+    echo(tw, port).catch(() => {});
+  }, 100);
 
 async function exchange(tw, port, sharesMemory) {
   const channel = tw.openChannel(port, { sharedBytes: SHARED_BYTES });
@@ -52,27 +63,29 @@ async function checkLoss(tw, worker, end) {
   checkSample(value, 5);
 }
 
-const withWorker = (run) => async (tw, host) => {
-  const worker = host.startEcho();
-  // Else the worker's error goes on to be an uncaught one here.
-  worker.addEventListener?.('error', (event) => event.preventDefault());
-  try {
-    await run(tw, worker, host);
-  } finally {
-    if (!host.keepsWorkers) await worker.terminate();
-  }
-};
+/** A browser's worker runs on after an uncaught error, and so does its channel. */
+async function checkSurvival(tw, worker) {
+  const channel = tw.openChannel(worker, { sharedBytes: SHARED_BYTES });
+  const thrown = new Promise((resolve) => worker.addEventListener('error', resolve));
+  await channel.send({}, { meta: 'throw' });
+  await thrown;
+  await new Promise((resolve) => setTimeout(resolve, 300));
+  await channel.send(sample(5));
+  checkSample((await channel[Symbol.asyncIterator]().next()).value, 5);
+}
 
 const endingBy = (meta) => withWorker((tw, worker) => checkLoss(tw, worker, (channel) => channel.send({}, { meta })));
 
 export const LOSS_CASES = {
   'a worker that is terminated': withWorker((tw, worker) => checkLoss(tw, worker, () => worker.terminate())),
-  'a worker that throws': endingBy('throw'),
+  'a worker that throws': (tw, host) => (host.outlivesErrors ? withWorker(checkSurvival) : endingBy('throw'))(tw, host),
   'a worker that exits': endingBy('exit'),
+  ...REQUEST_LOSS_CASES,
 };
 
 export const WORKER_CASES = {
   'a channel to a worker': withWorker((tw, worker, { sharesMemory }) => exchange(tw, worker, sharesMemory)),
+  ...REQUEST_WORKER_CASES,
   ...LOSS_CASES,
 };
 
@@ -82,5 +95,6 @@ export const CHANNEL_CASES = {
     await Promise.all([echo(tw, port2), exchange(tw, port1, sharesMemory)]);
     port1.close();
   },
+  ...REQUEST_CASES,
   ...WORKER_CASES,
 };

@@ -9,7 +9,8 @@ const CASE_TIMEOUT_MS = 30_000;
 
 /**
  * From each case's name to the fingerprint of its result, or to its error.
- * `host`: `{ origins, sharesMemory, startEcho(), keepsWorkers, lacks }`; `lacks` names the cases that it cannot run.
+ * `host`: `{ origins, sharesMemory, startEcho(), keepsWorkers, outlivesErrors, hasBitmaps, lacks }`.
+ * `lacks` names the cases that it cannot run.
  */
 export async function runSuite(tw, host) {
   const results = {};
