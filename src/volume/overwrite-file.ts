@@ -1,5 +1,5 @@
 // `.overwrite`: the marker of a write that replaces an object. It lists chunks that may be on the volume and that no
-// `.meta` will account for. docs/volume-layout.md specifies it.
+// `.meta` will account for. docs/volumes.md specifies it.
 import { checkChunkCount } from '../io/grid.js';
 import { checkShape } from '../tensor/shape.js';
 import type { ChunkSet } from './chunk-set.js';

@@ -1,15 +1,19 @@
 // What every store must do. `make()` gives `{ volume, writer }` on a new, empty folder. They are the same volume,
-// except that a read-only store is filled through another.
+// except that a read-only store is filled through another. It also runs in a page and in workerd, so uses nothing of Node's.
 import { encodeSafetensors } from 'tensorwire/formats';
 import { openFile, readObject, statObject, writeObject } from 'tensorwire/volume';
 import { expect, test } from 'vitest';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
-import { tagged } from '../support/tagged.js';
 import { bytes, counting, flipping, randomSlices, referenceSlice, rewrite } from './support.js';
 
 const TEN = bytes(0, 1, 2, 3, 4, 5, 6, 7, 8, 9);
 const ESCAPES = ['', '.', '..', '.. ', '../x', 'a/b', '/x', '..\\x', 'C:x', 'a\0b', 'a\nb', '\ud800', 7, undefined];
+
+const bitsOf = ({ data, ...rest }) => ({
+  ...rest,
+  bytes: new Uint8Array(data.buffer, data.byteOffset, data.byteLength),
+});
 
 function readingContract(make) {
   test('reads a file whole and by ranges, which the end of the file cuts short', async () => {
@@ -104,7 +108,7 @@ function readingContract(make) {
     });
     expect(await statObject(volume)).toEqual(info);
     for (const slices of [[], ...Array.from({ length: 10 }, () => randomSlices(random, value.shape))]) {
-      expect(tagged(await readObject(volume, { slices }))).toEqual(tagged(referenceSlice(value, slices)));
+      expect(bitsOf(await readObject(volume, { slices }))).toEqual(bitsOf(referenceSlice(value, slices)));
     }
     await rewrite(writer, '1,1,0.dat', flipping(-1));
     await expect(readObject(volume)).rejects.toThrow(refusal('CHECKSUM_MISMATCH', /"1,1,0.dat"/));
@@ -153,8 +157,10 @@ function writingContract(make) {
       part.fill(0);
     }
     await volume.write('a', parts());
-    const expected = Buffer.concat([65, 66, 67].map((value) => Buffer.alloc(length, value)));
-    expect(expected.equals((await volume.read('a')).bytes)).toBe(true);
+    const { bytes: stored } = await volume.read('a');
+    const runs = [0, 1, 2].map((index) => stored.subarray(index * length, (index + 1) * length));
+    const ends = runs.map((run, index) => run.findIndex((byte) => byte !== 65 + index));
+    expect([stored.length, ends]).toEqual([3 * length, [-1, -1, -1]]);
   });
 
   test.each([
