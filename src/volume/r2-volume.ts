@@ -40,7 +40,7 @@ export interface R2VolumeOptions {
 }
 
 /** R2 ends the message of an error with one of its codes. */
-const [INTERNAL_ERROR, INVALID_RANGE, UNAVAILABLE, TOO_MANY_WRITES] = [10001, 10039, 10043, 10058];
+const [INTERNAL_ERROR, UNAVAILABLE, TOO_MANY_WRITES] = [10001, 10043, 10058];
 const codeOf = (error: unknown): number => Number(/\((\d+)\)$/.exec(String(error))?.[1]);
 
 /** Makes a call on the binding, and tries it again after a failure that may pass. */
@@ -72,8 +72,9 @@ async function readRange(bucket: R2Binding, key: string, options: RangeOptions):
       const file = await bucket.get(key, { range: Number.isFinite(length) ? { offset, length } : { offset } });
       return file && resultOf(file, new Uint8Array(await file.arrayBuffer()));
     } catch (error) {
-      const file = codeOf(error) === INVALID_RANGE ? await bucket.head(key) : undefined;
-      if (file === undefined || offset < (file?.size ?? 0)) throw error;
+      // The size tells whether that was the cause: the error's code differs between R2 and its local simulator.
+      const file = await bucket.head(key);
+      if (offset < (file?.size ?? 0)) throw error;
       return resultOf(file);
     }
   };

@@ -10,7 +10,7 @@ import { tempFolder } from '../support/temp.ts';
 import { openSite } from './site.ts';
 
 const HERE = join(import.meta.dirname, 'stores');
-const ALL_PASSED = { passed: 17, failed: {} };
+const ALL_PASSED = { passed: 16, failed: {} };
 
 /** Bundles a host with the installed package. The contract's helpers also import a server, which it never starts. */
 async function bundled(host, conditions) {

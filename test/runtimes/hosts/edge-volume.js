@@ -9,6 +9,7 @@ function* repeated(count, block) {
   for (let index = 0; index < count; index++) yield block;
 }
 
+const slicesAt = (row) => [[Number(row), Number(row) + 1]];
 const rowOf = ({ data }) => [...data];
 const ACTIONS = {
   async open(origin) {
@@ -16,9 +17,9 @@ const ACTIONS = {
     kept.s3 = s3Volume({ endpoint: origin, bucket: 'b', ...KEYS });
     kept.file = await openFile(`${origin}/file.npy`);
   },
-  http: async (row) => rowOf(await readObject(kept.http, { indices: [Number(row)] })),
-  s3: async (row) => rowOf(await readObject(kept.s3, { indices: [Number(row)] })),
-  file: async (row) => rowOf(await kept.file.read('arr_0', [[Number(row), Number(row) + 1]])),
+  http: async (row) => rowOf(await readObject(kept.http, { slices: slicesAt(row) })),
+  s3: async (row) => rowOf(await readObject(kept.s3, { slices: slicesAt(row) })),
+  file: async (row) => rowOf(await kept.file.read('arr_0', slicesAt(row))),
   writeFile: (count) => kept.s3.write('large', repeated(Number(count), new Uint8Array(MIB).fill(1))),
   writeObject: (count) => writeObject(kept.s3, repeated(Number(count), new Float32Array(MIB / 4).fill(1))),
 };
