@@ -75,7 +75,7 @@ function addList(batch: CheckedBatch, list: unknown[], name: string): void {
 /** Checks a batch and builds its table. Without `meta`, a Batch or another TensorMap brings its own. */
 export function checkBatch(input: BatchInput, meta: unknown): CheckedBatch {
   const { names, values } = namedValues(input);
-  const table = TableBuilder.open(values);
+  const table = TableBuilder.open(names, values);
   const sources = new Array<TypedArray | KernelWork>(table.tensorCount);
   const batch = { table, sources };
   for (let i = table.addDense(values, 0, sources); i < values.length; i = table.addDense(values, i + 1, sources)) {
@@ -83,7 +83,7 @@ export function checkBatch(input: BatchInput, meta: unknown): CheckedBatch {
     if (Array.isArray(value)) addList(batch, value, names[i]);
     else addOther(batch, value, names[i], undefined);
   }
-  table.finish(names, values, meta === undefined && input instanceof TensorMapBase ? input.meta : meta);
+  table.finish(values, meta === undefined && input instanceof TensorMapBase ? input.meta : meta);
   return batch;
 }
 
@@ -164,12 +164,12 @@ function addSpec(table: TableBuilder, spec: unknown, name: string, index: number
 /** `allocate`, with memory from `allocator`. It does not check the names of the options. */
 export function allocateIn(allocator: Allocator, spec: BatchSpec, options: AllocateOptions | undefined): MessageBatch {
   const { names, values } = namedValues(spec);
-  const table = TableBuilder.open(values);
+  const table = TableBuilder.open(names, values);
   values.forEach((value, place) => {
     if (!Array.isArray(value)) addSpec(table, value, names[place], undefined);
     else for (let i = 0; i < value.length; i++) addSpec(table, value[i], names[place], i);
   });
-  table.finish(names, values, options?.meta);
+  table.finish(values, options?.meta);
   const block = takeBlock(allocator, table.tableBytes, table.paddedBytes);
   const message = startMessage(table, block);
   if (block && options?.zero !== false) message.fill(0, payloadAt(table.tableBytes), -END_MARKER.length);

@@ -4,7 +4,7 @@ import type { Block } from '../kernel/arena.js';
 import { scratchInstance } from '../kernel/instance.js';
 import { FRAME_PTR } from '../kernel/memory-map.js';
 import type { Allocator } from '../kernel/pool.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit, LIMITS } from '../limits.js';
 import { writeChecksums } from './checksums.js';
 import { END_MARKER, messageBytes, paddedBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from './layout.js';
 
@@ -18,7 +18,7 @@ export function frameFor(tableBytes: number, payloadBytes: number): Uint8Array {
 /** Takes pooled memory for a message. No block means that the message goes to ordinary memory. */
 export function takeBlock(allocator: Allocator, tableBytes: number, payloadBytes: number): Block | undefined {
   const total = messageBytes(tableBytes, payloadBytes);
-  checkLimit('messageBytes', total, 'the size of the message');
+  if (total > LIMITS.messageBytes) checkLimit('messageBytes', total, 'the size of the message');
   return allocator.take(total);
 }
 

@@ -1,6 +1,6 @@
 // The messages of a service repeat their names while all else changes, and comparing words is far cheaper than making
 // strings and a Map. So recent sets of names are kept by a hash. One is used only after a comparison of every byte.
-import { decodeUtf8 } from '../bytes.js';
+import { decodeUtf8, interned } from '../bytes.js';
 import type { KernelInstance } from '../kernel/instance.js';
 import { placesOf } from '../tensor/tensor-map.js';
 
@@ -37,7 +37,7 @@ function decodeNames({ words, bytes }: KernelInstance, entriesWord: number, coun
     );
     start = end;
   }
-  return placesOf(count > MOST_INTERNED ? names : names.map((name) => Object.keys({ [name]: 0 })[0]));
+  return placesOf(count > MOST_INTERNED ? names : names.map(interned));
 }
 
 function matches({ lengths, text }: KnownNames, words: Uint32Array, entriesWord: number, tail: number): boolean {

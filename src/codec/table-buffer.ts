@@ -10,10 +10,12 @@ export class TableBuffer {
   bytes = new Uint8Array(FIRST_BYTES + SPARE_BYTES);
   words = new Int32Array(this.bytes.buffer);
   capacity = FIRST_BYTES;
+  /** Views on the first bytes, by their length in 64 bytes, since making one costs more than a small copy. */
+  #views: Uint8Array[] = new Array(FIRST_BYTES / 64);
 
   /** Makes room for the first `end` bytes. This may replace `bytes` and `words`. */
   reserve(end: number): void {
-    if (end > this.capacity) this.grow(end);
+    if (end > this.capacity) this.#grow(end);
   }
 
   /** Writes `text` as UTF-8 at `at`, and gives its end. */
@@ -26,12 +28,20 @@ export class TableBuffer {
     return at + encoded.length;
   }
 
-  protected grow(end: number): void {
+  /** Gives a view on the first `length` bytes. All lengths must be alike modulo 64. */
+  firstBytes(length: number): Uint8Array {
+    if (length >= FIRST_BYTES) return this.bytes.subarray(0, length);
+    this.#views[length >> 6] ??= this.bytes.subarray(0, length);
+    return this.#views[length >> 6];
+  }
+
+  #grow(end: number): void {
     checkLimit('headerBytes', end, 'the size of the offset table');
     this.capacity = Math.min(Math.ceil(end / 2) * 4, LIMITS.headerBytes);
     const bytes = new Uint8Array(this.capacity + SPARE_BYTES);
     bytes.set(this.bytes);
     this.bytes = bytes;
+    this.#views = new Array(FIRST_BYTES / 64);
     this.words = new Int32Array(bytes.buffer);
   }
 }

@@ -23,11 +23,9 @@ import { MetaWriter } from './meta-writer.js';
 import { TableBuffer } from './table-buffer.js';
 
 /** A builder that grew past this is not kept for the next batch. */
-const KEPT_BYTES = 2 ** 22;
+const KEPT_BYTES = 2 ** 20;
 /** Below this a tensor's size stays within 32-bit arithmetic. */
 const PLAIN_ITEMS = 2 ** 27;
-/** Views on tables up to this size are kept, since making one costs more than its copy. */
-const KEPT_VIEW_BYTES = 4096;
 
 /** The dtype of a bare typed array, by the name of its class. bool and the small floats only borrow theirs. */
 const DTYPE_OF_ARRAY = /* @__PURE__ */ (() => {
@@ -35,7 +33,22 @@ const DTYPE_OF_ARRAY = /* @__PURE__ */ (() => {
   return new Map<unknown, DTypeInfo>(owners.map((info) => [info.arrayName, info]));
 })();
 
-let idle: TableBuilder | undefined;
+function bareDType(data: TypedArray): DTypeInfo | undefined {
+  const arrayName = arrayNameOf(data);
+  // A stand-in for Float16Array may be a Uint16Array under that tag.
+  return DTYPE_OF_ARRAY.get(arrayName === 'Uint16Array' ? data[Symbol.toStringTag] : arrayName);
+}
+
+/** A builder is kept for each of this many kinds of batch, since it still holds that kind's names and dtypes. */
+const KEPT_BUILDERS = 8;
+const idle: (TableBuilder | undefined)[] = [];
+let nextSlot = 0;
+
+function sameNames(first: readonly string[], second: readonly string[]): boolean {
+  if (first.length !== second.length) return false;
+  for (let place = 0; place < first.length; place++) if (first[place] !== second[place]) return false;
+  return true;
+}
 
 /**
  * Writes the part of an offset table that only the caller's objects can tell: dtypes, shapes, names and meta.
@@ -51,11 +64,34 @@ export class TableBuilder {
   #nextDim = 0;
   readonly #out = new TableBuffer();
   readonly #meta = new MetaWriter(this.#out);
-  /** Views on the start of the buffer, by their length in 64 bytes. */
-  readonly #views: (Uint8Array | undefined)[] = new Array(KEPT_VIEW_BYTES / 64);
+  readonly #slot: number;
+  #names: readonly string[] = [];
+  /** Where the buffer has the entries for those names, or -1, and where their text ends. */
+  #entriesWord = -1;
+  #namesEnd = 0;
 
-  /** Starts a table for these tensors and lists. It takes the idle builder away, so that a getter may itself encode. */
-  static open(values: readonly unknown[]): TableBuilder {
+  private constructor(slot: number) {
+    this.#slot = slot;
+  }
+
+  /** Takes away the idle builder that last had these names, or else the next in turn, so that a getter may encode. */
+  static #take(names: readonly string[]): TableBuilder {
+    for (let slot = 0; slot < idle.length; slot++) {
+      const builder = idle[slot];
+      if (builder === undefined || !sameNames(builder.#names, names)) continue;
+      idle[slot] = undefined;
+      return builder;
+    }
+    const builder = idle[nextSlot] ?? new TableBuilder(nextSlot);
+    idle[nextSlot] = undefined;
+    nextSlot = (nextSlot + 1) % KEPT_BUILDERS;
+    builder.#names = names;
+    builder.#entriesWord = -1;
+    return builder;
+  }
+
+  /** Starts a table for these names, with their tensors and lists. */
+  static open(names: readonly string[], values: readonly unknown[]): TableBuilder {
     let tensorCount = 0;
     for (let place = 0; place < values.length; place++) {
       const value = values[place];
@@ -63,8 +99,7 @@ export class TableBuilder {
     }
     if (values.length > LIMITS.tensors) checkLimit('tensors', values.length, 'the number of names');
     if (tensorCount > LIMITS.tensors) checkLimit('tensors', tensorCount, 'the number of tensors');
-    const builder = idle ?? new TableBuilder();
-    idle = undefined;
+    const builder = TableBuilder.#take(names);
     builder.tensorCount = tensorCount;
     builder.paddedBytes = 0;
     builder.added = 0;
@@ -74,11 +109,13 @@ export class TableBuilder {
 
   /** Offers the builder to the next batch. */
   close(): void {
-    if (this.#out.capacity <= KEPT_BYTES) idle = this;
+    if (this.#out.capacity <= KEPT_BYTES) idle[this.#slot] = this;
   }
 
   /** Adds the next tensor, whose shape has been checked. */
   add(info: DTypeInfo, shape: readonly number[]): void {
+    // `addDense` may have written dims over the entries before it gave up on this tensor.
+    this.#entriesWord = -1;
     this.#out.reserve((this.#nextDim + shape.length * 2) * 4);
     const { words } = this.#out;
     for (const length of shape) {
@@ -98,48 +135,44 @@ export class TableBuilder {
     let { added } = this;
     let dim = this.#nextDim;
     let paddedBytes = 0;
-    let info: DTypeInfo | undefined;
     let index = start;
-    run: for (; index < inputs.length; index++) {
+    run: for (; index < inputs.length && (dim + 2) * 4 <= capacity; index++) {
       const input = inputs[index] as (LooseTensor & { stride?: unknown }) | null | undefined;
-      const isBare = ArrayBuffer.isView(input as unknown);
-      if (input === null || input === undefined || Array.isArray(input) || (dim + 2) * 4 > capacity) break;
-      // The shape comes first, since the `data` of another library's tensor may be a getter that throws.
-      const shape = isBare ? undefined : input.shape;
-      if (!isBare && !Array.isArray(shape)) break;
-      const data = (isBare ? input : input.data) as TypedArray;
-      const arrayName = arrayNameOf(data);
-      // A stand-in for Float16Array may be a Uint16Array under that tag.
-      if (arrayName === undefined || (arrayName === 'Uint16Array' && data[Symbol.toStringTag] !== arrayName)) break;
-      const items = lengthOf(data);
-      if (items === 0 || items >= PLAIN_ITEMS) break;
+      const kindWord = HEAD_WORDS + added * RECORD_WORDS + 3;
+      // The dtype that this place had last time is the first guess.
+      let info: DTypeInfo | undefined = DTYPES[words[kindWord] & 15];
+      let data = input as unknown as TypedArray;
       let rank = 1;
-      if (!Array.isArray(shape)) {
-        info = DTYPE_OF_ARRAY.get(arrayName);
+      let items: number;
+      if (ArrayBuffer.isView(input as unknown)) {
+        info = bareDType(data);
         if (info === undefined) break;
+        items = lengthOf(data);
         words[dim] = items;
         words[dim + 1] = 0;
       } else {
-        const { dtype } = input;
-        if (info === undefined || dtype !== info.name) {
-          info = dtype === undefined ? DTYPE_OF_ARRAY.get(arrayName) : findDType(dtype);
-        }
-        if (info === undefined || info.arrayName !== arrayName) break;
-        if (input.strides !== undefined || input.stride !== undefined) break;
+        if (input === null || input === undefined || Array.isArray(input)) break;
+        // The shape comes first, since the `data` of another library's tensor may be a getter that throws.
+        const { shape, dtype } = input;
+        if (!Array.isArray(shape) || input.strides !== undefined || input.stride !== undefined) break;
         if (input.offset !== undefined || input.fortranOrder !== undefined) break;
+        data = input.data as TypedArray;
+        if (dtype !== info.name) info = dtype === undefined ? bareDType(data) : findDType(dtype);
         rank = shape.length;
+        if (info === undefined || info.arrayName !== arrayNameOf(data)) break;
         if (rank > LIMITS.rank || (dim + rank * 2) * 4 > capacity) break;
-        let expected = info.lanes;
+        items = info.lanes;
         for (let axis = 0; axis < rank; axis++) {
           const length = shape[axis];
           if (typeof length !== 'number' || (length & 0x7fff_ffff) !== length) break run;
           words[dim + axis * 2] = length;
           words[dim + axis * 2 + 1] = 0;
-          expected *= length;
+          items *= length;
         }
-        if (expected !== items) break;
+        if (items !== lengthOf(data)) break;
       }
-      words[HEAD_WORDS + added * RECORD_WORDS + 3] = info.code | (rank << 16);
+      if (items === 0 || items >= PLAIN_ITEMS) break;
+      words[kindWord] = info.code | (rank << 16);
       sources[added++] = data;
       dim += rank * 2;
       paddedBytes += ((items << info.itemShift) + TENSOR_ALIGNMENT - 1) & -TENSOR_ALIGNMENT;
@@ -151,23 +184,20 @@ export class TableBuilder {
   }
 
   /** Ends the table once every tensor is added. */
-  finish(names: readonly string[], values: readonly unknown[], meta: unknown): void {
+  finish(values: readonly unknown[], meta: unknown): void {
     if (this.added !== this.tensorCount) fail('INVALID_ARGUMENT', 'a list changed its length while it was encoded');
     const out = this.#out;
     const entriesWord = this.#nextDim;
-    const namesAt = (entriesWord + names.length * 2) * 4;
-    let end = namesAt;
-    for (let place = 0; place < names.length; place++) {
+    const namesAt = (entriesWord + values.length * 2) * 4;
+    if (entriesWord !== this.#entriesWord) this.#writeNames(entriesWord, namesAt);
+    const end = this.#namesEnd;
+    for (let place = 0; place < values.length; place++) {
       const value = values[place];
-      const start = end;
-      end = out.writeText(names[place], start);
-      out.words[entriesWord + place * 2] = end - start;
       out.words[entriesWord + place * 2 + 1] = Array.isArray(value) ? value.length : LONE;
     }
     this.tableBytes = meta === undefined ? end : this.#meta.write(meta, end);
-    out.reserve(this.tableBytes);
     const { words } = out;
-    words[NAMES_WORD] = names.length;
+    words[NAMES_WORD] = values.length;
     words[TENSORS_WORD] = this.tensorCount;
     words[DIMS_WORD] = (entriesWord - HEAD_WORDS - this.tensorCount * RECORD_WORDS) >> 1;
     words[NAME_BYTES_WORD] = end - namesAt;
@@ -180,18 +210,20 @@ export class TableBuilder {
    */
   layIn(instance: KernelInstance, messagePtr: number, zeroGaps: boolean): number {
     const payloadStart = payloadAt(this.tableBytes);
-    instance.bytes.set(this.#firstBytes(payloadStart - TABLE_AT), messagePtr + TABLE_AT);
+    instance.bytes.set(this.#out.firstBytes(payloadStart - TABLE_AT), messagePtr + TABLE_AT);
     return instance.kernels.layTable(messagePtr + TABLE_AT, zeroGaps ? messagePtr + payloadStart : 0);
   }
 
-  #firstBytes(length: number): Uint8Array {
-    const { bytes } = this.#out;
-    if (length >= KEPT_VIEW_BYTES) return bytes.subarray(0, length);
-    if (this.#viewed !== bytes) this.#views.fill(undefined);
-    this.#viewed = bytes;
-    this.#views[length >> 6] ??= bytes.subarray(0, length);
-    return this.#views[length >> 6] as Uint8Array;
+  #writeNames(entriesWord: number, namesAt: number): void {
+    const out = this.#out;
+    let end = namesAt;
+    for (let place = 0; place < this.#names.length; place++) {
+      const start = end;
+      end = out.writeText(this.#names[place], start);
+      out.words[entriesWord + place * 2] = end - start;
+    }
+    out.reserve(end);
+    this.#entriesWord = entriesWord;
+    this.#namesEnd = end;
   }
-
-  #viewed: Uint8Array | undefined;
 }
