@@ -58,9 +58,9 @@ test.each([
   ['meta that is not JSON', patched(130, 0x5b), 'BAD_DATA', /JSON/],
   ['meta beyond float64', arrowRows([referenceParts(input, '1e999')]), 'BAD_DATA', /float64/],
   ['two rows', arrowRows([parts(), parts()]), 'BAD_DATA', /2 rows; decodeStream/],
-  ['trailing bytes', Buffer.concat([encode(input).bytes, encode(input).bytes]), 'BAD_DATA', /follow .* decodeStream/],
-  ['the file form', arrowRows([parts()], { format: 'file' }), 'UNSUPPORTED', /readArrow/],
-  ['text', Buffer.from('<html>Not found</html>'), 'BAD_DATA', /found 3c 68/],
+  ['trailing bytes', Buffer.concat([encode(input).bytes, encode(input).bytes]), 'BAD_DATA', /2 rows; decodeStream/],
+  ['the file form', arrowRows([parts()], { format: 'file' }), 'UNSUPPORTED', /openTensors/],
+  ['text', Buffer.from('<html>Not found</html>'), 'BAD_DATA', /an HTML or XML page/],
   ['zeros', new Uint8Array(1000), 'BAD_DATA', /found 00/],
   ['no schema', encode(input).bytes.subarray(192), 'BAD_DATA', /schema/],
 ])('%s is refused by name', (_, bytes, code, message) => {
