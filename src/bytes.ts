@@ -95,9 +95,6 @@ export function writeAscii(text: string, target: Uint8Array, at: number): boolea
   return allBits < 0x80;
 }
 
-/** Gives the engine's own copy of a text, which it compares with a literal or a property key by address alone. */
-export const interned = (text: string): string => Object.keys({ [text]: 0 })[0];
-
 // Made on first use, so that importing works where the globals are missing, as under jsdom.
 let decoder: TextDecoder | undefined;
 let encoder: TextEncoder | undefined;

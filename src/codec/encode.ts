@@ -87,20 +87,19 @@ export function checkBatch(input: BatchInput, meta: unknown): CheckedBatch {
   return batch;
 }
 
-/** Gives the whole table of a message that lies outside WASM, as a view that lasts until the next one is read or laid. */
-export function layTableInScratch(table: TableBuilder): Uint8Array {
-  const scratch = scratchFor(table.tableBytes);
-  table.layIn(scratch, HEAD_PTR, false);
-  return scratch.bytes.subarray(HEAD_PTR + TABLE_AT, HEAD_PTR + TABLE_AT + table.tableBytes);
+/** Lays out the table of a message that lies outside WASM. The view lasts until the next message is read or laid. */
+export function layInScratch(builder: TableBuilder): { table: Uint8Array; payloadBytes: number } {
+  const scratch = scratchFor(builder.tableBytes);
+  const payloadBytes = builder.layIn(scratch, HEAD_PTR, false);
+  return { table: new Uint8Array(scratch.buffer, HEAD_PTR + TABLE_AT, builder.tableBytes), payloadBytes };
 }
 
 /** Writes all of a message but its tensors: in `block`, or without one in ordinary memory. */
-function startMessage(table: TableBuilder, block: Block | undefined): Uint8Array {
-  const { tableBytes } = table;
-  if (block) return frameMessage(block, tableBytes, table.layIn(block.arena.instance, block.start, true));
-  const scratch = scratchFor(tableBytes);
-  const message = frameMessage(undefined, tableBytes, table.layIn(scratch, HEAD_PTR, false));
-  message.set(scratch.bytes.subarray(HEAD_PTR + TABLE_AT, HEAD_PTR + TABLE_AT + tableBytes), TABLE_AT);
+function startMessage(builder: TableBuilder, block: Block | undefined): Uint8Array {
+  if (block) return frameMessage(block, builder.tableBytes, builder.layIn(block.arena.instance, block.start, true));
+  const { table, payloadBytes } = layInScratch(builder);
+  const message = frameMessage(undefined, table.length, payloadBytes);
+  message.set(table, TABLE_AT);
   return message;
 }
 

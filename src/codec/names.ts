@@ -1,6 +1,6 @@
 // The messages of a service repeat their names while all else changes, and comparing words is far cheaper than making
 // strings and a Map. So recent sets of names are kept by a hash. One is used only after a comparison of every byte.
-import { decodeUtf8, interned } from '../bytes.js';
+import { decodeUtf8 } from '../bytes.js';
 import type { KernelInstance } from '../kernel/instance.js';
 import { placesOf } from '../tensor/tensor-map.js';
 
@@ -18,8 +18,6 @@ interface KnownNames {
 const SLOT_PAIRS = 256;
 /** All sets are dropped when they add up to more than this. */
 const MOST_WORDS = 2 ** 18;
-/** Up to this many names are interned, which makes a lookup by a literal name a comparison of pointers. */
-const MOST_INTERNED = 16;
 
 let known: (KnownNames | undefined)[] = [];
 let knownWords = MOST_WORDS;
@@ -37,7 +35,7 @@ function decodeNames({ words, bytes }: KernelInstance, entriesWord: number, coun
     );
     start = end;
   }
-  return placesOf(count > MOST_INTERNED ? names : names.map(interned));
+  return placesOf(names);
 }
 
 function matches({ lengths, text }: KnownNames, words: Uint32Array, entriesWord: number, tail: number): boolean {

@@ -7,9 +7,6 @@ const BLOCK_ALIGNMENT = 64;
 /** Free blocks of the request's own size class that are tried before a larger class is split. */
 const TRIES_IN_CLASS = 8;
 
-/** The last block released serves a request that is smaller by up to this, which saves a merge and a split. */
-const SPARE_SLACK_BYTES = 4096;
-
 const sizeClass = (size: number): number => 31 - Math.clz32(size);
 
 /** A range of an arena. Blocks tile the arena in address order; the free ones are also listed by size class. */
@@ -60,14 +57,14 @@ export class Arena {
     const size = ((byteLength + BLOCK_ALIGNMENT - 1) & -BLOCK_ALIGNMENT) >>> 0;
     let block = this.#spare;
     this.#spare = undefined;
-    if (block === undefined || block.size < size || block.size > size + SPARE_SLACK_BYTES) {
+    if (block?.size !== size) {
       if (block) this.#merge(block);
       block = this.#find(size);
       if (!block) return undefined;
       this.#unlist(block);
       if (block.size > size) this.#split(block, size);
     }
-    this.usedBytes += block.size;
+    this.usedBytes += size;
     return block;
   }
 

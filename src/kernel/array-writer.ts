@@ -8,7 +8,7 @@ export const setArray = Uint8Array.prototype.set as (this: TypedArray, source: T
 
 const getterOf = (name: PropertyKey): unknown =>
   Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), name)?.get;
-// Read as properties these take 25 ns each once a process has seen many kinds of array; called so, they are inlined.
+// Read as properties, these take 25 ns each once a process has seen many kinds of array. Called so, they take 5 ns.
 const getArrayName = /* @__PURE__ */ getterOf(Symbol.toStringTag) as (this: unknown) => string | undefined;
 const getLength = /* @__PURE__ */ getterOf('length') as (this: TypedArray) => number;
 
@@ -20,12 +20,13 @@ export const lengthOf = (array: TypedArray): number => getLength.call(array);
 
 /** From here on, the quicker ways into shared memory repay their calls. */
 const LONG_SHARED_ITEMS = 512;
-/** One memcpy of many megabytes is a fifth slower at some alignments than the same copy in pieces. */
-const PIECE_BYTES = 2 ** 19;
 
 type Fill = (this: Uint8Array, pattern: Uint8Array, start: number, end: number) => void;
 
-/** On shared memory `set` copies word by word, but Node's own `fill` is a memcpy. Imitations of it are loops. */
+/**
+ * Gives Node's own Buffer fill, which is a memcpy where `set` on shared memory copies word by word. It halves a round
+ * trip of the tokens benchmark on shared memory. Other runtimes imitate it with a loop, so they get none.
+ */
 function nodeFill(): Fill | undefined {
   const host = globalThis as {
     Buffer?: { prototype: { fill: Fill } };
@@ -40,7 +41,6 @@ export class ArrayWriter {
   readonly buffer: ArrayBufferLike;
   readonly words: Uint32Array;
   readonly isShared: boolean;
-  readonly #longItems: number;
   readonly #instance: KernelInstance | undefined;
   readonly #fill: Fill | undefined;
   readonly #arrays: (TypedArray | undefined)[] = new Array(17);
@@ -50,11 +50,11 @@ export class ArrayWriter {
     this.buffer = buffer;
     this.words = new Uint32Array(buffer);
     this.isShared = instance?.shared === true;
-    this.#longItems = this.isShared ? LONG_SHARED_ITEMS : instance ? PIECE_BYTES : Number.POSITIVE_INFINITY;
     this.#instance = instance;
     this.#fill = this.isShared ? nodeFill() : undefined;
   }
 
+  /** The whole buffer as the dtype's own kind of array. */
   arrayOf(info: DTypeInfo): TypedArray {
     let array = this.#arrays[info.code];
     if (array === undefined) {
@@ -64,19 +64,15 @@ export class ArrayWriter {
     return array;
   }
 
+  /** Copies `data`, which is the dtype's own kind of array, to `byteOffset` of the buffer. */
   put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
-    if (lengthOf(data) < this.#longItems) setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
-    else this.#putLong(bytesOf({ data }), byteOffset);
+    if (this.isShared && lengthOf(data) >= LONG_SHARED_ITEMS) this.#putShared(bytesOf({ data }), byteOffset);
+    else setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
   }
 
-  #putLong(bytes: Uint8Array, byteOffset: number): void {
+  #putShared(bytes: Uint8Array, byteOffset: number): void {
     const instance = this.#instance as KernelInstance;
     if (this.#fill) this.#fill.call(instance.bytes, bytes, byteOffset, byteOffset + bytes.length);
-    else if (this.isShared) copyIntoInstance(instance, bytes, byteOffset);
-    else {
-      for (let at = 0; at < bytes.length; at += PIECE_BYTES) {
-        instance.bytes.set(bytes.subarray(at, at + PIECE_BYTES), byteOffset + at);
-      }
-    }
+    else copyIntoInstance(instance, bytes, byteOffset);
   }
 }

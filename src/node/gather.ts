@@ -1,7 +1,7 @@
 // The system gathers the parts of a write itself, so large tensors need not be copied into a message first.
 import { alignUp } from '../bytes.js';
 import { isBatch, type Lease } from '../codec/batch.js';
-import { checkBatch, layTableInScratch, writeBatch } from '../codec/encode.js';
+import { checkBatch, layInScratch, writeBatch } from '../codec/encode.js';
 import { framePieces } from '../codec/frame.js';
 import { messageBytes, TENSOR_ALIGNMENT } from '../codec/layout.js';
 import { ownRecord, recordParts } from '../codec/record.js';
@@ -22,7 +22,7 @@ function gather(table: TableBuilder, arrays: ArrayBufferView[], checksum: boolea
   });
   const hash = checksum ? new Xxh3() : undefined;
   if (hash) for (const piece of pieces) hash.update(piece);
-  const parts = framePieces(layTableInScratch(table), pieces, hash?.digest());
+  const parts = framePieces(layInScratch(table).table, pieces, hash?.digest());
   table.close();
   return parts.filter((part) => part.length > 0);
 }

@@ -12,16 +12,6 @@ function isMap(input: object): input is ReadonlyMap<unknown, unknown> {
   return typeof get === 'function' && typeof entries === 'function';
 }
 
-/** The values of a record's own `names`. A for-in loop reads them in a third of the time that Object.values takes. */
-function valuesOf(record: Record<string, unknown>, names: readonly string[]): unknown[] {
-  // A large record is a hash table, whose keys the loop would sort once more.
-  if (names.length >= 100) return names.map((name) => record[name]);
-  const values = new Array<unknown>(names.length);
-  let place = 0;
-  for (const name in record) if (place < names.length && name === names[place]) values[place++] = record[name];
-  return values;
-}
-
 /** The names and unchecked values of a record or a ReadonlyMap. */
 export function namedValues(input: unknown): NamedValues {
   if (typeof input === 'object' && input !== null) {
@@ -34,7 +24,8 @@ export function namedValues(input: unknown): NamedValues {
     // The tag rules out arrays, promises and the like, which would pass for a batch with odd names or none.
     if (input.constructor === Object || Object.prototype.toString.call(input) === '[object Object]') {
       const names = Object.keys(input);
-      const values = valuesOf(input as Record<string, unknown>, names);
+      // A large record is a hash table, whose keys Object.values would sort once more.
+      const values = names.length < 100 ? Object.values(input) : names.map((name) => input[name as keyof object]);
       // An instance that keeps all behind getters would pass for an empty batch.
       if (names.length > 0 || isPlainObject(input)) return { names, values };
     }
