@@ -25,6 +25,7 @@ export { fromBytes } from './tensor/from-bytes.js';
 export { tensor } from './tensor/input.js';
 export { type PadOptions, type PadWidth, pad } from './tensor/pad.js';
 export { reshape } from './tensor/reshape.js';
+export { type Schema, type SchemaOptions, schema, type TensorRule } from './tensor/schema.js';
 export { type PadMaskOptions, padMask, type StackOptions, stack } from './tensor/stack.js';
 export type { TensorMap } from './tensor/tensor-map.js';
 export type { BatchInput, Json, Recipe, Tensor, TensorInput, TensorView } from './tensor/types.js';

@@ -1,5 +1,4 @@
 import { describeValue, fail, withContext } from '../errors.js';
-import { refuseUnknownOptions } from '../options.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import { resolveInput } from '../tensor/input.js';
 import { FusedRecipe, type Source, writeRegion } from '../tensor/recipe.js';
@@ -7,7 +6,7 @@ import { alongAxis, distanceAt, type Picks, type Region, restated } from '../ten
 import { reshaped } from '../tensor/reshape.js';
 import { checkShape } from '../tensor/shape.js';
 import type { Recipe, TensorInput } from '../tensor/types.js';
-import { type AxisOptions, type DTypeOf, resolveAxis } from '../tensor/views.js';
+import { type AxisOptions, axisOption, type DTypeOf } from '../tensor/views.js';
 import { asTensor } from './as-tensor.js';
 import { gather } from './gather.js';
 
@@ -96,8 +95,7 @@ function indexTensor(indices: unknown): { shape: readonly number[]; data: ArrayL
  */
 export function take<T extends TensorInput>(input: T, indices: Indices, options?: AxisOptions): Recipe<DTypeOf<T>> {
   const source = resolveInput(input);
-  const { axis: given = 0 } = refuseUnknownOptions('take', options, ['axis']);
-  const axis = resolveAxis(given, source.shape.length);
+  const axis = axisOption('take', options, source.shape.length);
   const { shape, data } = indexTensor(indices);
   const taken = new TakeRecipe(source, axis, picksOf(data, source.shape[axis]));
   const result = shape.length === 1 ? taken : reshaped(taken, checkShape(source.shape.toSpliced(axis, 1, ...shape)));

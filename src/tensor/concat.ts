@@ -1,11 +1,10 @@
 import { fail } from '../errors.js';
-import { refuseUnknownOptions } from '../options.js';
 import { resolveMembers } from './input.js';
 import { FusedRecipe, type Source, writeAsRun, writeRegion } from './recipe.js';
 import { alongAxis, distanceAt, isWholeRun, narrowed, type Region, restated, wholeRegion } from './region.js';
 import { checkShape, cStrides, formatShape } from './shape.js';
 import type { Recipe, TensorInput } from './types.js';
-import { type AxisOptions, type DTypeOf, resolveAxis } from './views.js';
+import { type AxisOptions, axisOption, type DTypeOf } from './views.js';
 
 class ConcatRecipe extends FusedRecipe {
   readonly axis: number;
@@ -73,10 +72,9 @@ class ConcatRecipe extends FusedRecipe {
  * const features = concat([boxes, scores], { axis: 1 });
  */
 export function concat<T extends TensorInput>(list: readonly T[], options?: AxisOptions): Recipe<DTypeOf<T>> {
-  const { axis: given = 0 } = refuseUnknownOptions('concat', options, ['axis']);
   const members = resolveMembers(list, 'concat');
   const { dtype, shape: first } = members[0];
-  const axis = resolveAxis(given, first.length);
+  const axis = axisOption('concat', options, first.length);
   const starts = [0];
   for (let i = 0; i < members.length; i++) {
     const { dtype: own, shape } = members[i];

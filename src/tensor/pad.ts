@@ -95,6 +95,7 @@ export function pad<T extends TensorInput>(
   options?: PadOptions,
 ): Recipe<DTypeOf<T>> {
   const source = resolveInput(input);
+  if (typeof options === 'number') fail('INVALID_ARGUMENT', `pad takes its value as { value: ${options} }`);
   const { value = 0 } = refuseUnknownOptions('pad', options, ['value']);
   if (!Array.isArray(widths) || widths.length !== source.shape.length) {
     const got = Array.isArray(widths) ? widths.length : describeValue(widths);

@@ -1,10 +1,9 @@
 import { checkLimit } from '../limits.js';
-import { refuseUnknownOptions } from '../options.js';
 import { arrayOn, dtypeInfo } from './dtype.js';
 import { denseData, resolveInput } from './input.js';
 import { elementCount } from './shape.js';
 import type { Tensor, TensorInput } from './types.js';
-import { type AxisOptions, type DenseInput, type DTypeOf, resolveAxis, type ViewOf, viewOn } from './views.js';
+import { type AxisOptions, axisOption, type DenseInput, type DTypeOf, type ViewOf, viewOn } from './views.js';
 
 /**
  * Splits a tensor into a list with one axis dropped, with no copy. A dense tensor split along axis 0 gives Tensors
@@ -17,8 +16,7 @@ export function unstack<T extends DenseInput>(input: T, options?: { axis?: 0 }):
 export function unstack<T extends TensorInput>(input: T, options?: AxisOptions): ViewOf<T>[];
 export function unstack(input: TensorInput, options?: AxisOptions): unknown[] {
   const source = resolveInput(input);
-  const { axis: given = 0 } = refuseUnknownOptions('unstack', options, ['axis']);
-  const axis = resolveAxis(given, source.shape.length);
+  const axis = axisOption('unstack', options, source.shape.length);
   const count = source.shape[axis];
   checkLimit('tensors', count, `the length of axis ${axis}`);
   const shape = source.shape.filter((_, each) => each !== axis);

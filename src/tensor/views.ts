@@ -1,4 +1,5 @@
 import { describeValue, fail } from '../errors.js';
+import { refuseUnknownOptions } from '../options.js';
 import type { DType } from './dtype.js';
 import { type NaturalDType, resolveInput, type Source } from './input.js';
 import { FusedRecipe, writeRegion } from './recipe.js';
@@ -42,6 +43,14 @@ export function resolveAxis(axis: unknown, rank: number): number {
     fail('INVALID_ARGUMENT', `a tensor of ${rank} axes has no axis ${describeValue(axis)}`);
   }
   return (axis + rank) % rank;
+}
+
+/** Checks the options of a verb whose only one is `axis`, and gives that axis counted from the front. */
+export function axisOption(verb: string, options: AxisOptions | undefined, rank: number): number {
+  // numpy takes a bare number here, and to ignore it would give a wrong result.
+  if (typeof options === 'number') fail('INVALID_ARGUMENT', `${verb} takes its axis as { axis: ${options} }`);
+  const { axis = 0 } = refuseUnknownOptions(verb, options, ['axis']);
+  return resolveAxis(axis, rank);
 }
 
 /** A view on a recipe. Its axis i moves `steps[i]` along axis `axes[i]` of the source, from the index `origin` on. */
