@@ -63,6 +63,7 @@ function addConvert(program: Command, io: Io, formats: readonly Format[]): void 
       (names: string, earlier: string[] = []) => [...earlier, names],
     )
     .option('-i, --index <n>', 'take only this batch or record', wholeNumber(program, '--index'))
+    .option('--stack', 'join all inputs, batches and records along a new first axis')
     .addOption(choice('--cast <dtype>', 'store every float tensor in this dtype', FLOAT_DTYPES))
     .option('--allow-overflow', 'let --cast turn values that are too large into infinities or NaNs')
     .option('--drop-meta', "leave out meta and a dataset's keys")
@@ -78,6 +79,7 @@ function addConvert(program: Command, io: Io, formats: readonly Format[]): void 
         'convert weights.npz weights.safetensors --cast float16',
         'convert images.npy labels.npy batch.arrows',
         "convert model.safetensors encoder.npz --only 'encoder.*' --drop-meta",
+        'convert frames/*.npy frames.npy --stack',
         'convert old.lmdb new.lmdb --values pickle',
         'convert - - --to ray < batches.arrows > ray.arrows',
       ),

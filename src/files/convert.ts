@@ -7,6 +7,7 @@ import { type FileInput, type Input, READ_OPTIONS, type WorkOptions, withInputs 
 import type { Pipe } from './place.js';
 import type { Format } from './registry.js';
 import { mergeInputs, onlyEntry, pickFields } from './select.js';
+import { stackSources } from './stack.js';
 import { type FileOutput, OUTPUT_OPTIONS, type OutputOptions, outputFormat, type Sink, writeItems } from './write.js';
 
 export interface ConvertOptions extends WorkOptions, OutputOptions {
@@ -14,6 +15,8 @@ export interface ConvertOptions extends WorkOptions, OutputOptions {
   only?: readonly string[];
   /** Takes only this batch or record. */
   index?: number;
+  /** Joins all batches, records and inputs into one batch, along a new first axis. Their shapes must agree. */
+  stack?: boolean;
   /** Stores every float tensor in this dtype. */
   cast?: FloatDType;
   /** Lets `cast` turn values that are too large into infinities or NaNs. */
@@ -37,7 +40,7 @@ export interface ConvertResult {
 const CONVERT_OPTIONS = [
   ...READ_OPTIONS,
   ...OUTPUT_OPTIONS,
-  ...(['onProgress', 'only', 'index', 'cast', 'allowOverflow', 'dropMeta', 'dropSkipped'] as const),
+  ...(['onProgress', 'only', 'index', 'stack', 'cast', 'allowOverflow', 'dropMeta', 'dropSkipped'] as const),
 ];
 
 /** Checks a conversion's options before anything is read, and gives the format of its output. */
@@ -69,50 +72,15 @@ async function* chosenEntries(
   }
 }
 
-async function convertOpened(inputs: Input[], output: FileOutput | Sink, format: Format, options: ConvertOptions) {
-  const { only, cast, allowOverflow = false, dropMeta, dropSkipped, signal } = options;
-  const skipped = new Map<string, ConvertResult['skipped'][number]>();
-  const counts = { count: 0, tensorCount: 0 };
-  const change = (original: Item): Item => {
-    let item = dropMeta ? { ...original, meta: undefined } : original;
-    if (only) item = pickFields(item, only);
-    if (dropSkipped) {
-      for (const field of item.fields)
-        if (field.kind === 'unread') skipped.set(field.name, { name: field.name, reason: field.reason });
-      const fields = item.fields.filter(({ kind }) => kind !== 'unread');
-      if (fields.length < item.fields.length) item = { ...item, fields, unnamed: false };
-    }
-    if (cast) item = castFloats(item, cast, allowOverflow);
-    counts.count++;
-    counts.tensorCount += tensorsIn(item.fields).length;
-    return item;
-  };
-
-  const lone = inputs.length === 1 ? inputs[0] : undefined;
-  /** What is being read or written, innermost first, to lead an error with. */
-  let labels: (string | undefined)[] = [];
-  async function* items(): AsyncGenerator<Item> {
-    const pace = pacer(signal);
-    labels = [lone?.label];
-    for await (const entry of chosenEntries(inputs, format, options)) {
-      const loaded = await loadVerified(entry);
-      labels = [entry.label, lone?.label];
-      const item = change(loaded);
-      if (format.holds === 'batch') labels = [lone?.label];
-      yield item;
-      labels = [lone?.label];
-      await pace();
-    }
-    labels = [];
-  }
-  const explain = (error: unknown): unknown =>
-    labels.reduce((inner, label) => (label ? withContext(inner, label) : inner), error);
-  const whole = lone && options.index === undefined ? { ...lone, change } : undefined;
-  const { compress, values, overwrite } = options;
-  await writeItems(output, format, items(), { compress, values, overwrite, signal, whole }, explain);
-  // A dataset's writer copies plain bytes without showing them to `change`.
-  const count = (format.holds === 'records' && whole?.opened.count) || counts.count;
-  return { format: format.name, ...counts, count, skipped: [...skipped.values()] };
+/** The item without what the options leave out. Unread values that go are added to `skipped`. */
+function narrowed(original: Item, { only, dropMeta, dropSkipped }: ConvertOptions, skipped: Map<string, string>): Item {
+  const withMeta = dropMeta ? { ...original, meta: undefined } : original;
+  const item = only ? pickFields(withMeta, only) : withMeta;
+  const unread = dropSkipped ? item.fields.filter((field) => field.kind === 'unread') : [];
+  for (const { name, reason } of unread) skipped.set(name, reason);
+  return unread.length === 0
+    ? item
+    : { ...item, fields: item.fields.filter(({ kind }) => kind !== 'unread'), unnamed: false };
 }
 
 /** `convertFile` for the command line, which also has pipes to read and write. */
@@ -123,11 +91,52 @@ export async function convertSources(
 ): Promise<ConvertResult> {
   const format = checkConversion(output, options);
   if (sources.length === 0) fail('INVALID_ARGUMENT', 'there is no input to convert');
-  return withInputs(options, async (open) => {
+  const { stack, index, cast, allowOverflow = false, compress, values, overwrite, signal } = options;
+  const skipped = new Map<string, string>();
+  const narrow = (item: Item): Item => narrowed(item, options, skipped);
+  let [count, tensorCount] = [0, 0];
+  const change = (original: Item): Item => {
+    const item = stack ? original : narrow(original);
+    count++;
+    tensorCount += tensorsIn(item.fields).length;
+    return cast ? castFloats(item, cast, allowOverflow) : item;
+  };
+
+  await withInputs(options, async (open) => {
     const inputs: Input[] = [];
-    for (const source of sources) inputs.push(await open(source));
-    return convertOpened(inputs, output, format, options);
+    for (const source of stack ? [] : sources) inputs.push(await open(source));
+    const stem = /([^/\\]+?)(\.[^./\\]*)?[/\\]?$/.exec(typeof output === 'string' ? output : '')?.[1] ?? 'value';
+    const entries: Entry[] | AsyncIterable<Entry> = stack
+      ? [{ load: () => stackSources(sources, open, { ...options, stem, narrow }) }]
+      : chosenEntries(inputs, format, options);
+    const lone = inputs.length === 1 ? inputs[0] : undefined;
+    /** What is being read or written, innermost first, to lead an error with. */
+    let labels: (string | undefined)[] = [];
+    async function* items(): AsyncGenerator<Item> {
+      const pace = pacer(signal);
+      labels = [lone?.label];
+      for await (const entry of entries) {
+        const loaded = await loadVerified(entry);
+        if (format.holds !== 'batch') labels = [entry.label, lone?.label];
+        yield change(loaded);
+        labels = [lone?.label];
+        await pace();
+      }
+      labels = [];
+    }
+    const explain = (error: unknown): unknown =>
+      labels.reduce((inner, label) => (label ? withContext(inner, label) : inner), error);
+    const whole = lone && index === undefined ? { ...lone, change } : undefined;
+    await writeItems(output, format, items(), { compress, values, overwrite, signal, whole }, explain);
+    // A dataset's writer copies plain bytes without showing them to `change`.
+    if (format.holds === 'records') count = whole?.opened.count ?? count;
   });
+  return {
+    format: format.name,
+    count,
+    tensorCount,
+    skipped: Array.from(skipped, ([name, reason]) => ({ name, reason })),
+  };
 }
 
 /**

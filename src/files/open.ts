@@ -72,7 +72,10 @@ export function byteLengthOfInput({ place: { file, siblings }, format }: Input):
 }
 
 /** Opens one more input of a piece of work. */
-export type OpenInput = (source: FileInput | Pipe, options?: { onePass?: boolean }) => Promise<Input>;
+export type OpenInput = (
+  source: FileInput | Pipe,
+  options?: Pick<PlaceOptions, 'onePass' | 'name' | 'unlabelled' | 'isReopened'>,
+) => Promise<Input>;
 
 /** Runs work that opens inputs. It reports their reading as one progress, and removes their temporary files after. */
 export async function withInputs<T>(
@@ -100,7 +103,7 @@ export async function withInputs<T>(
     },
   };
   try {
-    return await work((source, { onePass = true } = {}) => openInput(source, { ...options, scope, onePass }));
+    return await work((source, own) => openInput(source, { ...options, scope, onePass: true, ...own }));
   } finally {
     for (const close of closers) await close();
   }

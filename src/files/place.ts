@@ -41,6 +41,8 @@ export interface PlaceOptions extends Omit<ByteSourceOptions, 'onRead' | 'readAh
   scope?: Scope;
   /** The file is walked only once, so a pipe need not be copied first. */
   onePass?: boolean;
+  /** Its size already counts towards the progress. */
+  isReopened?: boolean;
   /** Errors are not led by the path or URL. */
   unlabelled?: boolean;
   /** For a runtime that has its own way to read without waiting. */
@@ -84,7 +86,7 @@ async function synchronous(file: ByteSource, { scope, readSync }: PlaceOptions):
 function placeOf(file: ByteSource, ownName: string | undefined, options: PlaceOptions, open?: Opener): Located {
   const { signal, encoding, scope, name = ownName || 'value' } = options;
   const siblings = new Map<string, ByteSource>();
-  scope?.onOpen(file.size);
+  if (!options.isReopened) scope?.onOpen(file.size);
   return {
     name,
     stem: name.replace(/(?<=.)\.[^.]*$/, ''),

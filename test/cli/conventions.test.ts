@@ -22,7 +22,7 @@ test('the commands and their flags are frozen', async () => {
   expect(await flagsOf('verify')).toBe('--encoding -h, --help');
   expect(await flagsOf('view')).toBe('-p, --port --encoding -h, --help');
   expect(await flagsOf('convert')).toBe(
-    '-t, --to --only -i, --index --cast --allow-overflow --drop-meta --drop-skipped --encoding --values --compress -f, --force -h, --help',
+    '-t, --to --only -i, --index --stack --cast --allow-overflow --drop-meta --drop-skipped --encoding --values --compress -f, --force -h, --help',
   );
   expect((await succeed(['--version'])).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
 });
