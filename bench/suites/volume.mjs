@@ -1,6 +1,6 @@
 // A whole tensor on a folder against the same bytes in one plain file. Reads come from the page cache on both sides.
 import { deepStrictEqual, ok } from 'node:assert';
-import { mkdtemp, open, rm } from 'node:fs/promises';
+import { mkdtemp, open, rename, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { folderVolume } from 'tensorwire/node';
@@ -93,6 +93,41 @@ async function* rows(root, wanted) {
     };
     deepStrictEqual(bytesOf(await contenders.tensorwire()), await contenders.read());
     yield { name, micros: await race(contenders), ratios: [], note: 'readObject also reads .meta, before and after' };
+  }
+
+  name = 'read 100 scattered rows from a folder';
+  if (wanted(name)) {
+    const volume = folderVolume(join(root, 'object'));
+    await writeObject(volume, value, { overwrite: true });
+    let last = 1;
+    const nextRow = () => {
+      last = (last * 48_271) % 2_147_483_647;
+      return last % SHAPE[0];
+    };
+    const someRows = () => Array.from({ length: 100 }, nextRow);
+    const oneByOne = (indices) => Promise.all(indices.map((row) => readObject(volume, { slices: [[row, row + 1]] })));
+    const indices = someRows();
+    deepStrictEqual(
+      bytesOf(await readObject(volume, { indices })),
+      Buffer.concat((await oneByOne(indices)).map(bytesOf)),
+    );
+    const micros = await race({
+      tensorwire: () => readObject(volume, { indices: someRows() }),
+      'a slice for each': () => oneByOne(someRows()),
+    });
+    yield { name, micros, ratios: [speedup('a slice for each', micros['a slice for each'], micros.tensorwire, 1)] };
+  }
+
+  name = 'overwrite 256 MiB on a folder';
+  if (wanted(name)) {
+    const volume = folderVolume(join(root, 'object'));
+    const replacePlain = async () => {
+      await writePlain(`${plain}.new`, bytes, { sync: true });
+      await rename(`${plain}.new`, plain);
+    };
+    const contenders = { tensorwire: () => writeObject(volume, value, { overwrite: true }), plain: replacePlain };
+    const micros = await race(contenders, { rounds: ROUNDS });
+    yield { name, micros, ratios: [speedup('write, fsync and rename', micros.plain, micros.tensorwire)] };
   }
 }
 

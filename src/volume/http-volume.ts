@@ -5,8 +5,6 @@ import { remoteFile } from '../io/remote-file.js';
 import { warnUnknownOptions } from '../options.js';
 import { type Volume, volumeOn } from './volume.js';
 
-export { httpRemote };
-
 export interface HttpVolumeOptions extends RemoteOptions {
   /** Sent with every request to the URL's origin, such as Authorization. */
   headers?: Record<string, string>;
