@@ -38,6 +38,8 @@ export const LIMITS = {
   pickleGrowthBytes: 2 ** 26,
   /** Values in a column that `toColumns` makes, since Arrow's lists count them in a signed 32-bit integer. */
   arrowValues: 2 ** 31 - 1,
+  /** Text in Arrow columns and npy files that opening one file reads. Each string counts as 32 bytes and its own. */
+  textBytes: 2 ** 26,
   /** Chunks of one object on a volume. */
   chunks: 2 ** 20,
   /** msgpack values in an object's `.meta`, keys included. A pickled entry counts as one. */

@@ -1,7 +1,8 @@
 // The RecordBatch message of Arrow IPC: a length and a null count for each field, depth first, and where each
 // buffer lies in the body. https://arrow.apache.org/docs/format/Columnar.html#recordbatch-message
+import { startsWith } from '../bytes.js';
 import type { FlatTable } from '../codec/flatbuffer.js';
-import { checkSpans, type IpcHeader, IpcKind, type IpcMessage, type PlacedMessage } from '../codec/ipc.js';
+import { checkSpans, type IpcHeader, IpcKind, type PlacedMessage } from '../codec/ipc.js';
 import { fail, quote } from '../errors.js';
 import { PartWriter } from '../io/part-writer.js';
 import { writeMessage } from './flat-writer.js';
@@ -13,6 +14,8 @@ export interface ArrayNode {
   readonly nullCount: number;
   /** The place of its first buffer among those of the record batch. */
   readonly firstBuffer: number;
+  /** How many buffers it has, without those of its children. */
+  readonly bufferCount: number;
   readonly children: readonly ArrayNode[];
 }
 
@@ -53,7 +56,7 @@ function compressionType({ version, table, message }: IpcHeader): number | undef
   if (type !== undefined || version !== MetadataVersion.v4) return type;
   // Pairs can share one long key, so a key is measured before it is read.
   const isCodec = (pair: FlatTable): boolean =>
-    pair.byteLength(0) === OLD_COMPRESSION_KEY.length && pair.string(0) === OLD_COMPRESSION_KEY;
+    pair.bytes(0).length === OLD_COMPRESSION_KEY.length && pair.string(0) === OLD_COMPRESSION_KEY;
   const name = message?.tables(4).find(isCodec)?.string(1);
   if (name === undefined) return undefined;
   const place = OLD_COMPRESSION_NAMES.indexOf(name.toLowerCase());
@@ -61,7 +64,7 @@ function compressionType({ version, table, message }: IpcHeader): number | undef
 }
 
 /** Matches a record batch to its schema. What the buffers hold is left for their reader to check. */
-export function parseRecordBatch(schema: ArrowSchema, message: IpcHeader | IpcMessage): RecordBatch {
+function parseRecordBatch(schema: ArrowSchema, message: IpcHeader): RecordBatch {
   const { kind, table, version, bodyLength } = message;
   if (kind !== IpcKind.recordBatch) fail('BAD_DATA', `expected an Arrow record batch; got message type ${kind}`);
   // Slots: length, nodes, buffers, compression, counts of variadic buffers.
@@ -86,7 +89,14 @@ export function parseRecordBatch(schema: ArrowSchema, message: IpcHeader | IpcMe
     if (type === 'binary_view' || type === 'string_view') bufferCount += Math.max(variadicCounts.pop() ?? 0, 0);
     // Before V5, only the null type went without a validity buffer.
     else if (version === MetadataVersion.v4 && /union|run_end/.test(type)) bufferCount++;
-    return { field, length, nullCount, firstBuffer, children: field.children.map(place) };
+    return {
+      field,
+      length,
+      nullCount,
+      firstBuffer,
+      bufferCount: bufferCount - firstBuffer,
+      children: field.children.map(place),
+    };
   };
 
   const columns = schema.fields.map(place);
@@ -102,23 +112,41 @@ export function parseRecordBatch(schema: ArrowSchema, message: IpcHeader | IpcMe
 
 /** Not by way of JSON, whose escapes could make long names into a string that is too long for the engine. */
 function isSameData(a: unknown, b: unknown): boolean {
+  if (a instanceof Uint8Array && b instanceof Uint8Array) return a.length === b.length && startsWith(a, b);
   if (typeof a !== 'object' || typeof b !== 'object') return a === b;
   const [left, right] = [a, b].map((parts) => Object.values(parts as object));
   return left.length === right.length && left.every((part, place) => isSameData(part, right[place]));
 }
 
+/** Fails with `problem` unless two schemas have the same columns. */
+export function checkSameColumns(first: ArrowSchema, other: ArrowSchema, problem: string): void {
+  if (!isSameData(first.fields, other.fields)) fail('BAD_DATA', problem);
+}
+
+const hasDictionary = ({ type, children }: ArrowField): boolean =>
+  type === 'dictionary' || children.some(hasDictionary);
+
+/** The values of a DictionaryBatch (slots: id, data, whether it adds to the last), as a record batch of one column. */
+export function parseDictionary(schema: ArrowSchema, header: IpcHeader, type: TypeName): RecordBatch {
+  const table = header.table.table(1) ?? fail('BAD_DATA', 'an Arrow dictionary has no values');
+  const fields = [{ name: 'dictionary', type, children: [] }];
+  return parseRecordBatch({ ...schema, fields }, { ...header, kind: IpcKind.recordBatch, table });
+}
+
 /** Takes the messages of a walk in turn, and matches each record batch to the schema before it. */
 export class SchemaMatcher {
   schema: ArrowSchema | undefined;
+  #hasDictionaries = false;
 
-  /** Gives undefined for a schema. Streams that are laid end to end must have the same columns. */
+  /** Gives undefined for a schema or a dictionary. Streams that are laid end to end must have the same columns. */
   match({ header, headerBytes, bodyAt }: PlacedMessage): RecordBatch | undefined {
+    if (this.#hasDictionaries && header.kind === IpcKind.dictionary) return undefined;
     if (this.schema && header.kind !== IpcKind.schema) return parseRecordBatch(this.schema, header);
     const schema = parseSchema(header.table, header.version, headerBytes);
-    if (this.schema && !isSameData(schema.fields, this.schema.fields)) {
-      fail('BAD_DATA', `an Arrow stream with other columns follows, before offset ${bodyAt}`);
-    }
+    if (this.schema)
+      checkSameColumns(this.schema, schema, `an Arrow stream with other columns follows, before offset ${bodyAt}`);
     this.schema = schema;
+    this.#hasDictionaries = schema.fields.some(hasDictionary);
     return undefined;
   }
 }

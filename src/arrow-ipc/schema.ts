@@ -28,16 +28,18 @@ export interface FieldType {
 export const EXTENSION_NAME = 'ARROW:extension:name';
 export const EXTENSION_DETAILS = 'ARROW:extension:metadata';
 
-/** An extension type, from the two keys above in a field's metadata. `details` is read only for tensors. */
+/** An extension type, from the two keys above in a field's metadata. `details` is read only for tensors, and is bytes in a file. */
 export interface Extension {
   readonly name: string;
-  readonly details: string;
+  readonly details: string | Uint8Array;
 }
 
 export interface ArrowField extends FieldType {
   readonly name: string;
   readonly children: readonly ArrowField[];
   readonly extension?: Extension;
+  /** For a dictionary of strings: which one, the type of its indices, and that of its strings. */
+  readonly dictionary?: { readonly id: number; readonly indices: FieldType; readonly values: TypeName };
   /** A union's code for each child, where they are not simply 0, 1, 2… */
   readonly typeCodes?: readonly number[];
 }
@@ -46,6 +48,8 @@ export interface ArrowSchema {
   readonly fields: readonly ArrowField[];
   readonly bigEndian: boolean;
   readonly version: number;
+  /** pandas stores each NaN as a null. */
+  readonly isFromPandas: boolean;
 }
 
 /** MetadataVersion V4 (Arrow 0.8 to 0.17) and V5. */
@@ -61,6 +65,20 @@ export function scalarType(dtype: DType): FieldType | undefined {
   return type && { type, dtype };
 }
 
+function intType(table: FlatTable): FieldType {
+  const dtype = `${table.u8(1) ? '' : 'u'}int${table.i32(0)}`;
+  return isDType(dtype) ? { type: 'int', dtype } : fail('BAD_DATA', `Arrow has no type ${dtype}`);
+}
+
+/** Reads a field's DictionaryEncoding (slots: id, the type of the indices), if its values are strings. */
+function textDictionary(field: FlatTable): ArrowField['dictionary'] {
+  const values = TYPE_NAMES[field.u8(2)];
+  if (!values?.includes('string')) return undefined;
+  const encoding = field.table(4) as FlatTable;
+  const indices = encoding.table(1);
+  return { id: encoding.i64(0), indices: indices ? intType(indices) : { type: 'int', dtype: 'int32' }, values };
+}
+
 /** Reads a Type union, whose member is in `slot` and whose table is in the next. */
 export function readType(owner: FlatTable, slot: number): FieldType {
   const id = owner.u8(slot);
@@ -69,10 +87,8 @@ export function readType(owner: FlatTable, slot: number): FieldType {
   switch (type) {
     case 'bool':
       return { type, dtype: 'bool' };
-    case 'int': {
-      const dtype = `${table.u8(1) ? '' : 'u'}int${table.i32(0)}`;
-      return isDType(dtype) ? { type, dtype } : fail('BAD_DATA', `Arrow has no type ${dtype}`);
-    }
+    case 'int':
+      return intType(table);
     case 'float':
       return { type, dtype: FLOATS[table.i16(0)] ?? fail('BAD_DATA', `Arrow has no float precision ${table.i16(0)}`) };
     case 'fixed_size_list':
@@ -113,7 +129,7 @@ class FieldReader {
     return this.#tables(owner, slot).map((field) => {
       checkLimit('arrowDepth', depth, 'the depth of an Arrow schema');
       const name = this.#string(field, 0);
-      if (field.table(4)) return { name, type: 'dictionary', children: [] };
+      if (field.table(4)) return { name, type: 'dictionary', children: [], dictionary: textDictionary(field) };
       const { type, dtype, listSize } = readType(field, 2);
       const extension = this.#extension(this.#tables(field, 6));
       const typeCodes = type === 'dense_union' ? this.#typeCodes(field) : undefined;
@@ -124,9 +140,11 @@ class FieldReader {
   /** Other values are left unread, since they need not be text. */
   #extension(pairs: FlatTable[]): Extension | undefined {
     const keys = pairs.map((pair) => this.#string(pair, 0));
-    const valueFor = (key: string): string => (keys.includes(key) ? this.#string(pairs[keys.indexOf(key)], 1) : '');
-    const name = valueFor(EXTENSION_NAME);
-    return name ? { name, details: name.endsWith('_shape_tensor') ? valueFor(EXTENSION_DETAILS) : '' } : undefined;
+    const name = keys.includes(EXTENSION_NAME) ? this.#string(pairs[keys.indexOf(EXTENSION_NAME)], 1) : '';
+    if (!name) return undefined;
+    const details = (/tensor|Array\dD/.test(name) && pairs[keys.indexOf(EXTENSION_DETAILS)]?.bytes(1)) || '';
+    this.#spend(details.length);
+    return { name, details };
   }
 
   #typeCodes(field: FlatTable): number[] | undefined {
@@ -156,12 +174,14 @@ class FieldReader {
   }
 }
 
-/** Reads a Schema table (slots: endianness, fields) that lies in a FlatBuffer of `headerBytes`. */
+/** Reads a Schema table (slots: endianness, fields, metadata) that lies in a FlatBuffer of `headerBytes`. */
 export function parseSchema(table: FlatTable, version: number, headerBytes: number): ArrowSchema {
   if (version !== MetadataVersion.v4 && version !== MetadataVersion.v5) {
     fail('UNSUPPORTED', `expected Arrow metadata V4 or V5; got V${version + 1}`);
   }
-  return { fields: new FieldReader(headerBytes).fields(table, 1, 1), bigEndian: table.i16(0) !== 0, version };
+  const fields = new FieldReader(headerBytes).fields(table, 1, 1);
+  const isFromPandas = table.tables(2).some((pair) => pair.bytes(0).length === 6 && pair.string(0) === 'pandas');
+  return { fields, bigEndian: table.i16(0) !== 0, version, isFromPandas };
 }
 
 /** Reads the message that starts a stream. */

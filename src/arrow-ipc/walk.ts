@@ -18,8 +18,6 @@ import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { MetadataVersion } from './schema.js';
 
-export type { PlacedMessage };
-
 /** How a stream starts, since Arrow 0.15. */
 export const ARROW_STREAM_MAGIC = [0xff, 0xff, 0xff, 0xff];
 /** The magic with its padding. */
@@ -34,11 +32,11 @@ export type ArrowForm = 'stream' | 'file';
 export type ReadRange = (offset: number, length: number) => Promise<Uint8Array>;
 
 /** A footer's list of messages. Each is stored as its offset, its header's length in 32 bits and its body's length. */
-function blocksOf(footer: FlatTable, slot: number): { start: number; end: number }[] {
+function blocksOf(footer: FlatTable, slot: number, kind: number): { kind: number; start: number; end: number }[] {
   const numbers = footer.i64s(slot, 3);
   return Array.from({ length: numbers.length / 3 }, (_, block) => {
     const start = numbers[3 * block];
-    return { start, end: start + (numbers[3 * block + 1] >>> 0) + numbers[3 * block + 2] };
+    return { kind, start, end: start + (numbers[3 * block + 1] >>> 0) + numbers[3 * block + 2] };
   });
 }
 
@@ -62,8 +60,8 @@ function* footerMessages(size: number): Walk {
   // Slots: version, schema, dictionaries, record batches.
   const footer = FlatTable.root(yield { offset: footerAt, length: headerBytes });
   const table = footer.table(1) ?? fail('BAD_DATA', 'the Arrow footer has no schema');
-  const batches = blocksOf(footer, 3);
-  const blocks = [...blocksOf(footer, 2), ...batches].sort((a, b) => a.start - b.start);
+  const listed = [...blocksOf(footer, 2, IpcKind.dictionary), ...blocksOf(footer, 3, IpcKind.recordBatch)];
+  const blocks = listed.toSorted((a, b) => a.start - b.start);
 
   // A schema comes first, but apache-arrow leaves it out, and polars leaves out its length.
   const lead = new ByteReader(yield { offset: FILE_HEAD_BYTES, length: MARKER_BYTES }, 'the Arrow file');
@@ -78,10 +76,10 @@ function* footerMessages(size: number): Walk {
   // Old writers leave the footer's version out. Each record batch gives its own.
   const header = { version: MetadataVersion.v5, kind: IpcKind.schema, table, bodyLength: 0 };
   yield { header, headerBytes, bodyAt: footerEnd };
-  for (const block of batches) {
+  for (const block of listed) {
     const message = yield* messageAt(block.start, footerAt);
-    if (typeof message === 'number' || message.header.kind !== IpcKind.recordBatch) {
-      return fail('BAD_DATA', `the Arrow footer points to offset ${block.start}, where no record batch starts`);
+    if (typeof message === 'number' || message.header.kind !== block.kind) {
+      return fail('BAD_DATA', `the Arrow footer points to offset ${block.start}, where no such batch starts`);
     }
     checkGap(message.bodyAt + message.header.bodyLength, block.end);
     yield message;
@@ -93,7 +91,7 @@ export const ipcMessages = (size: number, form: ArrowForm): Walk =>
   form === 'file' ? footerMessages(size) : streamMessages(size);
 
 /**
- * The schema, then each record batch, read only when it is reached. Where streams are laid end to end, the schema of
+ * The schema, then each dictionary and record batch, read only when it is reached. Where streams are laid end to end, the schema of
  * each is among them. `size` is infinite for a pipe, which only a stream can come through.
  */
 export async function* walkIpc(read: ReadRange, size: number, form: ArrowForm): AsyncGenerator<PlacedMessage> {

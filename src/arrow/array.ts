@@ -1,15 +1,21 @@
 // What IPC bytes and apache-arrow Tables have in common. Neither is trusted: every read here is checked.
 
 import type { ArrowField } from '../arrow-ipc/schema.js';
-import { describeValue, fail, quote } from '../errors.js';
+import { describeValue, fail, quote, withContext } from '../errors.js';
 
+/** The place of each buffer among those of an array. */
 export const Slot = { validity: 0, values: 1, offsets: 1, bytes: 2 } as const;
+
+/** A value of the types binary_view and string_view: its length, then its bytes if they fit, else where they lie. */
+const VIEW_BYTES = 16;
+const INLINE_BYTES = 12;
 
 /** One column of one record batch, or a child of one. */
 export interface ArrowArray {
   readonly field: ArrowField;
   readonly length: number;
   readonly nullCount: number;
+  readonly bufferCount: number;
   /** Where its first value lies in its bitmaps. Other buffers start at the first value. */
   readonly bitOffset: number;
   readonly bigEndian: boolean;
@@ -27,8 +33,11 @@ export interface ArrowBatch {
 export interface ArrowSource {
   readonly fields: readonly ArrowField[];
   readonly batches: readonly ArrowBatch[];
+  /** Whether a null among floats stands for NaN. */
+  readonly nullIsNaN?: boolean;
 }
 
+/** The rows of all record batches. */
 export function rowCountOf({ batches }: ArrowSource): number {
   return batches.reduce((sum, { rowCount }) => sum + rowCount, 0);
 }
@@ -63,27 +72,73 @@ export function bitsBetween(array: ArrowArray, slot: number, start: number, end:
   return (index) => (bitmap[Math.floor((bitOffset + index) / 8)] >> ((bitOffset + index) & 7)) & 1;
 }
 
-/** Checks that the array has values from `start` up to `end`, and that none of them is null. */
-export function checkValues(array: ArrowArray, start: number, end: number): void {
+/** Checks that the array has values from `start` up to `end`, and says whether each of them is null. */
+export function nullsBetween(array: ArrowArray, start: number, end: number): ((index: number) => boolean) | undefined {
   if (end > array.length) fail('BAD_DATA', `expected an Arrow array of ${end} values or more; got ${array.length}`);
-  if (array.nullCount === 0) return;
+  if (array.nullCount === 0) return undefined;
   const isValid = bitsBetween(array, Slot.validity, start, end);
-  for (let i = start; i < end; i++) if (!isValid(i)) fail('UNSUPPORTED', 'it has nulls');
+  return (index) => !isValid(index);
 }
 
-/** Where each value from `start` up to `end` of a list or binary array starts, and then where the last one ends. */
-export function offsetsBetween(array: ArrowArray, start: number, end: number): number[] {
-  checkValues(array, start, end);
-  if (start === end) return [0];
+/** Checks that the array has values from `start` up to `end`, and that none of them is null. */
+export function checkValues(array: ArrowArray, start: number, end: number): void {
+  const isNull = nullsBetween(array, start, end);
+  for (let i = start; isNull && i < end; i++) if (isNull(i)) fail('UNSUPPORTED', 'it has nulls');
+}
+
+function viewBetween(array: ArrowArray, start: number, end: number): DataView {
+  const bytes = bytesBetween(array, Slot.offsets, start, end);
+  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** Calls `visit` with where each value from `start` up to `end` of a list or binary array starts and ends. */
+export function eachExtent(
+  array: ArrowArray,
+  start: number,
+  end: number,
+  visit: (from: number, to: number) => void,
+): void {
+  if (start === end) return;
   const width = array.field.type.startsWith('large') ? 8 : 4;
-  const bytes = bytesBetween(array, Slot.offsets, start * width, (end + 1) * width);
-  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-  const offsets: number[] = [];
-  for (let at = 0, least = 0; at < bytes.length; at += width) {
-    const offset = width === 4 ? view.getInt32(at, !array.bigEndian) : Number(view.getBigInt64(at, !array.bigEndian));
-    if (offset < least) fail('BAD_DATA', `expected an Arrow offset of ${least} or more; got ${offset}`);
-    offsets.push(offset);
-    least = offset;
+  const view = viewBetween(array, start * width, (end + 1) * width);
+  for (let at = 0, from = 0; at < view.byteLength; at += width) {
+    const to = width === 4 ? view.getInt32(at, !array.bigEndian) : Number(view.getBigInt64(at, !array.bigEndian));
+    if (to < from) fail('BAD_DATA', `expected an Arrow offset of ${from} or more; got ${to}`);
+    if (at > 0) visit(from, to);
+    from = to;
   }
-  return offsets;
+}
+
+/** Which of an array's buffers holds a value, and where. */
+export interface ValuePlace {
+  slot: number;
+  start: number;
+  end: number;
+}
+
+/** Finds one value of a binary or string array of any layout. It reads only the offsets or the views. */
+export function locateValue(array: ArrowArray, index: number): ValuePlace {
+  checkValues(array, index, index + 1);
+  if (!array.field.type.endsWith('_view')) {
+    const place = { slot: Slot.bytes, start: 0, end: 0 };
+    eachExtent(array, index, index + 1, (start, end) => Object.assign(place, { start, end }));
+    return place;
+  }
+  const at = index * VIEW_BYTES;
+  const view = viewBetween(array, at, at + VIEW_BYTES);
+  const [length, buffer, start] = [0, 8, 12].map((field) => view.getUint32(field, !array.bigEndian));
+  if (length <= INLINE_BYTES) return { slot: Slot.values, start: at + 4, end: at + 4 + length };
+  const slot = Slot.bytes + buffer;
+  if (slot >= array.bufferCount) fail('BAD_DATA', `an Arrow view points to data buffer ${buffer}, which is not there`);
+  return { slot, start, end: start + length };
+}
+
+/** A view on one value of a binary or string array. */
+export function binaryAt(array: ArrowArray, index: number): Uint8Array {
+  try {
+    const { slot, start, end } = locateValue(array, index);
+    return bytesBetween(array, slot, start, end);
+  } catch (error) {
+    throw withContext(error, `column ${quote(array.field.name)}`);
+  }
 }

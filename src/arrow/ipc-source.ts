@@ -1,10 +1,9 @@
 // Opens the bytes of an Arrow stream or file as arrays.
 
-import { type ArrayNode, parseRecordBatch, type RecordBatch, SchemaMatcher } from '../arrow-ipc/record-batch.js';
-import type { ArrowSchema } from '../arrow-ipc/schema.js';
+import { type ArrayNode, type RecordBatch, SchemaMatcher } from '../arrow-ipc/record-batch.js';
 import { ipcMessages } from '../arrow-ipc/walk.js';
 import { startsWith } from '../bytes.js';
-import { ARROW_FILE_MAGIC, type IpcMessage, walkBytes } from '../codec/ipc.js';
+import { ARROW_FILE_MAGIC, walkBytes } from '../codec/ipc.js';
 import { ValueTally, Weight } from '../pickle/value-tally.js';
 import type { ArrowArray, ArrowBatch, ArrowSource } from './array.js';
 import { compressionOf, Inflater } from './compression/inflater.js';
@@ -14,19 +13,21 @@ export interface InflateOptions {
   maxBytes?: number;
 }
 
-/** The arrays of a record batch. A buffer is taken from `body`, and inflated, when it is first read. */
-export function batchOf(layout: RecordBatch, body: Uint8Array, inflater: Inflater): ArrowBatch {
-  const { rowCount, columns, schema, spans, compression: type } = layout;
+/** Makes the arrays of a record batch. A buffer is taken from `stored`, and inflated, when it is first read. */
+export function arrayOpener(
+  { schema, compression: type }: RecordBatch,
+  stored: (buffer: number) => Uint8Array,
+  inflater: Inflater,
+): (node: ArrayNode) => ArrowArray {
   const compression = type === undefined ? undefined : compressionOf(type);
   const opened: Uint8Array[] = [];
-  const open = (place: number): Uint8Array => {
-    const stored = body.subarray(spans[place * 2], spans[place * 2] + spans[place * 2 + 1]);
-    return compression ? inflater.inflate(stored, compression) : stored;
-  };
-  const arrayOf = ({ field, length, nullCount, firstBuffer, children }: ArrayNode): ArrowArray => ({
+  const open = (buffer: number): Uint8Array =>
+    compression ? inflater.inflate(stored(buffer), compression) : stored(buffer);
+  const arrayOf = ({ field, length, nullCount, firstBuffer, bufferCount, children }: ArrayNode): ArrowArray => ({
     field,
     length,
     nullCount,
+    bufferCount,
     bitOffset: 0,
     bigEndian: schema.bigEndian,
     compressed: compression !== undefined,
@@ -36,7 +37,7 @@ export function batchOf(layout: RecordBatch, body: Uint8Array, inflater: Inflate
       return opened[firstBuffer + slot];
     },
   });
-  return { rowCount, columns: columns.map(arrayOf) };
+  return arrayOf;
 }
 
 /** Checks the framing and every header. A buffer's contents are checked when it is read. */
@@ -51,11 +52,10 @@ export function ipcSource(bytes: Uint8Array, { maxBytes }: InflateOptions = {}):
     if (!layout) return;
     // Each array is a few objects, and has a place in `spans` for each of its buffers.
     tally.add((2 + layout.arrayCount) * Weight.object + (layout.spans.length >> 2));
-    batches.push(batchOf(layout, body, inflater));
+    const { rowCount, columns, spans } = layout;
+    const stored = (buffer: number): Uint8Array =>
+      body.subarray(spans[2 * buffer], spans[2 * buffer] + spans[2 * buffer + 1]);
+    batches.push({ rowCount, columns: columns.map(arrayOpener(layout, stored, inflater)) });
   });
-  return { fields: matcher.schema?.fields ?? [], batches };
+  return { fields: matcher.schema?.fields ?? [], batches, nullIsNaN: matcher.schema?.isFromPandas };
 }
-
-/** The arrays of a record batch's message. */
-export const openBatch = (schema: ArrowSchema, message: IpcMessage, inflater: Inflater): ArrowBatch =>
-  batchOf(parseRecordBatch(schema, message), message.body, inflater);

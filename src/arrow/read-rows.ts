@@ -7,43 +7,29 @@ import { isOffsetTable, readParts } from '../codec/read-parts.js';
 import { fail, oneOf, quote, wholeNumber, withContext } from '../errors.js';
 import { readRayRow } from '../formats/ray-table.js';
 import { type CopyOptions, copyMode } from '../io/stored-tensor.js';
+import { LIMITS } from '../limits.js';
 import { tensorWeight, ValueTally, Weight } from '../pickle/value-tally.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
-import {
-  type ArrowArray,
-  type ArrowSource,
-  bytesBetween,
-  findColumns,
-  offsetsBetween,
-  rowCountOf,
-  Slot,
-} from './array.js';
+import { type ArrowSource, binaryAt, findColumns, rowCountOf } from './array.js';
 import { describeType } from './column-type.js';
+import type { InflateOptions } from './ipc-source.js';
 
 export interface RowOptions extends CopyOptions {
   /** `auto` verifies a checksum that is there, and `require` also refuses a row that has none. */
   checksum?: ChecksumMode;
 }
 
+/** The payload's column, then the table's. */
 export const PACKED_COLUMNS = ['_buffer', '_metadata'] as const;
 
 /** Why the schema is not that of packed batches, if it is not. */
 export function schemaFault({ fields }: ArrowSource): string | undefined {
   for (const name of PACKED_COLUMNS) {
     const field = fields.find((candidate) => candidate.name === name);
-    if (field?.type === 'binary' || field?.type === 'large_binary') continue;
+    if (field && /^(large_binary|binary|binary_view)$/.test(field.type)) continue;
     return `expected a binary column ${quote(name)}; got ${field ? describeType(field) : 'no such column'}`;
   }
   return undefined;
-}
-
-export function binaryAt(array: ArrowArray, index: number): Uint8Array {
-  try {
-    const [start, end] = offsetsBetween(array, index, index + 1);
-    return bytesBetween(array, Slot.bytes, start, end);
-  } catch (error) {
-    throw withContext(error, `column ${quote(array.field.name)}`);
-  }
 }
 
 function unpack({ table, payload }: Parts, options: RowOptions): TensorMap {
@@ -53,17 +39,29 @@ function unpack({ table, payload }: Parts, options: RowOptions): TensorMap {
 }
 
 /** A function that reads a row, given its record batch and its place there. `row` only names it in errors. */
-function rowReader(source: ArrowSource, options: RowOptions): (batch: number, index: number, row: number) => TensorMap {
+function rowReader(
+  source: ArrowSource,
+  options: RowOptions & InflateOptions,
+): (batch: number, index: number, row: number) => TensorMap {
   const copy = copyMode(options.copy);
   const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
+  const { maxBytes = LIMITS.inflatedBytes } = options;
   const fault = schemaFault(source);
   if (fault) fail('UNSUPPORTED', `${fault}; fromColumns() reads ordinary columns`);
   const places = findColumns(source, PACKED_COLUMNS);
+  let viewedBytes = 0;
   return (batch, index, row) => {
     const [payloads, tables] = places.map((place) => source.batches[batch].columns[place]);
     try {
       if (payloads.compressed) mustCopy(copy, 'it', 'is compressed');
-      return unpack({ table: binaryAt(tables, index), payload: binaryAt(payloads, index) }, { copy, checksum });
+      const parts = { table: binaryAt(tables, index), payload: binaryAt(payloads, index) };
+      // Views may all point to the same bytes, which each row would then copy or check again.
+      if (payloads.field.type === 'binary_view' || tables.field.type === 'binary_view') {
+        viewedBytes += parts.table.length + parts.payload.length;
+        if (viewedBytes > maxBytes)
+          fail('LIMIT_EXCEEDED', `the rows view ${viewedBytes} bytes, past the maxBytes limit of ${maxBytes}`);
+      }
+      return unpack(parts, { copy, checksum });
     } catch (error) {
       throw withContext(error, `row ${row}`);
     }

@@ -30,17 +30,20 @@ function arrayOf(field: ArrowField, data: Data): ArrowArray {
     get nullCount() {
       return data.nullCount;
     },
+    bufferCount: Slot.bytes + (data.variadicBuffers?.length ?? 0),
     bitOffset: data.offset,
     bigEndian: false,
     compressed: false,
     children: field.children.map((child, place) => arrayOf(child, data.children[place])),
     buffer(slot) {
       if (slot === Slot.validity) return data.nullBitmap ?? new Uint8Array(0);
+      if (slot >= Slot.bytes && field.type.endsWith('_view')) return data.variadicBuffers[slot - Slot.bytes];
       return asBytes((slot === Slot.offsets && data.valueOffsets) || data.values);
     },
   };
 }
 
+/** The arrays of a Table or a RecordBatch. */
 export function tableSource(table: Table | RecordBatch): ArrowSource {
   if (!Array.isArray(table?.schema?.fields)) {
     fail('INVALID_ARGUMENT', `expected an apache-arrow Table or RecordBatch; got ${describeValue(table)}`);
@@ -50,6 +53,7 @@ export function tableSource(table: Table | RecordBatch): ArrowSource {
   const batches = ('batches' in table ? table.batches : [table]).filter(({ numRows }) => numRows > 0);
   return {
     fields,
+    nullIsNaN: table.schema.metadata?.has('pandas'),
     batches: batches.map(({ numRows, data }) => ({
       rowCount: numRows,
       columns: fields.map((field, place) => arrayOf(field, data.children[place])),

@@ -62,15 +62,14 @@ export class FlatTable {
     return tables;
   }
 
-  /** The length of a string, without reading it. */
-  byteLength(slot: number): number {
-    return this.#vector(slot, 1).length;
+  /** A view on the bytes of a string, which some writers fill with other than text. */
+  bytes(slot: number): Uint8Array {
+    const { start, length } = this.#vector(slot, 1);
+    return new Uint8Array(this.#view.buffer, this.#view.byteOffset + start, length);
   }
 
   string(slot: number): string {
-    const { start, length } = this.#vector(slot, 1);
-    const bytes = new Uint8Array(this.#view.buffer, this.#view.byteOffset + start, length);
-    return decodeUtf8(bytes, 'a name in an Arrow header');
+    return decodeUtf8(this.bytes(slot), 'a name in an Arrow header');
   }
 
   i32s(slot: number): number[] {

@@ -93,7 +93,7 @@ export function* messageAt(offset: number, size: number): Walk<PlacedMessage | n
   return { header, headerBytes, bodyAt };
 }
 
-/** Walks streams laid end to end, each a schema, record batches and an end marker. Dictionaries are passed over. */
+/** Walks streams laid end to end, each a schema, dictionaries and record batches, then an end marker. */
 export function* streamMessages(size: number): Walk {
   let expectsSchema = true;
   for (let offset = 0; ; ) {
@@ -105,7 +105,7 @@ export function* streamMessages(size: number): Walk {
     expectsSchema = isEnd;
     offset = isEnd ? message : message.bodyAt + message.header.bodyLength;
     if (isEnd && (yield { offset, length: 1 }).length === 0) return;
-    if (!isEnd && message.header.kind !== IpcKind.dictionary) yield message;
+    if (!isEnd) yield message;
   }
 }
 

@@ -77,8 +77,8 @@ export interface Place {
   signal?: AbortSignal;
   /** How a dataset stores its values, where the caller says. */
   encoding?: ReadEncoding;
-  /** Opens another file of the same folder. A name cannot lead out of it. */
-  sibling(name: string): Promise<ByteSource>;
+  /** Opens another file of the same folder, or with several names one in a folder within. None can lead out. */
+  sibling(...names: string[]): Promise<ByteSource>;
   /** The file for a reader that cannot wait. */
   synchronous(): Promise<SyncSource>;
 }

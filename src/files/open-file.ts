@@ -11,7 +11,7 @@ import type { HttpVolumeOptions } from '../volume/http-volume.js';
 import { nativeItems } from './formats/arrow/native.js';
 import { npyItem } from './formats/npy.js';
 import { safetensorsItem } from './formats/safetensors.js';
-import type { Item, TensorField } from './model.js';
+import type { Item } from './model.js';
 import { readingMembers, type TensorFile } from './tensor-file.js';
 
 export interface OpenFileOptions extends HttpVolumeOptions {
@@ -39,15 +39,18 @@ async function* itemsOf(file: ByteSource, skip: number): AsyncGenerator<Item> {
 }
 
 function tensorFile(file: ByteSource, { fields, meta }: Item): TensorFile {
-  const unread = fields.find((field) => field.kind === 'unread');
-  if (unread)
-    fail('UNSUPPORTED', `${quote(unread.name)}: ${unread.reason}; openTensors of tensorwire/files reads the rest`);
-  const byName = new Map((fields as TensorField[]).map((field) => [field.name, field]));
+  const byName = new Map(fields.flatMap((field) => (field.kind === 'tensors' ? [[field.name, field] as const] : [])));
+  // A tensor of a dtype that we lack is among the names, and only its reading is refused.
+  const refuseUnread = (name: string): void => {
+    const field = fields.find((other) => other.name === name);
+    if (field?.kind === 'unread') fail('UNSUPPORTED', `${quote(name)}: ${field.reason}`);
+  };
   return {
     format: formatOf(file),
     byteLength: file.size,
     meta,
-    ...readingMembers(byName, warnUnknownOptions).members,
+    ...readingMembers(byName, warnUnknownOptions, refuseUnread).members,
+    names: fields.map(({ name }) => name),
     async *batches(options) {
       const { signal } = warnUnknownOptions('batches', options, ['signal']);
       signal?.throwIfAborted();

@@ -58,7 +58,7 @@ export interface Located extends Place {
 }
 
 /** Opens the files of one folder by name. */
-type Opener = (name: string) => Promise<ByteSource>;
+type Opener = (...names: string[]) => Promise<ByteSource>;
 
 const HEAD_BYTES = 2 ** 16;
 
@@ -95,9 +95,10 @@ function placeOf(file: ByteSource, ownName: string | undefined, options: PlaceOp
     encoding,
     siblings,
     synchronous: () => synchronous(file, options),
-    async sibling(other) {
+    async sibling(...names) {
+      const other = names.map(checkName).join('/');
       if (!open) fail('UNSUPPORTED', `it needs the file ${quote(other)} beside it, so open it by its path or URL`);
-      const found = siblings.get(other) ?? (other === ownName ? file : await open(checkName(other)));
+      const found = siblings.get(other) ?? (other === ownName ? file : await open(...names));
       if (found !== file && !siblings.has(other)) scope?.onOpen(found.size);
       siblings.set(other, found);
       return found;
@@ -136,7 +137,7 @@ const unescaped = (part: string): string =>
 async function locateUrl(url: URL, options: PlaceOptions): Promise<Located> {
   const name = unescaped(url.pathname.split('/').findLast(Boolean) ?? url.hostname);
   const parent = Object.assign(new URL(url), { pathname: url.pathname.replace(/[^/]*$/, '') });
-  const open: Opener = (other) => openBytes(urlInside(parent, other), byteOptions(options));
+  const open: Opener = (...names) => openBytes(names.reduce(urlInside, parent), byteOptions(options));
   if (!url.pathname.endsWith('/')) return placeOf(await openBytes(url, byteOptions(options)), name, options, open);
   const { headers, retries, retryDelayMs, timeoutMs, concurrency, fetch } = options;
   const folder = {
@@ -168,8 +169,8 @@ async function locatePath(given: string | URL, options: PlaceOptions): Promise<L
     options.scope?.defer(() => stream.destroy());
     return locatePipe(stream, { ...options, name: options.name ?? name });
   }
-  const open: Opener = (other) =>
-    disk.openPath(disk.join(kind === 'file' ? parent : path, other), byteOptions(options));
+  const open: Opener = (...names) =>
+    disk.openPath(disk.join(kind === 'file' ? parent : path, ...names), byteOptions(options));
   if (kind === 'file') return placeOf(await open(name), name, options, open);
   const files = await disk.listFolder(path);
   const folder = { name, open, volume: disk.folderVolume(path) };

@@ -36,6 +36,10 @@ export interface Format {
 const looksLikeArrow = (head: Uint8Array): boolean =>
   looksLikeArrowStream(head) || looksLikeArrowFile(head) || looksLikeOldArrowStream(head);
 
+/** The state.json or the dataset_dict.json that Hugging Face's `save_to_disk` writes. */
+const looksLikeSavedDataset = (head: Uint8Array): boolean =>
+  /^\{\s*"(_data_files|splits)":\s*\[/.test(String.fromCharCode(...head.subarray(0, 32)));
+
 /** Tensor frames are two files, `x.meta` and `x.data`, and the second may start with any bytes. */
 async function isFrame(_: Uint8Array, { name, stem, sibling }: Place): Promise<boolean> {
   if (name !== `${stem}.meta` && name !== `${stem}.data`) return false;
@@ -56,6 +60,7 @@ export const FORMATS: Format[] = [
   { name: 'envelope', extensions: ['.dat'], holds: 'batch', isWeak: true, sniff: (head, { file }) => looksLikeEnvelope(head, file.size), load: () => import('./formats/envelope.js') },
   { name: 'pyarrow', extensions: ['.pyarrow'], holds: 'batch', sniff: looksLikePyarrow, load: () => import('./formats/pyarrow.js') },
   { name: 'pickle', extensions: ['.pkl', '.pickle'], holds: 'batch', sniff: looksLikePickle, load: () => import('./formats/pickle.js') },
+  { name: 'huggingface', holds: 'batch', markers: ['state.json', 'dataset_dict.json'], sniff: looksLikeSavedDataset, load: () => import('./formats/hugging-face.js') },
   { name: 'volume', extensions: [], holds: 'batch', isFolder: true, markers: ['.meta', '.overwrite', /^(staged-\w+-)?\d+(,\d+)*\.dat$/], load: () => import('./formats/volume.js') },
   { name: 'lmdb', extensions: ['.lmdb', '.mdb'], holds: 'records', options: ['values'], markers: ['data.mdb'], sniff: looksLikeLmdb, load: () => import('./formats/lmdb/index.js') },
 ];

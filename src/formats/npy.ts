@@ -15,7 +15,7 @@ import type { PyInput } from '../pickle/python-value.js';
 import { ValueTally } from '../pickle/value-tally.js';
 import { resolveInput } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
-import { checkShape, cStrides, formatShape, fortranStrides } from '../tensor/shape.js';
+import { checkShape, cStrides, elementCount, formatShape, fortranStrides } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
 import { decodeFile } from './decode-file.js';
 
@@ -89,13 +89,16 @@ function readHead(head: Uint8Array): { descr: string; shape: number[]; strides: 
   return { descr, shape, strides: fortran ? fortranStrides(shape) : cStrides(shape), byteOffset: reader.position };
 }
 
-/** Whether a file that starts with `head` holds an array of strings. */
-export const isNpyText = (head: Uint8Array): boolean => isTextDType(readHead(head).descr);
+/** How many strings a file that starts with `head` holds, or undefined if it holds another dtype. */
+export function npyTextCount(head: Uint8Array): number | undefined {
+  const { descr, shape } = readHead(head);
+  return isTextDType(descr) ? elementCount(shape.map((length) => length || 1)) : undefined;
+}
 
 /** The array of strings in a whole file, as nested lists. */
-export function readNpyText(file: Uint8Array, tally = new ValueTally('the array of strings')): PyInput {
+export function readNpyText(file: Uint8Array): PyInput {
   const head = readHead(file);
-  return textArray(head.descr, head, file.subarray(head.byteOffset), tally);
+  return textArray(head.descr, head, file.subarray(head.byteOffset), new ValueTally('the array of strings'));
 }
 
 /** Checks a header against the file's length. `head` is the start of the file, and may run past the header. */

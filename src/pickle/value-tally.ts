@@ -3,6 +3,9 @@ import { checkLimit, LIMITS } from '../limits.js';
 /** What each kind of value takes of V8's heap, in units of about 64 bytes. A byte or two of input can ask for any. */
 export const Weight = { scalar: 1, bytes: 2, sequence: 3, object: 5 } as const;
 
+/** What each string or list counts toward the textBytes limit, beside its contents. */
+export const TEXT_VALUE_BYTES = 32;
+
 /** A tensor, with its shape. */
 export const tensorWeight = (rank: number): number => Weight.object + (rank >> 2);
 

@@ -94,7 +94,7 @@ test('reads messages laid end to end, and an empty stream', async () => {
   expect((await json(put('a', messages))).count).toBe(3);
   expect(await json(put('b', writeArrow([])))).toMatchObject({ format: 'native', count: 0, items: [] });
   const columns = tableToIPC(toColumns(steps[0]));
-  await refuse(['inspect', put('c', [messages[0], columns])], /batch 1: a stream with other columns follows/);
+  await refuse(['inspect', put('c', [messages[0], columns])], /batch 1: an Arrow stream with other columns follows/);
 });
 
 test('opens up a Python value as far as its tensors', async () => {
@@ -120,11 +120,11 @@ test('knows a pyarrow blob with very many arrays', async () => {
 });
 
 test('lists columns, joining record batches and giving the reason for those that it does not read', async () => {
-  const part = tableFromArrays({ n: Int32Array.of(1, 2), word: ['a', 'b'], holes: [1, null] });
+  const part = tableFromArrays({ n: Int32Array.of(1, 2), when: [new Date(0), new Date(1)], holes: [true, null] });
   const { items } = await json(workspace().put('a', tableToIPC(part.concat(part, part), 'file')), '--stats');
   expect(items[0].fields).toMatchObject([
     { name: 'n', dtype: 'int32', shape: [6], stats: { min: 1, max: 2, mean: 1.5 } },
-    { name: 'word', kind: 'unread', reason: expect.stringMatching(/not a tensor/) },
+    { name: 'when', kind: 'unread', reason: expect.stringMatching(/not a tensor/) },
     { name: 'holes', kind: 'unread', reason: 'it has nulls' },
   ]);
   const pair = Buffer.from(tableToIPC(toColumns({ first: steps[0].x, other: steps[0].x })));

@@ -1,6 +1,8 @@
+import { readFileSync } from 'node:fs';
+import { openTensors } from 'tensorwire/files';
 import { expect, test } from 'vitest';
 import { decodeNpy, decodePickle, decodeSafetensors, encodePickle } from '../../src/formats/index.js';
-import { isNpyText, readNpyText } from '../../src/formats/npy.js';
+import { npyTextCount, readNpyText } from '../../src/formats/npy.js';
 import { parseSafetensorsHead } from '../../src/formats/safetensors.js';
 import { decodePickle as readPickle } from '../../src/pickle/index.js';
 import { PyUnread } from '../../src/pickle/python-value.js';
@@ -54,7 +56,7 @@ test('arrays of strings and of objects are nested lists', () => {
 test('an npy file of strings', () => {
   const header = "{'descr': '<U2', 'fortran_order': False, 'shape': (2,), }\n";
   const file = assemble('\x93NUMPY\x01\0', header.length, 0, header, utf32('é\0no'));
-  expect([isNpyText(file), readNpyText(file)]).toEqual([true, ['é', 'no']]);
+  expect([npyTextCount(file), readNpyText(file)]).toEqual([2, ['é', 'no']]);
   expect(() => decodeNpy(file)).toThrow(refusal('UNSUPPORTED', /strings/));
 });
 
@@ -71,4 +73,21 @@ test('a safetensors dtype that we lack is listed, and its bytes are accounted fo
   expect(() => decodeSafetensors(good)).toThrow(refusal('UNSUPPORTED', /"a".*"F4".*openTensors/));
   expect(() => decodeSafetensors(file('[0,1]', 'xyz'))).toThrow(refusal('BAD_DATA', /hole/));
   expect(() => decodeSafetensors(file('[2,0]', 'xyz'))).toThrow(refusal('BAD_DATA', /backwards/));
+});
+
+test('strings, objects and a foreign class, as numpy 2 pickled them', async () => {
+  const file = await openTensors(
+    new Uint8Array(readFileSync(new URL('../fixtures/pickle/strings.pkl', import.meta.url))),
+  );
+  expect([file.names, file.skipped.map(({ name }) => name)]).toEqual([['x'], ['args']]);
+  expect(Object.fromEntries(file.extras)).toEqual({
+    u: [
+      ['a', ''],
+      ['bé', 'c'],
+    ],
+    s: [assemble('ab'), assemble('c')],
+    o: ['x', 1, null],
+    one: 'k',
+    none: '',
+  });
 });

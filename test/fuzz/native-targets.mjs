@@ -1,7 +1,9 @@
 // Messages, streams, and Arrow tables.
+
 import { compressionOf, Inflater } from '../../src/arrow/compression/inflater.ts';
 import { fromColumns, readArrow, writeArrow } from '../../src/arrow/index.ts';
 import { ipcSource } from '../../src/arrow/ipc-source.ts';
+import { isTextColumn, readText } from '../../src/arrow/read-text.ts';
 import { writeChecksums } from '../../src/codec/checksums.ts';
 import { frameFor } from '../../src/codec/frame.ts';
 import { END_MARKER, messageBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from '../../src/codec/layout.ts';
@@ -134,7 +136,7 @@ export const stream = {
 };
 
 const packed = arrowSamples([
-  ...fixtures(/arrow-table\/.*\.arrows?$|frozen\/arrow\/(native|ray)/),
+  ...fixtures(/arrow-table\/.*\.arrows?$|frozen\/arrow\/(native|ray)|writers\/views/),
   ...streams.map(({ bytes }) => bytes),
   writeArrow(BATCHES, { format: 'file' }),
 ]);
@@ -147,9 +149,25 @@ export const arrowRowsTarget = {
 };
 
 const { files, frames } = jsonFixture('arrow/samples.json');
+/** Reads the numbers or the text of each column alone, so that one that is refused hides no fields of the others. */
+function eachColumn(bytes) {
+  const { fields, batches } = ipcSource(bytes);
+  for (const [place, field] of fields.entries()) {
+    try {
+      if (!isTextColumn(field)) fromColumns(bytes, { columns: [field.name] });
+      else for (const { columns, rowCount } of batches) readText(columns[place], 0, rowCount, () => {});
+    } catch (error) {
+      if (error.code !== 'UNSUPPORTED') throw error;
+    }
+  }
+}
+
 const tables = arrowSamples(
-  [...files.map(({ data }) => fromBase64(data)), ...fixtures(/frozen\/arrow\/columns/)],
-  fromColumns,
+  [
+    ...files.map(({ data }) => fromBase64(data)),
+    ...fixtures(/frozen\/arrow\/columns|writers\/(?!views|batches).*\.arrows?$/),
+  ],
+  eachColumn,
 );
 
 export const arrowColumns = {

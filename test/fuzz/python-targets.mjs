@@ -1,7 +1,7 @@
 // Pickles, what is built on them, and pyarrow's blobs.
 import { decode as decodeMsgpack, encode as encodeMsgpack } from '@msgpack/msgpack';
+import { binaryAt } from '../../src/arrow/array.ts';
 import { ipcSource } from '../../src/arrow/ipc-source.ts';
-import { binaryAt } from '../../src/arrow/read-rows.ts';
 import { readSchema } from '../../src/arrow-ipc/schema.ts';
 import { ByteReader } from '../../src/byte-reader.ts';
 import { readEnvelope } from '../../src/formats/envelope.ts';
@@ -28,6 +28,7 @@ const PICKLES = [
   ...jsonFixture('pickle/samples.json').map(({ pickle }) => fromBase64(pickle)),
   ...fixtures(/\.pickle$/),
   encodePickle(RECORD),
+  ...fixtures(/pickle\/strings\.pkl$/),
 ];
 export const mutatePickle = pickleMutator(PICKLES);
 const pythonOptions = (random, vary) => ({ ...copyOption(vary), exact: oneIn(random, 2) });

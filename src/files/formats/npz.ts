@@ -28,7 +28,8 @@ import {
   type WriteOptions,
   withLabel,
 } from '../model.js';
-import { numpyHead } from './npy.js';
+import { textBudget } from '../text-budget.js';
+import { npyTextField, numpyHead } from './npy.js';
 
 /** Room for the local header of a member, and for the header of any array that numpy would load. */
 const MEMBER_START_BYTES = 2 ** 17;
@@ -40,22 +41,26 @@ async function npzItem(file: ByteSource): Promise<Item> {
   const directory = findZipDirectory(tail, file.size);
   const entries = await file.readExactly(directory.byteOffset, directory.byteLength);
   const latest = latestOnly<Tensor>();
+  const spendText = textBudget();
   const record = ({ headerOffset, endOffset }: ZipMember, most = Number.POSITIVE_INFINITY): Promise<Uint8Array> =>
     file.readExactly(headerOffset, Math.min(endOffset - headerOffset, most));
 
   const fieldOf = async (name: string, member: ZipMember): Promise<Field> => {
     const start = memberStart(await record(member, MEMBER_START_BYTES), member, NPY_HEAD_BYTES);
     if (!member.name.endsWith('.npy') && start[0] !== 0x93) return { kind: 'unread', name, reason: NOT_NPY };
+    const content = async (): Promise<Uint8Array> => memberContent(await record(member), member);
+    const text = await npyTextField(name, { head: start, size: member.byteLength }, content, spendText);
+    if (text) return text;
     const stored = parseNpyHead(start, member.byteLength);
     // Whole, because the CRC is that of the whole member.
     const whole = latest(() =>
       withLabel(`member ${quote(name)}`, async () => {
         if (member.storedBytes < member.byteLength) checkLimit('inflatedBytes', member.byteLength, 'its size');
-        return readStored(memberContent(await record(member), member), stored);
+        return readStored(await content(), stored);
       }),
     );
     // No read of an empty tensor would ever check it.
-    if (stored.byteLength === 0) memberContent(await record(member), member);
+    if (stored.byteLength === 0) await content();
     const { dtype, shape } = stored;
     return tensorField(name, { dtype, shape, read: async (first, count) => runOf(await whole(), first, count) });
   };

@@ -1,17 +1,16 @@
-import type { ArrowSource } from '../../../arrow/array.js';
+// The record batches of an Arrow file, whose buffers stay in the file until they are fetched.
+import type { ArrowArray } from '../../../arrow/array.js';
 import { Inflater } from '../../../arrow/compression/inflater.js';
-import { openBatch } from '../../../arrow/ipc-source.js';
-import { parseRecordBatch, type RecordBatch } from '../../../arrow-ipc/record-batch.js';
+import { arrayOpener } from '../../../arrow/ipc-source.js';
+import { type ArrayNode, type RecordBatch, SchemaMatcher } from '../../../arrow-ipc/record-batch.js';
 import { type ArrowSchema, parseSchema } from '../../../arrow-ipc/schema.js';
-import { type PlacedMessage, walkIpc } from '../../../arrow-ipc/walk.js';
-import { newBytes } from '../../../bytes.js';
-import { IpcKind } from '../../../codec/ipc.js';
-import { fail } from '../../../errors.js';
+import { type ArrowForm, walkIpc } from '../../../arrow-ipc/walk.js';
+import { IpcKind, type PlacedMessage } from '../../../codec/ipc.js';
 import { looksLikeArrowFile } from '../../../formats/signatures.js';
 import type { ByteSource } from '../../../io/byte-source.js';
 
 /** Which of Arrow's two forms a file has. */
-export const formOf = ({ head }: ByteSource): 'stream' | 'file' => (looksLikeArrowFile(head) ? 'file' : 'stream');
+export const formOf = ({ head }: ByteSource): ArrowForm => (looksLikeArrowFile(head) ? 'file' : 'stream');
 
 /** How much of a file's end is fetched for its footer, which is read backwards, where reading ahead does not help. */
 const TAIL_BYTES = 32 * 1024;
@@ -21,52 +20,51 @@ async function* messagesOf(file: ByteSource): AsyncGenerator<PlacedMessage> {
   yield* walkIpc(file.read, file.size, formOf(file));
 }
 
-/** A record batch whose buffers stay in the file until they are fetched. */
+/** A record batch's header, and where its body lies. */
 export interface RangedBatch {
+  file: ByteSource;
   layout: RecordBatch;
   bodyAt: number;
-  /** The batch with the buffers of these columns in place. A count leaves out a column's later buffers. */
-  fetch(columns: readonly { place: number; bufferCount?: number }[]): Promise<ArrowSource>;
+  /** The dictionary messages between the record batch before and this one. */
+  dictionaries: PlacedMessage[];
 }
 
-function rangedBatch(file: ByteSource, streamSchema: ArrowSchema, { header, bodyAt }: PlacedMessage): RangedBatch {
-  const schema = { ...streamSchema, version: header.version };
-  const layout = parseRecordBatch(schema, { ...header, body: new Uint8Array(0) });
-  const fetch: RangedBatch['fetch'] = async (columns) => {
-    const { spans } = layout;
-    // Pages that are never written take no memory.
-    const body = newBytes(header.bodyLength);
-    for (const { place, bufferCount } of columns) {
-      const first = layout.columns[place].firstBuffer;
-      const end = bufferCount ? first + bufferCount : (layout.columns[place + 1]?.firstBuffer ?? spans.length / 2);
-      for (let buffer = first; buffer < end; buffer++) {
-        const [offset, length] = [spans[2 * buffer], spans[2 * buffer + 1]];
-        if (length > 0) body.set(await file.readExactly(bodyAt + offset, length), offset);
-      }
-    }
-    return { fields: schema.fields, batches: [openBatch(schema, { ...header, body }, new Inflater(undefined))] };
-  };
-  return { layout, bodyAt, fetch };
+/** The places of an array's buffers and its children's. Without `values`, the numbers or bytes of its rows are left out. */
+export function buffersOf({ field, firstBuffer, bufferCount, children }: ArrayNode, values = true): number[] {
+  const count = values ? bufferCount : Math.min(bufferCount, field.dtype ? 1 : 2);
+  // A struct's later children hold shapes, which are always needed.
+  const inner = children.flatMap((child, place) => buffersOf(child, values || place > 0));
+  return [...Array.from({ length: count }, (_, slot) => firstBuffer + slot), ...inner];
 }
 
-const schemaOf = ({ header, headerBytes }: PlacedMessage): ArrowSchema =>
-  parseSchema(header.table, header.version, headerBytes);
+/** Fetches one column of a record batch. Without `values`, it can only say where its rows lie and what shape they have. */
+export async function fetchColumn(
+  { file, layout, bodyAt }: RangedBatch,
+  place: number,
+  values = true,
+): Promise<ArrowArray> {
+  const { columns, spans } = layout;
+  const fetched = new Map<number, Uint8Array>();
+  for (const buffer of buffersOf(columns[place], values)) {
+    const length = spans[2 * buffer + 1];
+    if (length > 0) fetched.set(buffer, await file.readExactly(bodyAt + spans[2 * buffer], length));
+  }
+  return arrayOpener(layout, (buffer) => fetched.get(buffer) ?? new Uint8Array(0), new Inflater())(columns[place]);
+}
 
+/** Reads only the schema. */
 export async function readArrowSchema(file: ByteSource): Promise<ArrowSchema> {
-  return schemaOf((await messagesOf(file).next()).value);
+  const { header, headerBytes } = (await messagesOf(file).next()).value as PlacedMessage;
+  return parseSchema(header.table, header.version, headerBytes);
 }
 
+/** Each record batch, whose header is read when it is reached. */
 export async function* recordBatches(file: ByteSource): AsyncGenerator<RangedBatch> {
-  let schema: ArrowSchema | undefined;
+  const matcher = new SchemaMatcher();
+  const dictionaries: PlacedMessage[] = [];
   for await (const message of messagesOf(file)) {
-    if (schema && message.header.kind !== IpcKind.schema) {
-      yield rangedBatch(file, schema, message);
-      continue;
-    }
-    const next = schemaOf(message);
-    if (schema && JSON.stringify(next.fields) !== JSON.stringify(schema.fields)) {
-      fail('BAD_DATA', `a stream with other columns follows, before offset ${message.bodyAt}`);
-    }
-    schema = next;
+    const layout = matcher.match(message);
+    if (layout) yield { file, layout, bodyAt: message.bodyAt, dictionaries: dictionaries.splice(0) };
+    else if (message.header.kind === IpcKind.dictionary) dictionaries.push(message);
   }
 }

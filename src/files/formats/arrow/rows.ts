@@ -1,11 +1,13 @@
 // Finds the rows of a table of packed batches, without reading their tensors.
-import { findColumns, offsetsBetween, Slot } from '../../../arrow/array.js';
-import { binaryAt, PACKED_COLUMNS } from '../../../arrow/read-rows.js';
+
+import { binaryAt, findColumns, locateValue, Slot } from '../../../arrow/array.js';
+import { PACKED_COLUMNS } from '../../../arrow/read-rows.js';
 import type { ArrowSchema } from '../../../arrow-ipc/schema.js';
 import { fail, withContext } from '../../../errors.js';
 import { type ByteSource, openBytes } from '../../../io/byte-source.js';
+import { checkLimit } from '../../../limits.js';
 import { latestOnly } from '../../lazy-tensor.js';
-import { type RangedBatch, recordBatches } from './record-batch.js';
+import { fetchColumn, type RangedBatch, recordBatches } from './record-batch.js';
 
 /** One row: the bytes of its `_metadata`, and where those of its `_buffer` lie. */
 export interface Row {
@@ -18,22 +20,26 @@ export interface Row {
 
 type RowReader = (row: number) => Promise<Row>;
 
-/** Fetches all of a record batch but the tensors' bytes, which only compression forces it to take too. */
-async function rowReader(file: ByteSource, batch: RangedBatch, places: number[]): Promise<RowReader> {
-  const { columns, spans, compression } = batch.layout;
-  const bufferCount = compression === undefined ? Slot.bytes : undefined;
-  const source = await batch.fetch([{ place: places[0], bufferCount }, { place: places[1] }]);
-  const [payloads, tables] = places.map((place) => source.batches[0].columns[place]);
-  const [dataAt, dataLength] = spans.slice(2 * (columns[places[0]].firstBuffer + Slot.bytes));
+/** Fetches where the rows of a record batch lie. Only compression forces it to take their bytes too. */
+async function rowReader(batch: RangedBatch, places: number[]): Promise<RowReader> {
+  const { file, layout, bodyAt } = batch;
+  const isCompressed = layout.compression !== undefined;
+  const arrays = [await fetchColumn(batch, places[0], isCompressed), await fetchColumn(batch, places[1], isCompressed)];
+  const extent = (column: number, row: number): [number, number] => {
+    const { slot, start, end } = locateValue(arrays[column], row);
+    const buffer = layout.columns[places[column]].firstBuffer + slot;
+    const length = layout.spans[2 * buffer + 1];
+    if (end > length) fail('BAD_DATA', `its bytes end at ${end}, in a column that has ${length}`);
+    return [bodyAt + layout.spans[2 * buffer] + start, end - start];
+  };
   return async (row) => {
-    const table = binaryAt(tables, row);
-    if (payloads.compressed) {
-      const payload = await openBytes(binaryAt(payloads, row));
-      return { table, file: payload, payloadAt: 0, payloadLength: payload.size };
+    if (isCompressed) {
+      const payload = await openBytes(binaryAt(arrays[0], row));
+      return { table: binaryAt(arrays[1], row), file: payload, payloadAt: 0, payloadLength: payload.size };
     }
-    const [start, end] = offsetsBetween(payloads, row, row + 1);
-    if (end > dataLength) fail('BAD_DATA', `its bytes end at ${end}, in a column that has ${dataLength}`);
-    return { table, file, payloadAt: batch.bodyAt + dataAt + start, payloadLength: end - start };
+    const [[payloadAt, payloadLength], [tableAt, tableLength]] = [extent(0, row), extent(1, row)];
+    checkLimit('headerBytes', tableLength, 'the length of _metadata');
+    return { table: await file.readExactly(tableAt, tableLength), file, payloadAt, payloadLength };
   };
 }
 
@@ -50,7 +56,7 @@ export async function* rowsOf(file: ByteSource, { fields }: ArrowSchema): AsyncG
       if (rowCount > offsetBytes * (compression === undefined ? 1 : 16)) {
         fail('BAD_DATA', `a record batch of ${rowCount} rows has only ${offsetBytes} bytes of offsets`);
       }
-      const reader = latest(() => rowReader(file, batch, places));
+      const reader = latest(() => rowReader(batch, places));
       for (let row = 0; row < rowCount; row++, count++) yield async () => (await reader())(row);
       file.forget?.(batch.bodyAt);
     }
