@@ -1,8 +1,7 @@
 // Writes FlatBuffers front to back: a vtable, its table, then whatever the table points to.
 // https://flatbuffers.dev/internals/
-import { IPC_CONTINUATION } from '../codec/ipc.js';
+import { IPC_CONTINUATION, MetadataVersion } from '../codec/ipc.js';
 import type { PartWriter } from '../io/part-writer.js';
-import { MetadataVersion } from './schema.js';
 
 type Pointee =
   | string

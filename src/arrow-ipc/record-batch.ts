@@ -1,12 +1,13 @@
 // The RecordBatch message of Arrow IPC: a length and a null count for each field, depth first, and where each
 // buffer lies in the body. https://arrow.apache.org/docs/format/Columnar.html#recordbatch-message
+
 import { startsWith } from '../bytes.js';
 import type { FlatTable } from '../codec/flatbuffer.js';
-import { checkSpans, type IpcHeader, IpcKind, type PlacedMessage } from '../codec/ipc.js';
+import { checkSpans, type IpcHeader, IpcKind, MetadataVersion, type PlacedMessage } from '../codec/ipc.js';
 import { fail, quote } from '../errors.js';
 import { PartWriter } from '../io/part-writer.js';
 import { writeMessage } from './flat-writer.js';
-import { type ArrowField, type ArrowSchema, MetadataVersion, parseSchema, type TypeName } from './schema.js';
+import { type ArrowField, type ArrowSchema, parseSchema, type TypeName } from './schema.js';
 
 export interface ArrayNode {
   readonly field: ArrowField;

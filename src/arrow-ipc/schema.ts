@@ -1,7 +1,7 @@
 // The Schema message of Arrow IPC. https://github.com/apache/arrow/blob/main/format/Schema.fbs
 import type { ByteReader } from '../byte-reader.js';
 import type { FlatTable } from '../codec/flatbuffer.js';
-import { IpcKind, readIpcMessage } from '../codec/ipc.js';
+import { IpcKind, MetadataVersion, readIpcMessage } from '../codec/ipc.js';
 import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { type DType, dtypeInfo, isDType } from '../tensor/dtype.js';
@@ -51,9 +51,6 @@ export interface ArrowSchema {
   /** pandas stores each NaN as a null. */
   readonly isFromPandas: boolean;
 }
-
-/** MetadataVersion V4 (Arrow 0.8 to 0.17) and V5. */
-export const MetadataVersion = { v4: 3, v5: 4 } as const;
 
 /** By Arrow's Precision. */
 export const FLOATS: readonly DType[] = ['float16', 'float32', 'float64'];

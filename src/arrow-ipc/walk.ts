@@ -1,6 +1,7 @@
 // Finds the record batches of Arrow IPC: along the messages of a stream, or from the footer of the file form, which is
 // "ARROW1", a stream, the footer, the footer's length and "ARROW1".
 // https://arrow.apache.org/docs/format/Columnar.html#ipc-file-format
+
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
 import { FlatTable } from '../codec/flatbuffer.js';
@@ -9,6 +10,7 @@ import {
   IPC_ALIGNMENT,
   IPC_CONTINUATION,
   IpcKind,
+  MetadataVersion,
   messageAt,
   type PlacedMessage,
   streamMessages,
@@ -16,7 +18,6 @@ import {
 } from '../codec/ipc.js';
 import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
-import { MetadataVersion } from './schema.js';
 
 /** How a stream starts, since Arrow 0.15. */
 export const ARROW_STREAM_MAGIC = [0xff, 0xff, 0xff, 0xff];

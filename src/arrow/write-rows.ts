@@ -1,10 +1,10 @@
 import { type FlatSlots, writeFlatBuffer, writeMessage } from '../arrow-ipc/flat-writer.js';
-import { type ArrowField, MetadataVersion, schemaSlots } from '../arrow-ipc/schema.js';
+import { type ArrowField, schemaSlots } from '../arrow-ipc/schema.js';
 import { FILE_HEAD_BYTES } from '../arrow-ipc/walk.js';
 import { concatBytes, copyOf } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
 import { type EncodeOptions, encodeInto } from '../codec/encode.js';
-import { ARROW_FILE_MAGIC, IpcKind } from '../codec/ipc.js';
+import { ARROW_FILE_MAGIC, IpcKind, MetadataVersion } from '../codec/ipc.js';
 import { BODY_AT, SCHEMA_BYTES } from '../codec/layout.js';
 import type { Parts } from '../codec/message.js';
 import { partsOf } from '../codec/parts.js';

@@ -7,6 +7,8 @@ import { hexStart } from '../unknown-format.js';
 import { FlatTable } from './flatbuffer.js';
 
 export const IpcKind = { schema: 1, dictionary: 2, recordBatch: 3, tensor: 4, sparseTensor: 5 } as const;
+/** Arrow's metadata versions V4 (Arrow 0.8 to 0.17) and V5. */
+export const MetadataVersion = { v4: 3, v5: 4 } as const;
 export const IPC_CONTINUATION = -1;
 /** No writer pads to a larger multiple. */
 export const IPC_ALIGNMENT = 64;
