@@ -19,8 +19,6 @@ import {
 import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
 
-/** How a stream starts, since Arrow 0.15. */
-export const ARROW_STREAM_MAGIC = [0xff, 0xff, 0xff, 0xff];
 /** The magic with its padding. */
 export const FILE_HEAD_BYTES = 8;
 /** The footer's length, then the magic. */

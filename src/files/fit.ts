@@ -34,7 +34,7 @@ export function refuseMeta({ meta }: Item, format: string): void {
 }
 
 /** The fields of an item that must have nothing but tensors. */
-export function tensorFieldsOf(item: Item, format: string): TensorField[] {
+function tensorFieldsOf(item: Item, format: string): TensorField[] {
   checkFields(item);
   const odd = item.fields.find((field) => field.kind === 'value');
   if (!odd) return item.fields as TensorField[];

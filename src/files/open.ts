@@ -1,6 +1,6 @@
 // Opens any source in any format, and keeps the sources of one piece of work together.
-import { READ_ENCODINGS, type ReadEncoding } from '../dataset/values.js';
-import { checkSignal, describeValue, fail, oneOf, quote } from '../errors.js';
+import type { ReadEncoding } from '../dataset/values.js';
+import { checkSignal, describeValue, fail, quote } from '../errors.js';
 import type { ByteInput } from '../io/byte-source.js';
 import { HTTP_OPTIONS, type HttpOptions } from '../io/http.js';
 import { describeUrl } from '../io/remote.js';
@@ -48,7 +48,6 @@ function labelOf(source: FileInput | Pipe): string | undefined {
 export async function openInput(source: FileInput | Pipe, options: PlaceOptions = {}): Promise<Input> {
   const { encoding, name, signal } = options;
   checkSignal(signal)?.throwIfAborted();
-  if (encoding !== undefined) oneOf('encoding', encoding, READ_ENCODINGS);
   if (name !== undefined && typeof name !== 'string')
     fail('INVALID_ARGUMENT', `name must be text; got ${describeValue(name)}`);
   const found = await locate(source, options);

@@ -7,7 +7,7 @@ import { refuseUnknownOptions } from '../options.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import { resolveBatch } from '../tensor/resolve-batch.js';
 import { TensorMapBase } from '../tensor/tensor-map.js';
-import type { BatchInput, Json } from '../tensor/types.js';
+import type { BatchInput, BatchOf, Json } from '../tensor/types.js';
 import { held } from './lazy-tensor.js';
 import { type Item, tensorField } from './model.js';
 import type { Format } from './registry.js';
@@ -55,6 +55,12 @@ async function* itemsOf(batches: Batches, format: Format, options: SaveTensorsOp
  * @example
  * await saveTensors('weights.safetensors', { embedding, bias });
  */
+export function saveTensors<T extends BatchOf<T>>(
+  output: FileOutput,
+  batches: T | Iterable<T> | AsyncIterable<T>,
+  options?: SaveTensorsOptions,
+): Promise<void>;
+export function saveTensors(output: FileOutput, batches: Batches, options?: SaveTensorsOptions): Promise<void>;
 export async function saveTensors(output: FileOutput, batches: Batches, options?: SaveTensorsOptions): Promise<void> {
   const checked = refuseUnknownOptions('saveTensors', options, [...OUTPUT_OPTIONS, 'meta', 'dropMeta']);
   const format = outputFormat(output, checked);

@@ -1,6 +1,6 @@
 // Chooses an output's format, and has that format write items to a path or a stream.
 import { copyOf } from '../bytes.js';
-import { ENCODINGS, type ValueEncoding } from '../dataset/values.js';
+import type { ValueEncoding } from '../dataset/values.js';
 import { checkSignal, describeValue, fail, oneOf, quote } from '../errors.js';
 import { refuseExisting } from './fit.js';
 import { loadDisk } from './load-disk.js';
@@ -56,7 +56,6 @@ export function outputFormat(output: FileOutput | Sink, options: OutputOptions):
     const takers = written.filter((each) => each.options?.includes(option)).map(({ name }) => name);
     fail('INVALID_ARGUMENT', `\`${option}\` applies only to ${takers.join(' or ')} as output`);
   }
-  if (options.values) oneOf('values', options.values, ENCODINGS);
   if (format.isFolder && !isPath)
     fail('INVALID_ARGUMENT', `a ${format.name} is a folder, so it cannot go to ${subject}`);
   checkSignal(options.signal);

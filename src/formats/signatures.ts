@@ -1,18 +1,15 @@
 // How each format that we read is told from its first bytes. Files and a dataset's values go by the same tests.
-import { ARROW_STREAM_MAGIC } from '../arrow-ipc/walk.js';
+// It imports no reader, so that telling a format loads none.
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
-import { ARROW_FILE_MAGIC, IpcKind, parseIpcHeader } from '../codec/ipc.js';
-import { NPY_MAGIC } from './npy.js';
-
-export { looksLikePyarrow } from './pyarrow/index.js';
-export { looksLikeZip } from './zip.js';
+import { ARROW_FILE_MAGIC, IPC_CONTINUATION, IpcKind, parseIpcHeader } from '../codec/ipc.js';
+import { LIMITS } from '../limits.js';
 
 /** Arrow's file form, which ends with a footer. */
 export const looksLikeArrowFile = (head: Uint8Array): boolean => startsWith(head, ARROW_FILE_MAGIC);
 
 /** An Arrow stream as written since Arrow 0.15. */
-export const looksLikeArrowStream = (head: Uint8Array): boolean => startsWith(head, ARROW_STREAM_MAGIC);
+export const looksLikeArrowStream = (head: Uint8Array): boolean => startsWith(head, [0xff, 0xff, 0xff, 0xff]);
 
 /** An older Arrow stream, which has no magic and starts with the length of its schema. */
 export function looksLikeOldArrowStream(head: Uint8Array): boolean {
@@ -25,7 +22,11 @@ export function looksLikeOldArrowStream(head: Uint8Array): boolean {
 }
 
 /** An npy file, of any version. */
-export const looksLikeNpy = (head: Uint8Array): boolean => startsWith(head, NPY_MAGIC);
+export const looksLikeNpy = (head: Uint8Array): boolean => startsWith(head, [0x93, 0x4e, 0x55, 0x4d, 0x50, 0x59]);
+
+/** A zip's first member, or the end record of an empty one. */
+export const looksLikeZip = (head: Uint8Array): boolean =>
+  startsWith(head, [0x50, 0x4b, 3, 4]) || startsWith(head, [0x50, 0x4b, 5, 6]);
 
 /** safetensors has no magic: eight bytes of length, then JSON. */
 export function looksLikeSafetensors(head: Uint8Array): boolean {
@@ -36,6 +37,17 @@ export function looksLikeSafetensors(head: Uint8Array): boolean {
 /** PROTO, a version, and then an opcode, all of which are printable or above. */
 export const looksLikePickle = (head: Uint8Array): boolean =>
   head[0] === 0x80 && head[1] >= 2 && head[1] <= 5 && head[2] > 0x20;
+
+/** A `pyarrow.serialize` blob: four plausible counts, then an Arrow message. 32 bytes are enough. */
+export function looksLikePyarrow(bytes: Uint8Array): boolean {
+  if (bytes.length < 32) return false;
+  const reader = new ByteReader(bytes, 'the pyarrow blob');
+  for (let i = 0; i < 4; i++) if (reader.u32() > LIMITS.tensors) return false;
+  const first = reader.i32();
+  const headerLength = first === IPC_CONTINUATION ? reader.i32() : first;
+  const rootOffset = reader.u32();
+  return rootOffset >= 4 && rootOffset < headerLength && headerLength <= LIMITS.headerBytes;
+}
 
 /** A length that fits the file, and then the marker of a msgpack array. */
 export function looksLikeEnvelope(head: Uint8Array, size: number): boolean {

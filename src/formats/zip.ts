@@ -49,9 +49,6 @@ export interface ZipMember {
   endOffset: number;
 }
 
-export const looksLikeZip = (bytes: Uint8Array): boolean =>
-  startsWith(bytes, LOCAL_HEADER) || startsWith(bytes, END_RECORD);
-
 function expectRecord(reader: ByteReader, signature: number[], record: string): void {
   if (!startsWith(reader.take(signature.length), signature)) fail('BAD_DATA', `the zip's ${record} has no signature`);
 }

@@ -194,7 +194,6 @@ test('wrong arguments and foreign files are refused with the way out', async () 
     [() => openTensors(npy, { header: {} }), /did you mean "headers"/],
     [() => openTensors(npy, { name: 1 }), /name must be text/],
     [() => openTensors(npy, { encoding: 'raw' }), /only to a dataset/],
-    [() => openTensors(npy, { encoding: 'json' }), /one of/],
     [() => file.take('value'), /indices/],
     [() => file.read('value', [], { indices: [0] }), /no option "indices"/],
   ]) {

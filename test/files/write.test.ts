@@ -126,7 +126,7 @@ test.each([
   ['a', 'b.npy', { only: 'x' }, /array of names/],
   ['a', 'b.npy', { cast: 'int8' }, /cast must be one of/],
   ['a', 'b.npy', { index: -1 }, /whole number/],
-  ['a', 'b.lmdb', { values: 'json' }, /values must be one of/],
+  [encodeNpy(Int8Array.of(1)), 'b.lmdb', { values: 'json' }, /values must be one of/],
   ['a', 'b.npy', { overwite: true }, /did you mean "overwrite"/],
 ])('convertFile(%j, %j, %j) is refused', (from, to, options, message) =>
   expect(convertFile(from, to, options)).rejects.toThrow(refusal('INVALID_ARGUMENT', message)),

@@ -1,34 +1,21 @@
 import { BODY_ALIGNMENT } from '../../arrow-ipc/flat-writer.js';
 import { ByteReader } from '../../byte-reader.js';
 import { alignUp, type Bytes, copyOf } from '../../bytes.js';
-import { IPC_CONTINUATION, readIpcMessage } from '../../codec/ipc.js';
+import { readIpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import { type CopyOptions, copyMode } from '../../io/stored-tensor.js';
-import { LIMITS } from '../../limits.js';
 import { warnUnknownOptions } from '../../options.js';
 import type { PyValue } from '../../pickle/python-value.js';
 import { decodeFile } from '../decode-file.js';
 import { type AttachmentCounts, readAttachments } from './attachments.js';
 import { readPlan } from './plan.js';
 import { type ReadOptions, ValueReader } from './read-values.js';
-import { COUNTS_BYTES } from './tags.js';
 
 function attachmentCounts([tensors, sparse, ndarrays, buffers]: number[], legacy: boolean): AttachmentCounts {
   if (sparse === 0) return { tensors, ndarrays, buffers };
   // Up to 0.15 there was no count of sparse tensors. If these are sparse after all, their messages say so.
   if (legacy && buffers === 0) return { tensors, ndarrays: sparse, buffers: ndarrays };
   return fail('UNSUPPORTED', 'the pyarrow blob holds a sparse tensor');
-}
-
-/** Whether the bytes start as a blob does: four plausible counts, then an Arrow message. 32 are enough. */
-export function looksLikePyarrow(bytes: Uint8Array): boolean {
-  if (bytes.length < COUNTS_BYTES + 16) return false;
-  const reader = new ByteReader(bytes, 'the pyarrow blob');
-  for (let i = 0; i < 4; i++) if (reader.u32() > LIMITS.tensors) return false;
-  const first = reader.i32();
-  const headerLength = first === IPC_CONTINUATION ? reader.i32() : first;
-  const rootOffset = reader.u32();
-  return rootOffset >= 4 && rootOffset < headerLength && headerLength <= LIMITS.headerBytes;
 }
 
 function isZeroFrom(bytes: Uint8Array, start: number): boolean {

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import process from 'node:process';
 import { createCodec, tensor } from 'tensorwire';
 import { createDataset, openDataset } from 'tensorwire/dataset';
+import { convertFile, openTensors } from 'tensorwire/files';
 import { fileSource, folderVolume, readBatches, writeBatches } from 'tensorwire/node';
 import { openFile, readObject, writeObject } from 'tensorwire/volume';
 import { check, checkItems, checkSample, fingerprint, ramp, sample } from '../suite/check.js';
@@ -43,6 +44,9 @@ const dataset = openDataset(inFolder('records.lmdb'));
 checkSample(dataset.get(2), 2);
 const record = dataset.getRaw('1');
 dataset.close();
+
+await convertFile(inFolder('records.lmdb'), inFolder('records.arrows'));
+checkSample(await (await (await openTensors(inFolder('records.arrows'))).at(2)).load(), 2);
 
 const written = [readFileSync(inFolder('batches.arrows')), readFileSync(inFolder('object', '1,0.dat')), record];
 console.log(JSON.stringify(await Promise.all(written.map(fingerprint))));

@@ -13,9 +13,10 @@ import { openPacked } from './packed.js';
 import { formOf, readArrowSchema } from './record-batch.js';
 
 /** Arrow's file form goes by these; any other name gets a stream. */
-const hasFooter = ({ extension }: WriteOptions): boolean => extension === '.arrow' || extension === '.feather';
+export const hasFooter = ({ extension }: WriteOptions): boolean => extension === '.arrow' || extension === '.feather';
 
-async function open({ file }: Place): Promise<Opened> {
+/** Opens any Arrow table, as batches or as columns, by its schema. */
+export async function open({ file }: Place): Promise<Opened> {
   const schema = await readArrowSchema(file);
   return (schemaFault({ ...schema, batches: [] }) ? openColumns : openPacked)(file, schema);
 }
@@ -53,20 +54,4 @@ export const ray: FormatModule = {
     refuseMeta(item, 'a Ray table');
     return frameRecord(packRow(await tensorMapOf(item, 'a Ray table'), { dialect: 'ray' }), false);
   }),
-};
-
-export const columns: FormatModule = {
-  open,
-  async *write(items, options) {
-    // Only this writer needs apache-arrow, which is slow to load.
-    const [{ toColumns }, { tableToIPC }] = await Promise.all([
-      import('../../../arrow/write-columns.js'),
-      import('apache-arrow'),
-    ]);
-    for await (const item of items) {
-      refuseMeta(item, 'a table of columns');
-      const table = toColumns(await tensorMapOf(item, 'a table of columns'));
-      yield [tableToIPC(table, hasFooter(options) ? 'file' : 'stream')];
-    }
-  },
 };

@@ -1,8 +1,8 @@
 // An LMDB dataset: an entry for each record.
 import { isTensorMap } from '../../../dataset/fields.js';
 import { KEYS_KEY, SourceDataset } from '../../../dataset/records.js';
-import { decodeValue } from '../../../dataset/values.js';
-import { fail, quote } from '../../../errors.js';
+import { decodeValue, READ_ENCODINGS } from '../../../dataset/values.js';
+import { fail, oneOf, quote } from '../../../errors.js';
 import { pacer } from '../../../io/pace.js';
 import { held } from '../../lazy-tensor.js';
 import { type Entry, type Item, type Opened, type Place, tensorField } from '../../model.js';
@@ -48,7 +48,7 @@ function refuseOtherKeys(dataset: SourceDataset): void {
 }
 
 export async function open({ synchronous, encoding, signal }: Place): Promise<OpenedDataset> {
-  const dataset = new SourceDataset(await synchronous(), encoding);
+  const dataset = new SourceDataset(await synchronous(), encoding && oneOf('encoding', encoding, READ_ENCODINGS));
   return {
     format: 'lmdb',
     description: 'LMDB dataset',

@@ -5,8 +5,8 @@ import { keyToText, textToKey } from '../../../dataset/key-text.js';
 import { type LmdbWriter, writeLmdb } from '../../../dataset/lmdb-writer.js';
 import { dataFileOf } from '../../../dataset/location.js';
 import type { SourceDataset } from '../../../dataset/records.js';
-import { decodeValue, encodeValue, encodingOf, type ValueEncoding } from '../../../dataset/values.js';
-import { fail, quote } from '../../../errors.js';
+import { decodeValue, ENCODINGS, encodeValue, encodingOf, type ValueEncoding } from '../../../dataset/values.js';
+import { fail, oneOf, quote } from '../../../errors.js';
 import type { PyInput } from '../../../pickle/python-value.js';
 import type { TensorMap } from '../../../tensor/tensor-map.js';
 import { nativeOf, pythonOf, refuseExisting, refuseMeta } from '../../fit.js';
@@ -77,6 +77,7 @@ async function copyKeys(
 /** Writes a dataset: key for key where the items are all of another one, and otherwise a record for each item. */
 export async function writePath(path: string, items: AsyncIterable<Item>, options: WriteOptions): Promise<void> {
   const { whole, values, overwrite, signal } = options;
+  oneOf('values', values, ENCODINGS);
   if (!overwrite && existsSync(dataFileOf(path))) refuseExisting(dataFileOf(path));
   if (whole?.opened.format !== 'lmdb') return writeRecords(path, items, options);
   const { dataset } = whole.opened as OpenedDataset;
