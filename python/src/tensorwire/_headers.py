@@ -45,6 +45,11 @@ class HeaderFields:
             raise ValueError(f"an Arrow header is damaged: {error}") from None
         if any(min(at, length) < 0 or at + length > self.body_bytes for at, length in self.buffers):
             raise ValueError(f"a column's buffer lies outside its body of {self.body_bytes} bytes")
+        if sum(length for _, length in self.buffers) > self.body_bytes:
+            raise ValueError(f"the columns' buffers overlap in a body of {self.body_bytes} bytes")
+        spare = self.body_bytes - max((at + length for at, length in self.buffers), default=0)
+        if is_batch and spare >= 64:  # more than padding
+            raise ValueError(f"{spare} bytes come after the last Arrow buffer")
 
     def number(self, form: str, at: int) -> int:
         return int(struct.unpack_from(form, self.header, at)[0]) if at else 0
