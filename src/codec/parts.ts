@@ -6,8 +6,6 @@ import { messageBytes, PAYLOAD_BYTES_AT, payloadAt, TABLE_AT, TABLE_BYTES_AT } f
 import { findOnlyRow, type Parts } from './message.js';
 import { scratchFor } from './table.js';
 
-export type { CopyMode } from './copy-mode.js';
-
 /** Up to here it is quicker to copy the whole message than to make a subarray of its head. */
 const SMALL_MESSAGE_BYTES = 4096;
 
