@@ -23,7 +23,7 @@ import { MetaWriter } from './meta-writer.js';
 import { TableBuffer } from './table-buffer.js';
 
 /** A builder that grew past this is not kept for the next batch. */
-const KEPT_BYTES = 2 ** 20;
+const KEPT_BYTES = 2 ** 22;
 /** Below this a tensor's size stays within 32-bit arithmetic. */
 const PLAIN_ITEMS = 2 ** 27;
 
