@@ -1,6 +1,7 @@
 import { check, checkFails, checkItems, checkSample, isShared, noise, sample } from './check.js';
 import {
   answerRequests,
+  endWorker,
   REQUEST_CASES,
   REQUEST_LOSS_CASES,
   REQUEST_WORKER_CASES,
@@ -14,7 +15,7 @@ export async function echo(tw, port) {
   const channel = tw.openChannel(port, { sharedBytes: SHARED_BYTES });
   for await (const batch of channel) {
     if (batch.meta === 'throw') setTimeout(() => check(false, 'on purpose'));
-    else if (batch.meta === 'exit') setTimeout(() => (globalThis.process?.exit ?? globalThis.close)());
+    else if (batch.meta === 'exit') setTimeout(() => endWorker(port));
     else await channel.send(batch, { meta: { arrivedShared: isShared(batch.bytes) } });
     batch.release();
   }

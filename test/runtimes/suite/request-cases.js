@@ -2,6 +2,9 @@ import { check, checkFails, checkItems, checkSample, isShared, noise, sample } f
 
 const OPTIONS = { sharedBytes: 2 ** 20 };
 
+/** Ends this worker from within, in the way of its kind. */
+export const endWorker = (port) => (port === globalThis ? globalThis.close() : globalThis.process.exit());
+
 function pixelsOf(bitmap) {
   const context = new OffscreenCanvas(bitmap.width, bitmap.height).getContext('2d');
   context.drawImage(bitmap, 0, 0);
@@ -18,7 +21,7 @@ export function answerRequests(tw, port) {
     reasons: (_, { reply }) => reply({}, { meta: reasons }),
     buffer: (_, { transfer, reply }) => reply({ bytes: new Uint8Array(transfer[0]).slice() }, { transfer }),
     bitmap: (_, { transfer, reply }) => reply({ pixels: new Uint8Array(pixelsOf(transfer[0])) }, { transfer }),
-    exit: () => new Promise(() => (globalThis.process?.exit ?? globalThis.close)()),
+    exit: () => new Promise(() => endWorker(port)),
   };
   return tw.serve(port, (batch, context) => actions[batch.meta](batch, context), OPTIONS);
 }
