@@ -31,7 +31,7 @@ export default defineConfig({
     reporters: ['default', new LeftOutReporter()],
     coverage: {
       include: ['src/**/*.ts'],
-      exclude: ['src/kernel/binaries.ts'],
+      exclude: ['src/kernel/binaries.ts', 'src/image/binary.ts'],
       reporter: ['text-summary', 'html', 'json-summary'],
       thresholds: { branches: 90 },
     },

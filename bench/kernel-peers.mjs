@@ -57,9 +57,9 @@ export function stridedLoop({ data, shape, strides, offset }, out) {
 const PYTHON = join(process.env.TENSORWIRE_TOOLS ?? join(homedir(), '.cache', 'tensorwire'), 'python', 'bin', 'python');
 
 /** Python times itself, so the pipe costs it nothing. Gives undefined where the tools are not installed. */
-export function startPython() {
+export function startPython(peer = 'kernel_peer.py') {
   if (!existsSync(PYTHON)) return undefined;
-  const script = fileURLToPath(new URL('kernel_peer.py', import.meta.url));
+  const script = fileURLToPath(new URL(peer, import.meta.url));
   const child = spawn(PYTHON, ['-B', script], { stdio: ['pipe', 'pipe', 'inherit'] });
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const folder = mkdtempSync(join(tmpdir(), 'tensorwire-bench-'));

@@ -42,17 +42,18 @@ def micros(way):
     return (time.perf_counter() - start) * 1e6
 
 
-def main():
+def main(libraries):
     prepared = {}
     for line in sys.stdin:
         request = json.loads(line)
         library = request["library"]
         if "job" in request:
-            ways, out = {"torch": torch_ways, "numpy": numpy_ways}[library](request["job"])
+            ways, out = libraries[library](request["job"])
             prepared[library] = min(ways, key=micros)
             print(hashlib.sha256(out).hexdigest(), flush=True)
         else:
             print(micros(prepared[library]), flush=True)
 
 
-main()
+if __name__ == "__main__":
+    main({"torch": torch_ways, "numpy": numpy_ways})

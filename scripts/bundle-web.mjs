@@ -4,19 +4,24 @@ import { join, resolve } from 'node:path';
 import { build } from 'rolldown';
 import { bundleLayers, LIBRARY_LAYERS, minifying, sourceOf, WEB_LAYERS, withoutDisk } from './bundler.mjs';
 
-for (const file of ['kernels.wasm', 'kernels-shared.wasm']) copyFileSync(join('build', file), join('dist', file));
+for (const file of ['kernels.wasm', 'kernels-shared.wasm', 'image.wasm'])
+  copyFileSync(join('build', file), join('dist', file));
 
 // workerd compiles a .wasm import as it loads the worker, and refuses bytes after that.
-const WORKERD_COMPILE = `
-import unshared from '../kernels.wasm';
-import shared from '../kernels-shared.wasm';
-export const compileKernels = (isShared) => (isShared ? shared : unshared);
-`;
+const WORKERD_COMPILE = {
+  [resolve('src/kernel/compile.ts')]: `
+    import unshared from '../kernels.wasm';
+    import shared from '../kernels-shared.wasm';
+    export const compileKernels = (isShared) => (isShared ? shared : unshared);`,
+  [resolve('src/image/compile.ts')]: `
+    import image from '../image.wasm';
+    export const compileImageKernels = () => image;`,
+};
 await bundleLayers(LIBRARY_LAYERS, 'dist/workerd', [
   withoutDisk,
   {
     name: 'import-kernels',
-    load: (id) => (id === resolve('src/kernel/compile.ts') ? WORKERD_COMPILE : null),
+    load: (id) => WORKERD_COMPILE[id],
     resolveId: (id) => (id.endsWith('.wasm') ? { id, external: true } : null),
   },
 ]);

@@ -1,3 +1,4 @@
+import { bytesOfBase64 } from './base64.js';
 import { KERNELS_BASE64, SHARED_PATCH } from './binaries.js';
 
 /**
@@ -5,9 +6,7 @@ import { KERNELS_BASE64, SHARED_PATCH } from './binaries.js';
  * workerd refuses to compile bytes, so scripts/bundle-web.mjs replaces this file.
  */
 export function compileKernels(shared: boolean): WebAssembly.Module {
-  const text = atob(KERNELS_BASE64);
-  const binary = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) binary[i] = text.charCodeAt(i);
+  const binary = bytesOfBase64(KERNELS_BASE64);
   if (shared) for (const [offset, byte] of SHARED_PATCH) binary[offset] = byte;
   return new WebAssembly.Module(binary);
 }

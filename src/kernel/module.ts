@@ -1,37 +1,51 @@
+// The compiled WASM modules. Each is compiled on first use, unless the caller has supplied it.
 import { describeValue, fail } from '../errors.js';
 import { compileKernels } from './compile.js';
 
-const modules = new Map<boolean, WebAssembly.Module>();
+/** By the name of its file: whether a module takes shared memory, and one function that it exports. */
+const MODULES = {
+  kernels: [false, 'checkTable'],
+  'kernels-shared': [true, 'checkTable'],
+  image: [false, 'resampleDown'],
+} as const;
+type ModuleName = keyof typeof MODULES;
 
-/** The kernels for one kind of memory, compiled on first use. */
-export function kernelModule(shared: boolean): WebAssembly.Module {
-  let module = modules.get(shared);
-  if (!module) {
-    try {
-      module = compileKernels(shared);
-    } catch (cause) {
-      const cure = "allow 'wasm-unsafe-eval', or give useModule() the precompiled tensorwire/kernels.wasm";
-      fail('WASM_UNAVAILABLE', `this runtime has no WASM SIMD or refuses to compile; ${cure}`, cause);
-    }
-    modules.set(shared, module);
+const modules: { [Name in ModuleName]?: WebAssembly.Module } = {};
+
+/** Gives the module of that name, which `compile` makes if it is not there yet. */
+export function loadModule(name: ModuleName, compile: () => WebAssembly.Module): WebAssembly.Module {
+  try {
+    modules[name] ??= compile();
+    return modules[name];
+  } catch (cause) {
+    const cure = `allow 'wasm-unsafe-eval', or give useModule() the precompiled tensorwire/${name}.wasm`;
+    return fail('WASM_UNAVAILABLE', `this runtime has no WASM SIMD or refuses to compile; ${cure}`, cause);
   }
-  return module;
 }
 
-function linksTo(module: WebAssembly.Module, shared: boolean): boolean {
+/** Gives the core's kernels for one kind of memory. */
+export const kernelModule = (shared: boolean): WebAssembly.Module =>
+  loadModule(shared ? 'kernels-shared' : 'kernels', () => compileKernels(shared));
+
+function isModule(module: WebAssembly.Module, name: ModuleName): boolean {
+  const [shared, exported] = MODULES[name];
   try {
     const memory = new WebAssembly.Memory({ initial: 1, maximum: 1, shared });
-    return 'checkTable' in new WebAssembly.Instance(module, { env: { memory } }).exports;
+    return exported in new WebAssembly.Instance(module, { env: { memory } }).exports;
   } catch {
     return false;
   }
 }
 
-/** Supplies precompiled kernels, of either kind, for runtimes that refuse to compile bytes. */
+/**
+ * Supplies one of the package's precompiled `.wasm` files, for runtimes that refuse to compile bytes.
+ *
+ * @example
+ * import kernels from 'tensorwire/kernels.wasm';
+ * useModule(kernels);
+ */
 export function useModule(module: WebAssembly.Module): void {
-  const shared = [false, true].find((kind) => linksTo(module, kind));
-  if (shared === undefined) {
-    fail('INVALID_ARGUMENT', `expected the compiled tensorwire/kernels.wasm; got ${describeValue(module)}`);
-  }
-  modules.set(shared, module);
+  const name = (Object.keys(MODULES) as ModuleName[]).find((each) => isModule(module, each));
+  if (!name) fail('INVALID_ARGUMENT', `expected the compiled tensorwire/kernels.wasm; got ${describeValue(module)}`);
+  modules[name] = module;
 }

@@ -7,11 +7,11 @@ import { ROOT } from '../support/tools.js';
 import { declarationsOf } from './declarations.js';
 
 const { exports, bin } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-const ENTRIES = ['.', './arrow', './formats', './worker', './volume', './files', './node', './dataset'];
+const ENTRIES = ['.', './arrow', './formats', './image', './worker', './volume', './files', './node', './dataset'];
 const core = declarationsOf(join(ROOT, exports['.'].types));
 
 test('the entries', () => {
-  const others = ['./browser', './kernels.wasm', './kernels-shared.wasm', './package.json'];
+  const others = ['./browser', './kernels.wasm', './kernels-shared.wasm', './image.wasm', './package.json'];
   expect([Object.keys(exports), Object.keys(bin)]).toEqual([[...ENTRIES, ...others], ['tensorwire']]);
 });
 

@@ -10,7 +10,7 @@ import { consumerFolder, installed } from '../support/installed.ts';
 import { tempFolder } from '../support/temp.ts';
 import { ROOT } from '../support/tools.ts';
 
-const WEB_ENTRIES = ['', '/arrow', '/formats', '/worker', '/volume'].map((path) => `tensorwire${path}`);
+const WEB_ENTRIES = ['', '/arrow', '/formats', '/image', '/worker', '/volume'].map((path) => `tensorwire${path}`);
 
 const shipped = (path) => readFileSync(join(installed().packageRoot, path));
 
@@ -91,7 +91,7 @@ describe('the checkers of packages pass', () => {
   });
 
   test('attw', () => {
-    const binaries = ['--exclude-entrypoints', 'kernels.wasm', 'kernels-shared.wasm'];
+    const binaries = ['--exclude-entrypoints', 'kernels.wasm', 'kernels-shared.wasm', 'image.wasm'];
     const args = [installed().tarball, '--profile', 'esm-only', '--no-definitely-typed', ...binaries];
     expect(run(bin('attw'), args)).toMatchObject({ status: 0 });
   });

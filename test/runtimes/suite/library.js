@@ -2,5 +2,6 @@
 export * from 'tensorwire';
 export * from 'tensorwire/arrow';
 export * from 'tensorwire/formats';
+export * from 'tensorwire/image';
 export * from 'tensorwire/volume';
 export * from 'tensorwire/worker';

@@ -3,8 +3,9 @@ import { CHANNEL_CASES } from './channel-cases.js';
 import { fingerprint } from './check.js';
 import { CORE_CASES } from './core-cases.js';
 import { FORMAT_CASES } from './format-cases.js';
+import { IMAGE_CASES } from './image-cases.js';
 
-export const CASES = { ...CORE_CASES, ...FORMAT_CASES, ...CHANNEL_CASES };
+export const CASES = { ...CORE_CASES, ...FORMAT_CASES, ...IMAGE_CASES, ...CHANNEL_CASES };
 const CASE_TIMEOUT_MS = 30_000;
 
 /**
