@@ -2,38 +2,45 @@
 // so that one dot product serves two taps of four results and the inner loop has no shuffle.
 import { FRACTION_BITS, LOW_BITS, TABLE_ENTRY_HEAD_BYTES, TAP_PAIR_BYTES } from '../../src/image/table-layout';
 
-/** For 1 to 4 channels: the order that puts each byte of an even pixel beside that of the next pixel. */
-const PAIR_MASKS = memory.data<u8>([
-  0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15, 0, 3, 1,
-  4, 2, 5, 6, 9, 7, 10, 8, 11, 0, 0, 0, 0, 0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15,
-]);
+/** Half of a result's unit, and the mask of low bytes. As literals, the engine would build them anew in each turn. */
+const CONSTANTS = memory.data<u32>([1 << (FRACTION_BITS - 1), 0x00ff00ff]);
 
-/** Stores four vectors, from the pairs of the upper two rows and those of the lower two. */
+/** Loads up to 16 bytes of a row, with each byte of an even pixel beside that of the next. `channels` is a constant. */
 @inline
-function storePairs(dstPtr: usize, upper: v128, lower: v128): void {
-  const first = i32x4.shuffle(upper, lower, 0, 4, 1, 5);
-  const second = i32x4.shuffle(upper, lower, 2, 6, 3, 7);
-  v128.store(dstPtr, i16x8.extend_low_i8x16_u(first));
-  v128.store(dstPtr, i16x8.extend_high_i8x16_u(first), 16);
-  v128.store(dstPtr, i16x8.extend_low_i8x16_u(second), 32);
-  v128.store(dstPtr, i16x8.extend_high_i8x16_u(second), 48);
+function loadPairs(channels: i32, ptr: usize): v128 {
+  const row = v128.load(ptr);
+  if (channels === 1) return row;
+  if (channels === 2) return v128.swizzle(row, i8x16(0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15));
+  if (channels === 3) return v128.swizzle(row, i8x16(0, 3, 1, 4, 2, 5, 6, 9, 7, 10, 8, 11, 0, 0, 0, 0));
+  return v128.swizzle(row, i8x16(0, 4, 1, 5, 2, 6, 3, 7, 8, 12, 9, 13, 10, 14, 11, 15));
 }
 
-/** Lays out four rows so that a vector holds one channel of two neighbouring pixels, from each row. */
-function pairRows(srcPtr: usize, rowBytes: usize, channels: usize, dstPtr: usize): void {
-  const mask = v128.load(PAIR_MASKS + (channels - 1) * 16);
+@inline
+function storeWidened(dstPtr: usize, bytes: v128): void {
+  v128.store(dstPtr, i16x8.extend_low_i8x16_u(bytes));
+  v128.store(dstPtr, i16x8.extend_high_i8x16_u(bytes), 16);
+}
+
+/**
+ * Lays out four rows so that a vector holds one channel of two neighbouring pixels, from each row. The rows are in the
+ * order 0, 2, 1, 3, so that a mask and a shift can part their results into the upper two and the lower two.
+ */
+@inline
+function pairRows(channels: i32, srcPtr: usize, rowBytes: usize, dstPtr: usize): void {
   const step: usize = channels === 3 ? 12 : 16;
   for (const endPtr = srcPtr + rowBytes; srcPtr < endPtr; srcPtr += step, dstPtr += step * 8) {
-    const a = v128.swizzle(v128.load(srcPtr), mask);
-    const b = v128.swizzle(v128.load(srcPtr + rowBytes), mask);
-    const c = v128.swizzle(v128.load(srcPtr + rowBytes * 2), mask);
-    const d = v128.swizzle(v128.load(srcPtr + rowBytes * 3), mask);
-    storePairs(dstPtr, i16x8.shuffle(a, b, 0, 8, 1, 9, 2, 10, 3, 11), i16x8.shuffle(c, d, 0, 8, 1, 9, 2, 10, 3, 11));
-    storePairs(
-      dstPtr + 64,
-      i16x8.shuffle(a, b, 4, 12, 5, 13, 6, 14, 7, 15),
-      i16x8.shuffle(c, d, 4, 12, 5, 13, 6, 14, 7, 15),
-    );
+    const a = loadPairs(channels, srcPtr);
+    const b = loadPairs(channels, srcPtr + rowBytes * 2);
+    const c = loadPairs(channels, srcPtr + rowBytes);
+    const d = loadPairs(channels, srcPtr + rowBytes * 3);
+    let ab = i16x8.shuffle(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+    let cd = i16x8.shuffle(c, d, 0, 8, 1, 9, 2, 10, 3, 11);
+    storeWidened(dstPtr, i32x4.shuffle(ab, cd, 0, 4, 1, 5));
+    storeWidened(dstPtr + 32, i32x4.shuffle(ab, cd, 2, 6, 3, 7));
+    ab = i16x8.shuffle(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+    cd = i16x8.shuffle(c, d, 4, 12, 5, 13, 6, 14, 7, 15);
+    storeWidened(dstPtr + 64, i32x4.shuffle(ab, cd, 0, 4, 1, 5));
+    if (channels !== 3) storeWidened(dstPtr + 96, i32x4.shuffle(ab, cd, 2, 6, 3, 7));
   }
 }
 
@@ -48,21 +55,11 @@ function joinSums(high: v128, low: v128): v128 {
 }
 
 /**
- * Filters `vectors` adjacent vectors by one table entry, where each next pair lies `pitch` further. Across, it stores
- * the results for the upper and for the lower two rows, `dstPitch` apart. Down, it stores 16 bytes.
- * `vectors` and `isAcross` are constants.
+ * Filters `vectors` adjacent vectors by one table entry, where each next pair lies `pitch` further, and gives four
+ * bytes for each. `vectors` is a constant.
  */
 @inline
-function filter(
-  vectors: i32,
-  isAcross: bool,
-  entryPtr: usize,
-  ptr: usize,
-  pitch: usize,
-  dstPtr: usize,
-  dstPitch: usize,
-  half: v128,
-): void {
+function filter(vectors: i32, entryPtr: usize, ptr: usize, pitch: usize, half: v128): v128 {
   const endPtr = entryPtr + (load<u32>(entryPtr, 4) - load<u32>(entryPtr)) * TAP_PAIR_BYTES;
   let high = v128.load32_splat(entryPtr, TABLE_ENTRY_HEAD_BYTES);
   let low = v128.load32_splat(entryPtr, TABLE_ENTRY_HEAD_BYTES + 4);
@@ -105,65 +102,73 @@ function filter(
   const result2 = vectors > 2 ? joinSums(high2, low2) : result0;
   const front = i16x8.narrow_i32x4_s(result0, vectors > 1 ? joinSums(high1, low1) : result0);
   const back = i16x8.narrow_i32x4_s(result2, vectors > 3 ? joinSums(high3, low3) : result2);
-  const bytes = i8x16.narrow_i16x8_u(front, back);
-  if (isAcross) {
-    v128.store(dstPtr, v128.swizzle(bytes, i8x16(0, -1, 1, -1, 4, -1, 5, -1, 8, -1, 9, -1, 12, -1, 13, -1)));
-    v128.store(
-      dstPtr + dstPitch,
-      v128.swizzle(bytes, i8x16(2, -1, 3, -1, 6, -1, 7, -1, 10, -1, 11, -1, 14, -1, 15, -1)),
-    );
-  } else v128.store(dstPtr, bytes);
+  return i8x16.narrow_i16x8_u(front, back);
 }
 
-/** `channels` is a constant. */
+/** One call's work across: the table, the room for paired pixels, and the distance between rows on either side. */
+let tablePtr: usize = 0;
+let entryBytes: usize = 0;
+let tableEnd: usize = 0;
+let pairsPtr: usize = 0;
+let rowBytes: usize = 0;
+let dstPitch: usize = 0;
+
+/** Resamples four rows. `channels` is a constant. */
 @inline
-function filterRows(
-  channels: i32,
-  entryPtr: usize,
-  entryBytes: usize,
-  width: usize,
-  pairsPtr: usize,
-  dstPtr: usize,
-  dstPitch: usize,
-): void {
+function resampleRows(channels: i32, srcPtr: usize, dstPtr: usize): void {
+  pairRows(channels, srcPtr, rowBytes, pairsPtr);
   const pitch = <usize>channels * 16;
-  const originPtr = pairsPtr - pitch * load<u32>(entryPtr);
-  const half = i32x4.splat(1 << (FRACTION_BITS - 1));
-  for (; width > 0; width--, entryPtr += entryBytes, dstPtr += channels * 4) {
-    filter(channels, true, entryPtr, originPtr + pitch * load<u32>(entryPtr), pitch, dstPtr, dstPitch, half);
+  const originPtr = pairsPtr - pitch * load<u32>(tablePtr);
+  const half = v128.load32_splat(CONSTANTS);
+  const lowBytes = v128.load32_splat(CONSTANTS, 4);
+  const step = entryBytes;
+  const lower = dstPitch;
+  for (let entryPtr = tablePtr, endPtr = tableEnd; entryPtr !== endPtr; entryPtr += step, dstPtr += channels * 4) {
+    const bytes = filter(channels, entryPtr, originPtr + pitch * load<u32>(entryPtr), pitch, half);
+    v128.store(dstPtr, v128.and(bytes, lowBytes));
+    v128.store(dstPtr + lower, i16x8.shr_u(bytes, 8));
   }
 }
+
+// A function for each number of channels. As branches of one, the optimiser would fold them into a general loop.
+const RESAMPLE_ROWS: StaticArray<(srcPtr: usize, dstPtr: usize) => void> = [
+  (srcPtr, dstPtr) => resampleRows(1, srcPtr, dstPtr),
+  (srcPtr, dstPtr) => resampleRows(2, srcPtr, dstPtr),
+  (srcPtr, dstPtr) => resampleRows(3, srcPtr, dstPtr),
+  (srcPtr, dstPtr) => resampleRows(4, srcPtr, dstPtr),
+];
 
 /**
  * Resamples `rows` rows, rounded up to four, to `width` pixels each. They start at the first pair of the table's first
- * entry. Each `dstPitch` bytes of the result hold two rows, with 12 bytes to spare. `pairsPtr` has room for
- * `8 * rowBytes + 128`.
+ * entry. Each `pairPitch` bytes of the result hold two rows, with 12 bytes to spare. `workPtr` has room for
+ * `8 * srcRowBytes + 128`.
  */
 export function resampleAcross(
-  tablePtr: usize,
-  entryBytes: usize,
+  firstEntryPtr: usize,
+  entryPitch: usize,
   width: usize,
-  channels: usize,
+  channels: i32,
   srcPtr: usize,
-  rowBytes: usize,
+  srcRowBytes: usize,
   rows: i32,
-  pairsPtr: usize,
+  workPtr: usize,
   dstPtr: usize,
-  dstPitch: usize,
+  pairPitch: usize,
 ): void {
-  for (; rows > 0; rows -= 4, srcPtr += rowBytes * 4, dstPtr += dstPitch * 2) {
-    pairRows(srcPtr, rowBytes, channels, pairsPtr);
-    if (channels === 3) filterRows(3, tablePtr, entryBytes, width, pairsPtr, dstPtr, dstPitch);
-    else if (channels === 4) filterRows(4, tablePtr, entryBytes, width, pairsPtr, dstPtr, dstPitch);
-    else if (channels === 1) filterRows(1, tablePtr, entryBytes, width, pairsPtr, dstPtr, dstPitch);
-    else filterRows(2, tablePtr, entryBytes, width, pairsPtr, dstPtr, dstPitch);
-  }
+  tablePtr = firstEntryPtr;
+  entryBytes = entryPitch;
+  tableEnd = firstEntryPtr + entryPitch * width;
+  pairsPtr = workPtr;
+  rowBytes = srcRowBytes;
+  dstPitch = pairPitch;
+  const resample = unchecked(RESAMPLE_ROWS[channels - 1]);
+  for (; rows > 0; rows -= 4, srcPtr += srcRowBytes * 4, dstPtr += pairPitch * 2) resample(srcPtr, dstPtr);
 }
 
 /** Writes one row of the result, and up to 15 bytes more. `srcPtr` is the entry's first pair of rows. */
-export function resampleDown(entryPtr: usize, srcPtr: usize, pitch: usize, dstPtr: usize, rowBytes: usize): void {
-  const half = i32x4.splat(1 << (FRACTION_BITS - 1));
-  for (const endPtr = dstPtr + rowBytes; dstPtr < endPtr; dstPtr += 16, srcPtr += 64) {
-    filter(4, false, entryPtr, srcPtr, pitch, dstPtr, 0, half);
+export function resampleDown(entryPtr: usize, srcPtr: usize, pitch: usize, dstPtr: usize, length: usize): void {
+  const half = v128.load32_splat(CONSTANTS);
+  for (const endPtr = dstPtr + length; dstPtr < endPtr; dstPtr += 16, srcPtr += 64) {
+    v128.store(dstPtr, filter(4, entryPtr, srcPtr, pitch, half));
   }
 }
