@@ -10,7 +10,9 @@ import { consumerFolder, installed } from '../support/installed.ts';
 import { tempFolder } from '../support/temp.ts';
 import { ROOT } from '../support/tools.ts';
 
-const WEB_ENTRIES = ['', '/arrow', '/formats', '/image', '/worker', '/volume'].map((path) => `tensorwire${path}`);
+const WEB_ENTRIES = ['', '/arrow', '/formats', '/image', '/worker', '/volume', '/files'].map(
+  (path) => `tensorwire${path}`,
+);
 
 const shipped = (path) => readFileSync(join(installed().packageRoot, path));
 

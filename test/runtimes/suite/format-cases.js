@@ -155,6 +155,29 @@ export const FORMAT_CASES = {
     return checkVolume(tw, volume);
   },
 
+  async 'openTensors, saveTensors, convertFile and verifyFile'(tw, { origins }) {
+    const results = [];
+    for (const name of ['matrix.arrows', 'matrix.npy', 'object/']) {
+      const url = new URL(`${origins.exposed}/${name}`);
+      const file = await tw.openTensors(url);
+      await checkSlice((slices) => file.read(file.names[0], slices));
+      results.push(file.names, await file.take(file.names[0], [199, 0]), (await tw.verifyFile(url)).format);
+    }
+    const written = async (write) => {
+      const chunks = [];
+      await write(new WritableStream({ write: (chunk) => void chunks.push(chunk) }));
+      return join(chunks);
+    };
+    const saved = await written((stream) => tw.saveTensors(stream, loneTensors(tw), { format: 'pickle' }));
+    const converted = await written((stream) =>
+      tw.convertFile(new Blob([saved]), stream, { format: 'columns', only: ['größe'] }),
+    );
+    checkItems((await (await tw.openTensors(converted)).load()).tensor('größe').data, matrix(tw).data, 'the matrix');
+    const error = await tw.openTensors('absent.npy').catch((caught) => caught);
+    check(/needs a file system|no such file/.test(error.message), `got ${error}`);
+    return [results, saved];
+  },
+
   async 'openFile by URL and by Blob'(tw, { origins }) {
     const results = [];
     for (const name of ['matrix.arrows', 'matrix.safetensors', 'matrix.npy']) {
