@@ -38,19 +38,34 @@ export function buildTable(
     const start = max(<i32>(centre - support + 0.5), 0);
     const end = min(<i32>(centre + support + 0.5), from);
     let sum: f64 = 0;
+    let largest: f64 = 0;
     for (let x = start; x < end; x++) {
       const weight = weightAt(radius, abs((<f64>x - centre + 0.5) * shrink));
       store<f64>(weightsPtr + (x - start) * 8, weight);
       sum += weight;
+      if (abs(weight) > largest) largest = abs(weight);
     }
+    if (sum === 0) sum = 1;
+    // The largest rough coefficient has 15 bits, with room to be rounded up.
+    const dropped = max(17 - clz(<i32>(abs(largest / sum) * 1.001 * <f64>(1 << FRACTION_BITS))), 0);
+    let least = 1 << (FRACTION_BITS - 1);
+    let range = 0;
     store<i32>(tablePtr, start >> 1);
     store<i32>(tablePtr, (end + 1) >> 1, 4);
     for (let x = start; x < end; x++) {
-      const weight = load<f64>(weightsPtr + (x - start) * 8) / (sum === 0 ? 1 : sum);
+      const weight = load<f64>(weightsPtr + (x - start) * 8) / sum;
       const coefficient = <i32>(weight * <f64>(1 << FRACTION_BITS) + copysign(0.5, weight));
       const ptr = tablePtr + ((x >> 1) - (start >> 1)) * TAP_PAIR_BYTES + (x & 1) * 2;
       store<i16>(ptr, coefficient >> LOW_BITS, TABLE_ENTRY_HEAD_BYTES);
       store<i16>(ptr, coefficient & ((1 << LOW_BITS) - 1), TABLE_ENTRY_HEAD_BYTES + 4);
+      const rough = (coefficient + ((1 << dropped) >> 1)) >> dropped;
+      const error = (coefficient - (rough << dropped)) * 255;
+      store<i16>(ptr, rough, TABLE_ENTRY_HEAD_BYTES + 8);
+      least += min(error, 0);
+      range += abs(error);
     }
+    store<i32>(tablePtr, dropped, 8);
+    store<i32>(tablePtr, least, 12);
+    store<i32>(tablePtr, range, 16);
   }
 }

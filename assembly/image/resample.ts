@@ -1,9 +1,15 @@
 // The two passes of a resize. Both hold pixels as pairs of neighbours along the axis that they filter, in 16 bits each,
 // so that one dot product serves two taps of four results and the inner loop has no shuffle.
-import { FRACTION_BITS, LOW_BITS, TABLE_ENTRY_HEAD_BYTES, TAP_PAIR_BYTES } from '../../src/image/table-layout';
+import { FRACTION_BITS, TABLE_ENTRY_HEAD_BYTES, TAP_PAIR_BYTES } from '../../src/image/table-layout';
+import { filter, filterRoughly, filterTwoPairs } from './filter';
 
 /** Half of a result's unit, and the mask of low bytes. As literals, the engine would build them anew in each turn. */
 const CONSTANTS = memory.data<u32>([1 << (FRACTION_BITS - 1), 0x00ff00ff]);
+
+/** An entry of two pairs and its pair of zeros. */
+const TWO_PAIR_BYTES: usize = TABLE_ENTRY_HEAD_BYTES + 3 * TAP_PAIR_BYTES;
+/** With shorter entries, the check of a rough sum costs more than it saves. */
+const LEAST_ROUGH_BYTES: usize = TABLE_ENTRY_HEAD_BYTES + 7 * TAP_PAIR_BYTES;
 
 /** Loads up to 16 bytes of a row, with each byte of an even pixel beside that of the next. `channels` is a constant. */
 @inline
@@ -44,67 +50,6 @@ function pairRows(channels: i32, srcPtr: usize, rowBytes: usize, dstPtr: usize):
   }
 }
 
-@inline
-function addProducts(sums: v128, pixels: v128, coefficients: v128): v128 {
-  return i32x4.add(sums, i32x4.dot_i16x8_s(pixels, coefficients));
-}
-
-@inline
-function joinSums(high: v128, low: v128): v128 {
-  return i32x4.shr_s(i32x4.add(i32x4.shl(high, LOW_BITS), low), FRACTION_BITS);
-}
-
-/**
- * Filters `vectors` adjacent vectors by one table entry, where each next pair lies `pitch` further, and gives four
- * bytes for each. `vectors` is a constant.
- */
-@inline
-function filter(vectors: i32, entryPtr: usize, ptr: usize, pitch: usize, half: v128): v128 {
-  const endPtr = entryPtr + (load<u32>(entryPtr, 4) - load<u32>(entryPtr)) * TAP_PAIR_BYTES;
-  let high = v128.load32_splat(entryPtr, TABLE_ENTRY_HEAD_BYTES);
-  let low = v128.load32_splat(entryPtr, TABLE_ENTRY_HEAD_BYTES + 4);
-  let pixels = v128.load(ptr);
-  let high0 = i32x4.dot_i16x8_s(pixels, high);
-  let low0 = addProducts(half, pixels, low);
-  if (vectors > 1) pixels = v128.load(ptr, 16);
-  let high1 = i32x4.dot_i16x8_s(pixels, high);
-  let low1 = addProducts(half, pixels, low);
-  if (vectors > 2) pixels = v128.load(ptr, 32);
-  let high2 = i32x4.dot_i16x8_s(pixels, high);
-  let low2 = addProducts(half, pixels, low);
-  if (vectors > 3) pixels = v128.load(ptr, 48);
-  let high3 = i32x4.dot_i16x8_s(pixels, high);
-  let low3 = addProducts(half, pixels, low);
-  for (entryPtr += TAP_PAIR_BYTES; entryPtr !== endPtr; entryPtr += TAP_PAIR_BYTES) {
-    ptr += pitch;
-    high = v128.load32_splat(entryPtr, TABLE_ENTRY_HEAD_BYTES);
-    low = v128.load32_splat(entryPtr, TABLE_ENTRY_HEAD_BYTES + 4);
-    pixels = v128.load(ptr);
-    high0 = addProducts(high0, pixels, high);
-    low0 = addProducts(low0, pixels, low);
-    if (vectors > 1) {
-      pixels = v128.load(ptr, 16);
-      high1 = addProducts(high1, pixels, high);
-      low1 = addProducts(low1, pixels, low);
-    }
-    if (vectors > 2) {
-      pixels = v128.load(ptr, 32);
-      high2 = addProducts(high2, pixels, high);
-      low2 = addProducts(low2, pixels, low);
-    }
-    if (vectors > 3) {
-      pixels = v128.load(ptr, 48);
-      high3 = addProducts(high3, pixels, high);
-      low3 = addProducts(low3, pixels, low);
-    }
-  }
-  const result0 = joinSums(high0, low0);
-  const result2 = vectors > 2 ? joinSums(high2, low2) : result0;
-  const front = i16x8.narrow_i32x4_s(result0, vectors > 1 ? joinSums(high1, low1) : result0);
-  const back = i16x8.narrow_i32x4_s(result2, vectors > 3 ? joinSums(high3, low3) : result2);
-  return i8x16.narrow_i16x8_u(front, back);
-}
-
 /** One call's work across: the table, the room for paired pixels, and the distance between rows on either side. */
 let tablePtr: usize = 0;
 let entryBytes: usize = 0;
@@ -112,6 +57,13 @@ let tableEnd: usize = 0;
 let pairsPtr: usize = 0;
 let rowBytes: usize = 0;
 let dstPitch: usize = 0;
+
+/** Stores the results for the upper two rows, and `lower` bytes further those for the lower two. */
+@inline
+function storeRows(bytes: v128, dstPtr: usize, lower: usize, lowBytes: v128): void {
+  v128.store(dstPtr, v128.and(bytes, lowBytes));
+  v128.store(dstPtr + lower, i16x8.shr_u(bytes, 8));
+}
 
 /** Resamples four rows. `channels` is a constant. */
 @inline
@@ -123,10 +75,16 @@ function resampleRows(channels: i32, srcPtr: usize, dstPtr: usize): void {
   const lowBytes = v128.load32_splat(CONSTANTS, 4);
   const step = entryBytes;
   const lower = dstPitch;
-  for (let entryPtr = tablePtr, endPtr = tableEnd; entryPtr !== endPtr; entryPtr += step, dstPtr += channels * 4) {
-    const bytes = filter(channels, entryPtr, originPtr + pitch * load<u32>(entryPtr), pitch, half);
-    v128.store(dstPtr, v128.and(bytes, lowBytes));
-    v128.store(dstPtr + lower, i16x8.shr_u(bytes, 8));
+  const endPtr = tableEnd;
+  let entryPtr = tablePtr;
+  for (; step <= TWO_PAIR_BYTES && entryPtr !== endPtr; entryPtr += step, dstPtr += channels * 4) {
+    const ptr = originPtr + pitch * load<u32>(entryPtr);
+    storeRows(filterTwoPairs(channels, entryPtr, ptr, pitch, half), dstPtr, lower, lowBytes);
+  }
+  for (; entryPtr !== endPtr; entryPtr += step, dstPtr += channels * 4) {
+    const ptr = originPtr + pitch * load<u32>(entryPtr);
+    if (step < LEAST_ROUGH_BYTES) storeRows(filter(channels, entryPtr, ptr, pitch, half), dstPtr, lower, lowBytes);
+    else storeRows(filterRoughly(channels, entryPtr, ptr, half), dstPtr, lower, lowBytes);
   }
 }
 
@@ -168,7 +126,10 @@ export function resampleAcross(
 /** Writes one row of the result, and up to 15 bytes more. `srcPtr` is the entry's first pair of rows. */
 export function resampleDown(entryPtr: usize, srcPtr: usize, pitch: usize, dstPtr: usize, length: usize): void {
   const half = v128.load32_splat(CONSTANTS);
-  for (const endPtr = dstPtr + length; dstPtr < endPtr; dstPtr += 16, srcPtr += 64) {
-    v128.store(dstPtr, filter(4, entryPtr, srcPtr, pitch, half));
+  const endPtr = dstPtr + length;
+  if (load<u32>(entryPtr, 4) - load<u32>(entryPtr) <= 2) {
+    for (; dstPtr < endPtr; dstPtr += 16, srcPtr += 64)
+      v128.store(dstPtr, filterTwoPairs(4, entryPtr, srcPtr, pitch, half));
   }
+  for (; dstPtr < endPtr; dstPtr += 16, srcPtr += 64) v128.store(dstPtr, filter(4, entryPtr, srcPtr, pitch, half));
 }

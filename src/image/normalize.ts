@@ -23,7 +23,7 @@ export interface NormalizeOptions<D extends FloatDType = 'float32'> {
 /** A resize starts afresh for each band, so a band is as long as the second-level cache allows. */
 const BAND_BYTES = 512 * 1024;
 /** How many floats are made before they are copied out. */
-const PART_FLOATS = 64 * 1024;
+const PART_FLOATS = 32 * 1024;
 
 /** float32 `[channels, height, width]`, with as many channels as there are means. */
 class NormalizeRecipe extends BoxRecipe {

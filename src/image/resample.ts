@@ -8,7 +8,7 @@ import { TABLE_ENTRY_HEAD_BYTES, TAP_PAIR_BYTES } from './table-layout.js';
 import { type Workspace, workspace } from './workspace.js';
 
 /** Bands of the source and of the result stay in the second-level cache. */
-const BAND_BYTES = 128 * 1024;
+const BAND_BYTES = 96 * 1024;
 /** A source that is itself a recipe may repeat some work for each band, so it gives longer ones. */
 const RECIPE_BAND_BYTES = 4 * BAND_BYTES;
 /** A result so wide that its rows in progress would pass this is made in strips of columns. */
@@ -25,9 +25,9 @@ class AxisTable {
   readonly #words: Int32Array;
 
   constructor(work: Workspace, radius: number, from: number, to: number, first: number, count: number) {
-    const mostTaps = Math.min(from, Math.ceil(radius * Math.max(from / to, 1)) * 2 + 1);
+    const mostTaps = Math.min(from, Math.floor((2 * radius * Math.max(from, to)) / to) + 1);
     this.mostPairs = (mostTaps + 2) >> 1;
-    this.entryBytes = TABLE_ENTRY_HEAD_BYTES + this.mostPairs * TAP_PAIR_BYTES;
+    this.entryBytes = TABLE_ENTRY_HEAD_BYTES + (this.mostPairs + 1) * TAP_PAIR_BYTES;
     this.ptr = work.take(this.entryBytes * count);
     this.first = first;
     this.count = count;

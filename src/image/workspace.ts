@@ -35,7 +35,7 @@ interface ImageKernels {
   normalizeChannel(srcPtr: number, channels: number, count: number, mean: number, std: number, dstPtr: number): void;
 }
 
-/** A resize of the largest image takes about 12 MiB. The system commits only the pages that are used. */
+/** A resize of the largest image takes about 16 MiB. The system commits only the pages that are used. */
 const MEMORY_BYTES = 32 * 2 ** 20;
 /** The kernels work in whole vectors, so they pass the end of an area by up to this much. */
 const SLACK_BYTES = 128;
