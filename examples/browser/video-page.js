@@ -26,11 +26,20 @@ document.querySelector('input').addEventListener('change', ({ target }) => {
   video.src = URL.createObjectURL(target.files[0]);
 });
 
+/** The next frame that the video shows. Chromium may announce the first one before it can be taken. */
+async function nextFrame() {
+  await new Promise((resolve) => video.requestVideoFrameCallback(resolve));
+  try {
+    return new VideoFrame(video);
+  } catch (error) {
+    if (error.name === 'InvalidStateError') return nextFrame();
+    throw error;
+  }
+}
+
 // Frames that come while the worker is busy are passed over.
 for (let count = 1; ; count++) {
-  do await new Promise((resolve) => video.requestVideoFrameCallback(resolve));
-  while (video.readyState < video.HAVE_CURRENT_DATA);
-  const reply = await client.request({}, { transfer: [new VideoFrame(video)] });
+  const reply = await client.request({}, { transfer: [await nextFrame()] });
   const { dtype, shape, data } = reply.tensor('pixels');
   const centre = [0, 1, 2].map((colour) => data[(colour * 320 + 160) * 320 + 160].toFixed(1));
   output.textContent = `frame ${count}: ${dtype}[${shape}], ${reply.meta.top} rows of padding, centre ${centre.join(' ')}`;
