@@ -35,16 +35,20 @@ export const minifying = (fileName, naming) => ({
 
 /** The public names, and the function that throws. The name of every function and class would cost 1.2 kB more. */
 const CORE_NAMING = {
-  reserved: `TensorwireError MessageBatch fail tensor encode decode allocate createCodec useModule encodeStream
-    decodeStream permute slice stack cast contiguous`.split(/\s+/),
+  reserved:
+    `TensorwireError MessageBatch fail tensor encode encodeBytes decode allocate createCodec useModule encodeStream
+    decodeStream permute slice stack cast contiguous fromArray toArray fromBytes reshape unstack concat take pad
+    padMask schema`.split(/\s+/),
 };
+
+const MINIFIED = ['core.js', 'errors.js'];
 
 /** Only a minified file needs a source map. */
 const coreMapOnly = {
   name: 'core-map-only',
   generateBundle(_, files) {
     for (const file of Object.values(files)) {
-      if (file.type !== 'chunk' || file.fileName === 'core.js') continue;
+      if (file.type !== 'chunk' || MINIFIED.includes(file.fileName)) continue;
       file.code = file.code.replace(/\/\/# sourceMappingURL=.*\s*$/, '');
       delete files[`${file.fileName}.map`];
     }
@@ -77,7 +81,7 @@ export const withDiskByRuntime = {
 
 /**
  * A file for each layer. All that the core entry imports becomes one file, core.js, which loads fast and which every
- * entry shares, so that there is one pool and one error class.
+ * entry shares, so that there is one pool. The errors stand apart, so that a bundle can take their class alone.
  */
 export function bundleLayers(layers, dir, plugins = []) {
   const inCore = (id, graph) => (graph.getModuleInfo(id).importers.includes(sourceOf('index')) ? 'core' : null);
@@ -92,13 +96,18 @@ export function bundleLayers(layers, dir, plugins = []) {
       assumptions: { setPublicClassFields: true },
       typescript: { removeClassFieldsWithoutInitializer: true },
     },
-    plugins: [...plugins, minifying('core.js', CORE_NAMING), coreMapOnly],
+    plugins: [...plugins, ...MINIFIED.map((file) => minifying(file, CORE_NAMING)), coreMapOnly],
     output: {
       dir,
       minify: false,
       sourcemap: true,
-      chunkFileNames: ({ name }) => (name === 'core' ? 'core.js' : 'part-[name].js'),
-      codeSplitting: { groups: [{ debugName: 'core', name: inCore }] },
+      chunkFileNames: ({ name }) => (MINIFIED.includes(`${name}.js`) ? '[name].js' : 'part-[name].js'),
+      codeSplitting: {
+        groups: [
+          { name: 'errors', test: (id) => id === resolve('src/errors.ts'), priority: 1 },
+          { debugName: 'core', name: inCore },
+        ],
+      },
     },
   });
 }

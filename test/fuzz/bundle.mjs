@@ -35,8 +35,8 @@ async function plantedKernels(fault) {
     },
   });
   if (error) throw error;
-  const right = readFileSync(join(ROOT, 'build/kernels.wasm')).toString('base64');
-  return { name: fault.name, file: 'src/kernel/binaries.ts', right, wrong: binary.toString('base64') };
+  const right = readFileSync(join(ROOT, 'build/kernels.wasm')).toString('hex');
+  return { name: fault.name, file: 'src/kernel/binaries.ts', right, wrong: binary.toString('hex') };
 }
 
 function planting(fault) {

@@ -43,7 +43,7 @@ async function bundle(contents, conditions = []) {
 
 test('the files of the core entry, WASM included, come to at most 45 kB gzipped', async () => {
   const { files } = await bundle("export * from 'tensorwire'");
-  expect(files.toSorted()).toEqual(['dist/core.js', 'dist/index.js']);
+  expect(files.toSorted()).toEqual(['dist/core.js', 'dist/errors.js', 'dist/index.js']);
   const size = files.reduce((sum, file) => sum + gzipSync(shipped(file), { level: 9 }).length, 0);
   expect(size).toBeLessThanOrEqual(45_000);
 });
@@ -51,6 +51,17 @@ test('the files of the core entry, WASM included, come to at most 45 kB gzipped'
 test('an import that is not used leaves nothing in a bundle', async () => {
   const imports = WEB_ENTRIES.map((entry, i) => `import * as unused${i} from '${entry}';`).join('');
   expect((await bundle(imports)).code).toBe('');
+});
+
+test('a bundle pays only for what it imports', async () => {
+  const codeOf = async (names) => (await bundle(`export { ${names} } from 'tensorwire'`)).code;
+  expect(gzipSync(await codeOf('TensorwireError')).length).toBeLessThan(1000);
+  // Each text is in an error message of one part of the core.
+  const marks = { encode: 'changed its length', cast: 'real dtypes only', pad: 'widths must have' };
+  const partsIn = (code) => Object.keys(marks).filter((part) => code.includes(marks[part]));
+  expect(partsIn(await codeOf('decode'))).toEqual([]);
+  expect(partsIn(await codeOf('encode'))).toEqual(['encode']);
+  expect(partsIn(await codeOf('encode, cast, pad'))).toEqual(['encode', 'cast', 'pad']);
 });
 
 test('under the workerd condition all entries share one core, which holds no bytes to compile', async () => {
