@@ -20,6 +20,7 @@ export const minifying = (fileName, naming) => ({
       input: fileName,
       platform: 'neutral',
       external: (id) => id !== fileName,
+      makeAbsoluteExternalsRelative: false,
       plugins: [{ name: 'chunk', resolveId: (id) => id, load: () => source }],
       write: false,
       output: {
