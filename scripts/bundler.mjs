@@ -82,7 +82,8 @@ export const withDiskByRuntime = {
 
 /**
  * A file for each layer. All that the core entry imports becomes one file, core.js, which loads fast and which every
- * entry shares, so that there is one pool. The errors stand apart, so that a bundle can take their class alone.
+ * entry shares, so that there is one pool. The errors stand apart, so that a bundle can take their class alone. So
+ * does the embedded WASM, which gzip packs 1.4 kB smaller when it is not mixed with code.
  */
 export function bundleLayers(layers, dir, plugins = []) {
   const inCore = (id, graph) => (graph.getModuleInfo(id).importers.includes(sourceOf('index')) ? 'core' : null);
@@ -106,6 +107,7 @@ export function bundleLayers(layers, dir, plugins = []) {
       codeSplitting: {
         groups: [
           { name: 'errors', test: (id) => id === resolve('src/errors.ts'), priority: 1 },
+          { name: 'kernels', test: (id) => id === resolve('src/kernel/binaries.ts'), priority: 1 },
           { debugName: 'core', name: inCore },
         ],
       },

@@ -43,7 +43,7 @@ async function bundle(contents, conditions = []) {
 
 test('the files of the core entry, WASM included, come to at most 45 kB gzipped', async () => {
   const { files } = await bundle("export * from 'tensorwire'");
-  expect(files.toSorted()).toEqual(['dist/core.js', 'dist/errors.js', 'dist/index.js']);
+  expect(files.toSorted()).toEqual(['dist/core.js', 'dist/errors.js', 'dist/index.js', 'dist/part-kernels.js']);
   const size = files.reduce((sum, file) => sum + gzipSync(shipped(file), { level: 9 }).length, 0);
   expect(size).toBeLessThanOrEqual(45_000);
 });
