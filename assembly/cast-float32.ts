@@ -140,24 +140,42 @@ function narrowToHalves(type: Type, srcPtr: usize, dstPtr: usize, count: usize):
   } while (srcPtr != end);
 }
 
-/** The upper halves, rounded to nearest even and sign-extended. A NaN becomes all ones. */
+/** Adds what makes the upper half of each float round to nearest even. */
 @inline
-function roundToUpperHalf(values: v128, ones: v128, underHalf: v128): v128 {
-  const rounded = i32x4.add(i32x4.add(values, underHalf), v128.and(i32x4.shr_u(values, 16), ones));
-  return i32x4.shr_s(v128.or(rounded, f32x4.ne(values, values)), 16);
+function roundUpperHalf(values: v128, ones: v128, underHalf: v128): v128 {
+  return i32x4.add(i32x4.add(values, underHalf), v128.and(i32x4.shr_u(values, 16), ones));
 }
 
-export function toSmallFloat(type: Type, srcPtr: usize, dstPtr: usize, count: usize): void {
-  if (type != Type.BFloat16) {
-    narrowToHalves(type, srcPtr, dstPtr, count);
-    return;
+/** Rounding can carry a NaN's payload into its sign, so each NaN is set to all ones afterwards. */
+function mendNans(srcPtr: usize, dstPtr: usize, count: usize): void {
+  for (const end = srcPtr + 4 * count; srcPtr != end; srcPtr += 32, dstPtr += 16) {
+    const low = v128.load(srcPtr);
+    const high = v128.load(srcPtr, 16);
+    const nans = i16x8.narrow_i32x4_s(f32x4.ne(low, low), f32x4.ne(high, high));
+    v128.store(dstPtr, v128.or(v128.load(dstPtr), nans));
   }
+}
+
+/** A running sum is NaN if any value is, so NaN is looked for once per block. */
+function narrowToBFloat16(srcPtr: usize, dstPtr: usize, count: usize): void {
   const ones = held(1);
   const underHalf = held(0x7fff);
-  for (const end = srcPtr + 4 * count; srcPtr != end; srcPtr += 32, dstPtr += 16) {
-    const low = roundToUpperHalf(v128.load(srcPtr), ones, underHalf);
-    v128.store(dstPtr, i16x8.narrow_i32x4_s(low, roundToUpperHalf(v128.load(srcPtr, 16), ones, underHalf)));
+  const end = srcPtr + 4 * count;
+  let sum = f32x4.splat(0);
+  for (let from = srcPtr, to = dstPtr; from != end; from += 32, to += 16) {
+    const low = v128.load(from);
+    const high = v128.load(from, 16);
+    sum = f32x4.add(sum, f32x4.add(low, high));
+    const lowHalves = i32x4.shr_s(roundUpperHalf(low, ones, underHalf), 16);
+    v128.store(to, i16x8.narrow_i32x4_s(lowHalves, i32x4.shr_s(roundUpperHalf(high, ones, underHalf), 16)));
   }
+  if (v128.any_true(f32x4.ne(sum, sum))) mendNans(srcPtr, dstPtr, count);
+}
+
+/** Rounds float32 to bfloat16, float16 or a float8. */
+export function toSmallFloat(type: Type, srcPtr: usize, dstPtr: usize, count: usize): void {
+  if (type == Type.BFloat16) narrowToBFloat16(srcPtr, dstPtr, count);
+  else narrowToHalves(type, srcPtr, dstPtr, count);
 }
 
 /** Truncates or rounds, then clamps to an integer type within 31 bits, with 0 for NaN. Says whether all fitted. */

@@ -6,11 +6,12 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 
-export function transposeLoop(source, out, side) {
-  for (let top = 0; top < side; top += 16) {
-    for (let left = 0; left < side; left += 16) {
-      for (let y = top, bottom = Math.min(top + 16, side); y < bottom; y++) {
-        for (let x = left, right = Math.min(left + 16, side); x < right; x++) out[y * side + x] = source[x * side + y];
+export function transposeLoop(source, out, rows, columns) {
+  for (let top = 0; top < columns; top += 16) {
+    for (let left = 0; left < rows; left += 16) {
+      for (let y = top, bottom = Math.min(top + 16, columns); y < bottom; y++) {
+        for (let x = left, right = Math.min(left + 16, rows); x < right; x++)
+          out[y * rows + x] = source[x * columns + y];
       }
     }
   }

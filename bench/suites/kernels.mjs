@@ -6,7 +6,18 @@ import { Float16Array as Halves } from '@petamoriken/float16';
 import ndarray from 'ndarray';
 import ops from 'ndarray-ops';
 import xxhashWasm from 'xxhash-wasm';
-import { cast, contiguous, createCodec, decode, encode, permute, slice, stack, tensor } from '../../dist/index.js';
+import {
+  cast,
+  contiguous,
+  createCodec,
+  decode,
+  encode,
+  permute,
+  slice,
+  stack,
+  tensor,
+  unstack,
+} from '../../dist/index.js';
 import * as peers from '../kernel-peers.mjs';
 import { cost, lowerQuartile, race, speedup } from '../measure.mjs';
 
@@ -45,17 +56,18 @@ function ours(recipe, copyBytes) {
   return { contenders: { ...contenders, copy: () => to.set(from) }, digest, out: new data.constructor(data.length) };
 }
 
-function transposition(side) {
-  const source = filled(Float32Array, side, side);
+function transposition(rows, columns = rows) {
+  const source = filled(Float32Array, rows, columns);
+  const view = ndarray(source.data, source.shape).transpose(1, 0);
   return {
     source,
-    recipe: () => permute(source, [1, 0]),
+    recipe: (from = source) => permute(from, [1, 0]),
     job: { axes: [1, 0] },
     js: (out) => ({
-      'plain loop': () => peers.transposeLoop(source.data, out, side),
-      'ndarray-ops': () => ops.assign(ndarray(out, source.shape), ndarray(source.data, source.shape).transpose(1, 0)),
+      'plain loop': () => peers.transposeLoop(source.data, out, rows, columns),
+      'ndarray-ops': () => ops.assign(ndarray(out, view.shape), view),
     }),
-    targets: { torch: 1.5, js: 3 },
+    targets: { torch: 1.5, js: 3, copyCost: 2 },
   };
 }
 
@@ -63,13 +75,13 @@ function imageBatch(count, isScaled) {
   const source = filled(Uint8Array, count, 224, 224, 3);
   const images = Array.from({ length: count }, (_, n) => source.data.subarray(3 * PIXELS * n, 3 * PIXELS * (n + 1)));
   const members = images.map((data) => tensor(data, [224, 224, 3]));
-  const planes = () => stack(members.map((image) => permute(image, [2, 0, 1])));
+  const planes = (from) => stack((from ? unstack(from) : members).map((image) => permute(image, [2, 0, 1])));
   const axes = [0, 3, 1, 2];
   const scale = Math.fround(1 / 255);
   if (isScaled) {
     return {
       source,
-      recipe: () => cast(planes(), 'float32', { scale }),
+      recipe: (from) => cast(planes(from), 'float32', { scale }),
       job: { axes, to: 'float32', scale },
       js: (out) => ({ 'plain loop': () => peers.scaledPlanesLoop(images, out, PIXELS, scale) }),
       targets: { torch: 4, js: 4 },
@@ -90,12 +102,14 @@ function narrowing(count, to) {
     return { '@petamoriken/float16': () => new Halves(out.buffer).set(source.data) };
   };
   const targets = to === 'bfloat16' ? { torchCost: 1.5 } : { copyCost: 2.5 };
-  return { source, recipe: () => cast(source, to), job: { to }, js, targets, copyBytes: 4 * count };
+  return { source, recipe: (from = source) => cast(from, to), job: { to }, js, targets, copyBytes: 4 * count };
 }
 
 /** Each takes a scale: 10 gives ten times the bytes. */
 const WORKLOADS = {
   'transpose float32[2000,2000]': (scale) => transposition(Math.round(2000 * Math.sqrt(scale))),
+  'transpose float32[1900,2100]': (scale) => transposition(1900 * scale, 2100),
+  'transpose float32[1024,4096]': (scale) => transposition(1024 * scale, 4096),
   'transpose float32[2048,2048]': (scale) => transposition(2048 * Math.round(Math.sqrt(scale))),
   'uint8[32,224,224,3] to NCHW': (scale) => imageBatch(32 * scale, false),
   'uint8[32,224,224,3] to scaled float32 NCHW': (scale) => imageBatch(32 * scale, true),
@@ -106,6 +120,10 @@ const WORKLOADS = {
 async function againstPeers(name, { source, recipe, job, js, targets, copyBytes }, python) {
   const { contenders, digest, out } = ours(recipe, copyBytes);
   const loops = js(out);
+  // A source in the pool is not staged, so this is the kernel's share of the time.
+  const pooled = CODECS.tensorwire.encode({ source });
+  contenders['tensorwire, not staged'] = () =>
+    CODECS.tensorwire.encode({ x: recipe(pooled.tensor('source')) }).release();
   for (const [peer, run] of Object.entries(loops)) {
     out.fill(0);
     run();
@@ -118,6 +136,7 @@ async function againstPeers(name, { source, recipe, job, js, targets, copyBytes 
     contenders[library] = async () => selfTimed[library].push(await python.time(library));
   }
   const micros = await race({ ...contenders, ...loops }, { rounds: 11, sampleMs: 15 });
+  pooled.release();
   for (const [library, samples] of Object.entries(selfTimed)) micros[library] = lowerQuartile(samples);
 
   const { tensorwire, torch, copy } = micros;

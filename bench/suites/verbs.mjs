@@ -22,7 +22,7 @@ import {
 } from '../../dist/index.js';
 import { race, speedup } from '../measure.mjs';
 
-const QUICK = { rounds: 7, sampleMs: 8, warmupMs: 60 };
+const QUICK = { rounds: 9, sampleMs: 8, warmupMs: 200 };
 
 const floats = (length, seed) =>
   new Float32Array(length).map((_, i) => (((i * 7919 + seed * 31) % 2401) - 1200) / 1024);

@@ -1,22 +1,12 @@
 import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
-import { bytesOf } from '../tensor/raw.js';
+import { arrayNameOf, bytesOf, lengthOf } from '../tensor/raw.js';
 import type { KernelInstance } from './instance.js';
 import { copyIntoInstance } from './move.js';
 
 /** One function for every kind of typed array, so that its call site stays monomorphic. */
 export const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
 
-const getterOf = (name: PropertyKey): unknown =>
-  Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), name)?.get;
-// Read as properties, these take 25 ns each once a process has seen many kinds of array. Called so, they take 5 ns.
-const getArrayName = /* @__PURE__ */ getterOf(Symbol.toStringTag) as (this: unknown) => string | undefined;
-const getLength = /* @__PURE__ */ getterOf('length') as (this: TypedArray) => number;
-
-/** The name of a typed array's class, such as Float32Array, or undefined for any other value. */
-export const arrayNameOf = (value: unknown): string | undefined => getArrayName.call(value);
-
-/** The length of any typed array. */
-export const lengthOf = (array: TypedArray): number => getLength.call(array);
+export { arrayNameOf, lengthOf };
 
 /** From here on, the quicker ways into shared memory repay their calls. */
 const LONG_SHARED_ITEMS = 512;

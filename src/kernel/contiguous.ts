@@ -54,17 +54,16 @@ function reads(source: Source, bytes: Uint8Array, buffer: ArrayBufferLike): bool
 
 /**
  * Runs a view or a recipe, and gives a Tensor in C order. It lies in new, ordinary memory, or with `into` in the
- * caller's array, which may also be one of the sources.
+ * caller's array, which may also be one of the sources. A number in place of the options is ignored, so that
+ * `views.map(contiguous)` works and keeps its dtype, which with overloads it would not.
  *
  * @example
  * const planes = contiguous(permute(image, [2, 0, 1]), { into: reused });
  */
-export function contiguous<T extends TensorInput>(input: T, options: ContiguousOptions | undefined): Tensor<DTypeOf<T>>;
-/** Runs a view or a recipe. The result is a new copy in C order and in ordinary memory. */
-export function contiguous<T extends TensorInput>(input: T): Tensor<DTypeOf<T>>;
-export function contiguous(input: TensorInput, options?: ContiguousOptions): Tensor {
+export function contiguous<T extends TensorInput>(input: T, options?: ContiguousOptions | number): Tensor<DTypeOf<T>>;
+export function contiguous(input: TensorInput, options?: ContiguousOptions | number): Tensor {
   const source = resolveInput(input);
-  const { into } = warnUnknownOptions('contiguous', options, OPTIONS);
+  const { into } = warnUnknownOptions('contiguous', options as ContiguousOptions, OPTIONS);
   if (into === undefined) return copyToTensor(source);
   const data = arrayFor(source, into);
   const bytes = bytesOf({ data });

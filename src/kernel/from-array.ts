@@ -20,9 +20,9 @@ type RowWriter = (row: Row, at: number) => number;
 const isRow = (value: unknown): value is Row =>
   Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value);
 
-/** Booleans and bigints as numbers. Anything else gives undefined. */
-const asNumber = (value: unknown): number | undefined =>
-  typeof value === 'boolean' || typeof value === 'bigint' ? Number(value) : undefined;
+/** Booleans and bigints as numbers. Anything else that is no number gives NaN. */
+const asNumber = (value: unknown): number =>
+  typeof value === 'boolean' || typeof value === 'bigint' ? Number(value) : Number.NaN;
 
 /** `limit` is the least magnitude that rounds to no finite value. */
 function writeFloats(
@@ -34,10 +34,11 @@ function writeFloats(
 ): number {
   for (let i = 0; i < row.length; i++) {
     const given = row[i];
-    const value = typeof given === 'number' ? given : asNumber(given);
-    if (value === undefined) return i;
-    if (Math.abs(value) >= limit && !(hasInfinity && (given === Infinity || given === -Infinity))) return i;
-    out[at + i] = value;
+    if (typeof given === 'number') {
+      if (Math.abs(given) >= limit && (!hasInfinity || Number.isFinite(given))) return i;
+      out[at + i] = given;
+    } else if (Math.abs(asNumber(given)) < limit) out[at + i] = asNumber(given);
+    else return i;
   }
   return -1;
 }
@@ -52,7 +53,7 @@ function writeIntegers(
   for (let i = 0; i < row.length; i++) {
     const given = row[i];
     const value = typeof given === 'number' ? given : asNumber(given);
-    if (value === undefined || !(value >= least && value <= most) || Math.floor(value) !== value) return i;
+    if (!(value >= least && value <= most) || Math.floor(value) !== value) return i;
     out[at + i] = value;
   }
   return -1;
@@ -73,7 +74,7 @@ function writeLongs(
       if (out[at] !== given) return i;
     } else {
       const value = typeof given === 'number' ? given : asNumber(given);
-      if (value === undefined || !Number.isSafeInteger(value) || value < least) return i;
+      if (!Number.isSafeInteger(value) || value < least) return i;
       halves[2 * at] = value;
       halves[2 * at + 1] = Math.floor(value / 2 ** 32);
     }

@@ -20,7 +20,7 @@ function pickWords(
   from: Words,
   fromAt: number,
   step: number,
-  indices: readonly number[],
+  indices: ArrayLike<number>,
   to: Words,
   toAt: number,
 ): void {

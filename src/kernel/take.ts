@@ -15,12 +15,14 @@ export type Indices = number | readonly (number | bigint)[] | TensorInput;
 
 /** Checks and copies indices for an axis of this length. */
 function picksOf(given: ArrayLike<unknown>, length: number): Picks {
-  const indices = new Array<number>(given.length);
+  // A typed array costs more to make, but a long one is half the size and no work for the collector.
+  const indices =
+    given.length > 256 && length < 2 ** 31 ? new Int32Array(given.length) : new Array<number>(given.length);
   let least = length;
   let most = 0;
   for (let i = 0; i < indices.length; i++) {
     const value = given[i];
-    let index = (typeof value === 'bigint' ? Number(value) : value) as number;
+    let index = typeof value === 'number' ? value : typeof value === 'bigint' ? Number(value) : Number.NaN;
     if (!Number.isInteger(index) || index < -length || index >= length) {
       fail(
         'INVALID_ARGUMENT',

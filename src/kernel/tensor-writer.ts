@@ -63,7 +63,12 @@ export class TensorWriter extends Target implements RegionWriter {
   }
 
   copyRun(view: TensorView, at: number, count: number): void {
-    checkHeld(view.data, (view.offset + count) * this.lanes);
+    const { items, lanes } = this;
+    if (items && !this.home?.shared && lengthOf(view.data) === count * lanes && view.offset === 0) {
+      setArray.call(items, view.data, at * lanes);
+      return;
+    }
+    checkHeld(view.data, (view.offset + count) * lanes);
     this.#copyRun(view, view.offset, at, count);
   }
 

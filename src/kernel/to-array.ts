@@ -20,16 +20,16 @@ export type ValueOf<D extends DType> = D extends 'bool'
 /** A value, or arrays of values nested to any depth. */
 export type NestedArray<V> = V | NestedArray<V>[];
 
-type NestedByShape<V, Shape> = Shape extends readonly []
-  ? V
-  : Shape extends readonly [unknown, ...infer Rest]
-    ? NestedByShape<V, Rest>[]
-    : NestedArray<V>;
+type NestedByRank<V, Rank, Levels extends unknown[] = []> = number extends Rank
+  ? NestedArray<V>
+  : Rank extends Levels['length']
+    ? V
+    : NestedByRank<V[], Rank, [...Levels, V]>;
 
 /** What `toArray` gives. Its depth is known for a typed array, and for a shape whose type is a tuple. */
-export type ArrayOf<T> = NestedByShape<
+export type ArrayOf<T> = NestedByRank<
   ValueOf<DTypeOf<T>>,
-  T extends ArrayBufferView ? [number] : T extends { shape: infer Shape } ? Shape : number[]
+  T extends ArrayBufferView ? 1 : T extends { shape: { length: infer Rank extends number } } ? Rank : number
 >;
 
 type RowReader = (data: TypedArray, at: number, length: number) => unknown[];

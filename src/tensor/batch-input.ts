@@ -2,6 +2,7 @@ import { describeValue, fail, quote, withContext } from '../errors.js';
 import { resolveInput, type Source } from './input.js';
 import type { BatchInput } from './types.js';
 
+/** The entries of a batch, as two lists in the same order. */
 export interface NamedValues {
   names: string[];
   values: unknown[];
@@ -38,6 +39,7 @@ export function tensorLabel(name: string, index?: number): string {
   return `tensor ${quote(name)}${index === undefined ? '' : `[${index}]`}`;
 }
 
+/** Checks one tensor of a batch, and names it in an error. */
 export function resolveNamed(input: unknown, name: string, index?: number): Source {
   try {
     return resolveInput(input);
@@ -46,13 +48,13 @@ export function resolveNamed(input: unknown, name: string, index?: number): Sour
   }
 }
 
-/** Where several batches are expected, one batch counts as one. */
+/** Whether an input is one batch, and not an iterable or a stream of them. */
 export function isOneBatch(input: unknown): input is BatchInput {
   if (typeof input !== 'object' || input === null || isMap(input)) return true;
   return !(Symbol.iterator in input || Symbol.asyncIterator in input || input instanceof ReadableStream);
 }
 
-/** By the length of the prototype chain, so that objects of another realm pass. */
+/** Whether an object is a plain record. It goes by the length of the prototype chain, so that objects of another realm pass. */
 export function isPlainObject(value: object): value is Record<string, unknown> {
   const prototype = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;

@@ -1,6 +1,7 @@
 import { type Contents, placesOf, type TensorMap, TensorMapBase } from './tensor-map.js';
 import type { Json, Tensor } from './types.js';
 
+/** A TensorMap whose contents are given once and never withdrawn. */
 export class FixedTensorMap extends TensorMapBase {
   readonly #contents: Contents;
 

@@ -103,9 +103,10 @@ export function resolveMembers(list: unknown, verb: string): Source[] {
   return members;
 }
 
-const UNIT_STRIDE = [1];
+/** The strides of members that are known to be one dense row, which is all of their data. */
+export const UNIT_STRIDE: readonly number[] = [1];
 
-/** Checks a bare array or a plain Tensor of a known dtype in a third of the time. Anything else gives undefined. */
+/** Checks a bare array or a plain Tensor of a known dtype with less work than `resolveInput`. Anything else gives undefined. */
 function likeMember(input: unknown, previous: Source, info: DTypeInfo, isNatural: boolean): TensorView | undefined {
   const { name: dtype, arrayName } = info;
   if (ArrayBuffer.isView(input)) {

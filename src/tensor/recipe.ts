@@ -21,7 +21,7 @@ export abstract class FusedRecipe {
   constructor(dtype: DType, shape: readonly number[], sources: readonly Source[], level = 1) {
     let deepest = 0;
     for (const source of sources) if (source instanceof FusedRecipe) deepest = Math.max(deepest, source.depth);
-    checkLimit('nesting', deepest + level, 'the depth of this recipe');
+    if (deepest > 0) checkLimit('nesting', deepest + level, 'the depth of this recipe');
     this.dtype = dtype;
     this.shape = shape;
     this.sources = sources;

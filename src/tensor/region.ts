@@ -33,7 +33,7 @@ export interface FillValue {
 
 /** The scattered indices of a `take`. */
 export interface Picks {
-  readonly indices: readonly number[];
+  readonly indices: readonly number[] | Int32Array;
   /** No index lies outside these two. */
   readonly least: number;
   readonly most: number;
