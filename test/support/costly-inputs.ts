@@ -15,6 +15,9 @@ function envelopeOf(body, paddingBytes = 0) {
   return assemble(u32(6), '\x91\xce', u32(pickle.length).reverse(), pickle);
 }
 
+/** Two values that were pushed only for the memo must leave the stack again. */
+const POP_BOTH = '00';
+
 const ENVELOPE = { limit: 'decodedValues', entry: 'formats', reader: 'decodeEnvelope' };
 
 /** The list weighs 3, and its mark 1. */
@@ -67,7 +70,13 @@ export const COSTLY_INPUTS = [
     name: 'a pickle of arrays that share 64 axes',
     most: fitting(22, 2),
     make(count) {
-      const parts = [named('numpy.ndarray'), '\x94', tuple(ints(...Array(64).fill(0)), str('u1'), bytes('')), '\x94'];
+      const parts = [
+        named('numpy.ndarray'),
+        '\x94',
+        tuple(ints(...Array(64).fill(0)), str('u1'), bytes('')),
+        '\x94',
+        POP_BOTH,
+      ];
       // Bytes after the end earn room to grow.
       return envelopeOf([parts, list('h\x00h\x01R'.repeat(count))], count * 16);
     },
@@ -79,7 +88,7 @@ export const COSTLY_INPUTS = [
     make(count) {
       const members = tuple(list(Array.from({ length: 256 }, (_, i) => ['K', i])));
       return envelopeOf(
-        [named('builtins.set'), '\x94', members, '\x94', list('h\x00h\x01R'.repeat(count))],
+        [named('builtins.set'), '\x94', members, '\x94', POP_BOTH, list('h\x00h\x01R'.repeat(count))],
         count * 64,
       );
     },
