@@ -1,6 +1,8 @@
 // The framing of Arrow IPC: ff ff ff ff, the header's length, a FlatBuffer Message, then the body.
 // https://arrow.apache.org/docs/format/Columnar.html#encapsulated-message-format
+
 import { ByteReader } from '../byte-reader.js';
+import { alignUp } from '../bytes.js';
 import { fail } from '../errors.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import { hexStart } from '../unknown-format.js';
@@ -128,6 +130,7 @@ export function walkBytes(
 /** Checks a record batch's buffers, each an offset and a length. They lie in the body and fill it, but for padding. */
 export function checkSpans(spans: readonly number[], bodyLength: number): void {
   let total = 0;
+  let padded = 0;
   let end = 0;
   for (let i = 0; i < spans.length; i += 2) {
     const offset = spans[i];
@@ -136,9 +139,11 @@ export function checkSpans(spans: readonly number[], bodyLength: number): void {
       fail('BAD_DATA', `Arrow buffer ${i / 2} has ${length} bytes at offset ${offset} of a body of ${bodyLength}`);
     }
     total += length;
+    padded += alignUp(length, IPC_ALIGNMENT);
     end = Math.max(end, offset + length);
   }
   // Buffers that overlapped could make a small body yield any amount of data.
   if (total > bodyLength) fail('BAD_DATA', `Arrow buffers of ${total} bytes overlap in a body of ${bodyLength}`);
   if (bodyLength - end >= IPC_ALIGNMENT) fail('BAD_DATA', `${bodyLength - end} bytes come after the last Arrow buffer`);
+  if (end - padded >= IPC_ALIGNMENT) fail('BAD_DATA', `${end - total} bytes lie between the Arrow buffers`);
 }

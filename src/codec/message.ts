@@ -8,6 +8,7 @@ import { explainFailure, hexStart } from '../unknown-format.js';
 import {
   ARROW_FILE_MAGIC,
   checkSpans,
+  IPC_ALIGNMENT,
   IPC_CONTINUATION,
   type IpcHeader,
   IpcKind,
@@ -107,7 +108,9 @@ export function rowParts(rows: Rows, body: Uint8Array, row: number): Parts {
   const value = ({ offsetsAt, offsetWidth, dataAt, dataLength }: ColumnBuffers): Uint8Array => {
     const reader = new ByteReader(body, 'a record batch', offsetsAt + row * offsetWidth);
     const [start, end] = offsetWidth === 4 ? [reader.u32(), reader.u32()] : [reader.u64(), reader.u64()];
-    if (start > end || end > dataLength) {
+    // Before the first row and after the last there may be only padding.
+    const spare = Math.max(row === 0 ? start : 0, row === rows.rowCount - 1 ? dataLength - end : 0);
+    if (start > end || end > dataLength || spare >= IPC_ALIGNMENT) {
       fail('BAD_DATA', `row ${row} spans ${start} to ${end} of a column with ${dataLength} bytes`);
     }
     reader.position = dataAt + start;
