@@ -85,7 +85,8 @@ export function readType(owner: FlatTable, slot: number): FieldType {
     case 'bool':
       return { type, dtype: 'bool' };
     case 'int':
-      return intType(table);
+      // polars has integers of 128 bits, which are no tensor but must not hide the other columns.
+      return table.i32(0) === 128 ? { type } : intType(table);
     case 'float':
       return { type, dtype: FLOATS[table.i16(0)] ?? fail('BAD_DATA', `Arrow has no float precision ${table.i16(0)}`) };
     case 'fixed_size_list':

@@ -116,3 +116,11 @@ test('openFile lists a safetensors dtype that we lack, and refuses only to read 
   expect((await file.read('b')).data).toEqual(Uint8Array.of(7));
   await expect(file.read('a')).rejects.toThrow(refusal('UNSUPPORTED', /"F4"/));
 });
+
+test('a column of 128-bit integers is skipped, and hides no other', async () => {
+  const columns = { wide: vectorFromArray(new BigInt64Array(0)), x: vectorFromArray(new Float32Array(0)) };
+  const bytes = Buffer.from(tableToIPC(new Table(columns)));
+  bytes.set(u32(128), bytes.indexOf(assemble(1, u32(64))) + 1);
+  const { names, skipped } = await openTensors(bytes);
+  expect([names, skipped.map(({ name }) => name)]).toEqual([['x'], ['wide']]);
+});

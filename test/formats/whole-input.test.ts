@@ -1,10 +1,12 @@
 import { zipSync } from 'fflate';
 import { describe, expect, test, vi } from 'vitest';
 import * as arrow from '../../src/arrow/index.js';
+import { partsOf } from '../../src/codec/parts.js';
 import * as formats from '../../src/formats/index.js';
 import { readRayRow, writeRayRow } from '../../src/formats/ray-table.js';
 import { decode, encode } from '../../src/index.js';
 import { refuseUnknown } from '../../src/unknown-format.js';
+import { arrowRows } from '../support/arrow-rows.js';
 import { refusal } from '../support/errors.js';
 import { assemble, int, pickled, u32 } from '../support/pickles.js';
 
@@ -32,6 +34,29 @@ describe.each(Object.entries(READERS))('%s', (_, [read, file]) => {
 
   test('takes null for its options', () => {
     expect(() => read(file, null)).not.toThrow();
+  });
+});
+
+describe("in another writer's Arrow framing", () => {
+  const parts = partsOf(READERS.decode[1]);
+  const grown = (part) => join(part, new Uint8Array(1024));
+  const lengthAt = (message, length, bytes) => Buffer.from(message).indexOf(assemble(u32(length), bytes));
+
+  test('decode refuses bytes after the stream', () => {
+    expect(decode(arrowRows([parts])).tensor('x').data).toEqual(batch.x);
+    expect(() => decode(join(arrowRows([parts]), assemble('more')))).toThrow(refusal('BAD_DATA', /expected an Arrow/));
+  });
+
+  test('decode refuses bytes of a column that no row has, and bytes between its buffers', () => {
+    const message = arrowRows([{ ...parts, payload: grown(parts.payload) }]);
+    const [stated, used] = [parts.payload.length + 1024, parts.payload.length];
+    // The payload's length comes twice: as that of its buffer, and then as the end of its row.
+    const inHeader = lengthAt(message, Math.ceil(stated / 8) * 8, u32(0));
+    message.set(u32(used), Buffer.from(message).lastIndexOf(assemble(u32(stated))));
+    expect(() => decode(message)).toThrow(refusal('BAD_DATA', /row 0 spans 0 to/));
+    message.set(u32(0), inHeader);
+    expect(() => arrow.readArrow(message)).toThrow(refusal('BAD_DATA', /between the Arrow buffers/));
+    expect(() => decode(message)).toThrow(refusal('BAD_DATA', /between the Arrow buffers/));
   });
 });
 
@@ -103,6 +128,9 @@ const FOREIGN = [
   ['FEA1\0\0\0\0', /Feather version 1.*write_feather/],
   ['(dp0\nVa\np1\nI1\ns.', /protocol 0 or 1.*protocol=5/],
   ['}q\0X\x01\0\0\0aq\x01K\x01s.', /protocol 0 or 1/],
+  ['(I1\nVa\np0\ntp1\n.', /protocol 0 or 1/],
+  ['(K\x01X\x01\0\0\0aq\0tq\x01.', /protocol 0 or 1/],
+  ['<!-- proxy -->\n<html>', /HTML.*URL/],
   ['cnumpy.core.multiarray\n_reconstruct\n', /protocol 0 or 1/],
   ['\x80\x04\x8c\x13joblib.numpy_pickle\x8c\x11NumpyArrayWrapper\x93)\x81}b\x03\xff\xff', /joblib.*pickle\.dump/],
   ['PAR1\x15\x04\x15\x30', /Parquet/],

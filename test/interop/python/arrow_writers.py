@@ -82,8 +82,9 @@ def write_polars():
     tensors = {"pairs": numbers("int32", 3, 2), "grid": [numbers("int64", rows, 2) for rows in (1, 2, 3)]}
     extras = {"text": ["short", "longer than the twelve bytes of a view", None]}
     frame = pl.DataFrame({"pairs": tensors["pairs"], "grid": [row.tolist() for row in tensors["grid"]], **extras})
+    frame = frame.with_columns(wide=pl.Series([1, 2, 3], dtype=pl.Int128))
     frame.write_ipc(folder / "polars.arrow", compat_level=pl.CompatLevel.newest())
-    expect("polars.arrow", tensors, extras)
+    expect("polars.arrow", tensors, extras, ["wide"])
     # Our own batches, if the caller has put some there.
     if (folder / "batches.arrow").exists():
         frame = pl.read_ipc(folder / "batches.arrow")
