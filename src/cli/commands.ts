@@ -14,6 +14,18 @@ const wholeNumber =
     return program.error(`${flag} takes a whole number ${range}; got ${JSON.stringify(text)}`);
   };
 
+const tolerance =
+  (program: Command, flag: string) =>
+  (text: string): number =>
+    /^(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text) && Number.isFinite(Number(text))
+      ? Number(text)
+      : program.error(`${flag} takes a number of 0 or more, such as 1e-5; got ${JSON.stringify(text)}`);
+
+const onlyOption = (program: Command, verb: string) =>
+  program
+    .createOption('--only <names>', `${verb} only these names; commas separate, * matches anything, and it may repeat`)
+    .argParser((names: string, earlier: string[] = []) => [...earlier, names]);
+
 const FLOAT_DTYPES = ['float64', 'float32', 'float16', 'bfloat16', 'float8_e4m3fn', 'float8_e5m2'];
 
 const encodingOption = (program: Command) =>
@@ -30,7 +42,7 @@ function addInspect(program: Command, io: Io): void {
     .argument('<file>', SOURCE)
     .option('-i, --index <n>', 'the batch or record to list (default: the first)', wholeNumber(program, '--index'))
     .addOption(program.createOption('-a, --all', 'list every batch or record').conflicts('index'))
-    .option('-s, --stats', 'read the values, for their minimum, maximum, mean and NaNs')
+    .option('-s, --stats', 'read the values, for their minimum, maximum, mean, and first NaN or infinity')
     .option('--json', 'print JSON')
     .addOption(encodingOption(program))
     .addHelpText(
@@ -57,11 +69,7 @@ function addConvert(program: Command, io: Io, formats: readonly Format[]): void 
     .usage('[options] <input...> <output>')
     .argument('<paths...>', 'inputs, then the output; - is standard input or output')
     .addOption(choice('-t, --to <format>', "the output's format (default: by its extension)", written))
-    .option(
-      '--only <names>',
-      'keep only these names; commas separate, * matches anything, and it may repeat',
-      (names: string, earlier: string[] = []) => [...earlier, names],
-    )
+    .addOption(onlyOption(program, 'keep'))
     .option('-i, --index <n>', 'take only this batch or record', wholeNumber(program, '--index'))
     .option('--stack', 'join all inputs, batches and records along a new first axis')
     .addOption(choice('--cast <dtype>', 'store every float tensor in this dtype', FLOAT_DTYPES))
@@ -99,6 +107,30 @@ function addVerify(program: Command, io: Io): void {
     .addOption(encodingOption(program))
     .addHelpText('after', examples('verify batches.arrows', 'verify train.lmdb'))
     .action(async (file, flags) => (await import('./verify.js')).verify(file, flags, io));
+}
+
+function addDiff(program: Command, io: Io): void {
+  program
+    .command('diff')
+    .description('Compare two files of any formats; the exit status is 3 if they differ')
+    .argument('<a>', SOURCE)
+    .argument('<b>', 'the same, for the file with the expected values')
+    .option('--atol <x>', 'values match if |a - b| <= atol + rtol * |b| (default: 0)', tolerance(program, '--atol'))
+    .option('--rtol <x>', 'the relative part of that tolerance (default: 0)', tolerance(program, '--rtol'))
+    .addOption(onlyOption(program, 'compare'))
+    .option('--ignore-dtype', 'let dtypes differ where the values match')
+    .option('--ignore-meta', "let meta and a dataset's keys differ")
+    .option('--json', 'print JSON')
+    .addOption(encodingOption(program))
+    .addHelpText(
+      'after',
+      examples(
+        'diff node.npy python.npy --atol 1e-6 --rtol 1e-4',
+        'diff half.safetensors full.npz --rtol 0.004 --ignore-dtype --ignore-meta',
+        'diff old.lmdb new.lmdb --json',
+      ),
+    )
+    .action(async (a, b, flags) => (await import('./diff.js')).diff(a, b, flags, io));
 }
 
 function addView(program: Command, io: Io): void {
@@ -145,5 +177,5 @@ export function addCommands(program: Command, io: Io, formats: readonly Format[]
     'after',
     examples('inspect model.safetensors', 'convert weights.npz weights.safetensors', 'view train.lmdb'),
   );
-  for (const add of [addInspect, addConvert, addVerify, addView, addFolder2lmdb]) add(program, io, formats);
+  for (const add of [addInspect, addConvert, addVerify, addDiff, addView, addFolder2lmdb]) add(program, io, formats);
 }

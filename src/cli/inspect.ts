@@ -3,13 +3,14 @@ import type { LazyTensor } from '../files/lazy-tensor.js';
 import { type Field, type Item, loadVerified, type Opened, tensorsIn, withLabel } from '../files/model.js';
 import { byteLengthOfInput, type Input, withInputs } from '../files/open.js';
 import { type Stats, statsOf } from '../files/stats.js';
-import { describeFile, dtypeText, shapeText } from '../files/summary.js';
+import { describeFile, dtypeText, fullIndex, shapeText } from '../files/summary.js';
 import { counted, formatBytes, formatCount, formatNumber, printable } from '../files/text.js';
 import { typeText, valueText } from '../files/value-text.js';
 import { pacer } from '../io/pace.js';
 import { byteLengthOf } from '../tensor/raw.js';
-import { elementCount } from '../tensor/shape.js';
+import { elementCount, formatShape } from '../tensor/shape.js';
 import { type Io, styled, write } from './io.js';
+import { jsonLine, jsonNumber } from './json.js';
 import { type ReadFlags, withSources } from './sources.js';
 import { tableLines } from './table.js';
 
@@ -31,11 +32,14 @@ const META_ROOM = 400;
 
 const bytesIn = (tensors: readonly LazyTensor[]): number => tensors.reduce((sum, each) => sum + byteLengthOf(each), 0);
 
-/** A number that JSON cannot hold exactly becomes its text. */
-function jsonNumber(value: number | bigint | undefined): number | string | null {
-  if (value === undefined) return null;
-  const fits = typeof value === 'bigint' ? Number.isSafeInteger(Number(value)) : Number.isFinite(value);
-  return fits ? Number(value) : String(value);
+function statsJson({ min, max, mean, nans, infinities, firstBad }: Stats, isList: boolean): object {
+  const figures = { min: jsonNumber(min), max: jsonNumber(max), mean: jsonNumber(mean) };
+  return { ...figures, nans, infinities, firstBad: firstBad ? fullIndex(firstBad, isList) : null };
+}
+
+function statsCells({ min, max, mean, nans, infinities, firstBad }: Stats, isList: boolean, anyBad: boolean): string[] {
+  const bad = [formatCount(infinities), firstBad ? formatShape(fullIndex(firstBad, isList)) : '-'];
+  return [...[min, max, mean].map(formatNumber), formatCount(nans), ...(anyBad ? bad : [])];
 }
 
 function fieldJson(field: Field, stats: Stats | undefined): object {
@@ -48,22 +52,24 @@ function fieldJson(field: Field, stats: Stats | undefined): object {
   return {
     name,
     ...(field.list ? { kind: 'list', tensors: members } : { kind: 'tensor', ...members[0] }),
-    stats: stats && { ...stats, min: jsonNumber(stats.min), max: jsonNumber(stats.max), mean: jsonNumber(stats.mean) },
+    stats: stats && statsJson(stats, field.list),
   };
 }
 
-function fieldRow(field: Field, stats: Stats | undefined): string[] {
+function fieldRow(field: Field, stats: Stats | undefined, anyBad: boolean): string[] {
   const name = field.name.trim() === field.name && field.name ? field.name : JSON.stringify(field.name);
   if (field.kind === 'unread') return [name, '-', `not read: ${field.reason}`];
   if (field.kind === 'value') return [name, typeText(field.value), valueText(field.value, TEXT_ROOM)];
   const row = [name, dtypeText(field), shapeText(field), formatBytes(bytesIn(field.tensors))];
-  return stats ? [...row, ...[stats.min, stats.max, stats.mean].map(formatNumber), formatCount(stats.nans)] : row;
+  return stats ? [...row, ...statsCells(stats, field.list, anyBad)] : row;
 }
 
 function linesOf({ fields, meta }: Item, stats: Map<Field, Stats>, io: Io): string[] {
   const tensors = tensorsIn(fields);
   const heads = ['name', 'dtype', 'shape', 'size', ...(stats.size > 0 ? ['min', 'max', 'mean', 'NaNs'] : [])];
-  const rows = fields.map((field) => fieldRow(field, stats.get(field)).map(printable));
+  const anyBad = [...stats.values()].some(({ firstBad }) => firstBad);
+  if (anyBad) heads.push('infinities', 'first bad');
+  const rows = fields.map((field) => fieldRow(field, stats.get(field), anyBad).map(printable));
   const [head, ...lines] = tableLines([heads, ...rows], heads.indexOf('size'));
   const shownHead = tensors.length > 0 ? [styled(io, io.stdout, 'dim', head)] : [];
   const elements = tensors.reduce((sum, { shape }) => sum + elementCount(shape), 0);
@@ -117,8 +123,8 @@ async function describeInput(input: Input, flags: InspectFlags, io: Io): Promise
   const bytes = byteLengthOfInput(input);
   if (!flags.json) return [describeFile(opened, count, bytes), ...listings.flatMap((listing) => listing.lines)];
   const items = listings.map(({ json }) => json);
-  // An unknown size becomes null. Escapes mean the same inside JSON's strings, which is where they would fall.
-  return [printable(JSON.stringify({ format: opened.format, bytes: bytes ?? null, count, items }))];
+  // An unknown size becomes null.
+  return [jsonLine({ format: opened.format, bytes: bytes ?? null, count, items })];
 }
 
 /** The `inspect` command. */

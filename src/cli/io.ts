@@ -15,6 +15,9 @@ export interface Io {
 /** The command line is wrong, as opposed to the data. */
 export class UsageError extends Error {}
 
+/** Ends a comparison that has printed the differences it found. */
+export class FilesDiffer extends Error {}
+
 /** Resolves once the stream has taken the chunk, which paces a command to its reader. Rejects on a closed pipe. */
 export function write(stream: Output, chunk: string | Uint8Array): Promise<void> {
   return new Promise((resolve, reject) => stream.write(chunk, (error) => (error ? reject(error) : resolve())));

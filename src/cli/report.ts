@@ -1,7 +1,7 @@
 import { printable } from '../files/text.js';
-import { type Io, styled, UsageError } from './io.js';
+import { FilesDiffer, type Io, styled, UsageError } from './io.js';
 
-const EXIT = { ok: 0, badData: 1, badUsage: 2, interrupted: 130, terminated: 143 };
+const EXIT = { ok: 0, badData: 1, badUsage: 2, different: 3, interrupted: 130, terminated: 143 };
 
 /** The library's messages name an option in backticks. Its flag has the same words, but for these. */
 const FLAGS: Record<string, string> = { format: 'to', overwrite: 'force' };
@@ -19,6 +19,7 @@ export function report(error: unknown, io: Io): number {
   // With no command, commander has shown the help.
   if (code === 'commander.help') return EXIT.badUsage;
   if (io.signal.aborted) return io.signal.reason === 'SIGTERM' ? EXIT.terminated : EXIT.interrupted;
+  if (error instanceof FilesDiffer) return EXIT.different;
   // Only our own output fails with a bare system code: the library wraps those of files and servers.
   if (code === 'EPIPE') return EXIT.ok;
   const isParsing = String(code).startsWith('commander.');

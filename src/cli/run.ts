@@ -14,7 +14,7 @@ export async function run(args: readonly string[], io: Io): Promise<number> {
   io.stdout.on('error', ignore);
   const { Command, CommanderError } = require('commander') as typeof import('commander');
   const program = new Command('tensorwire')
-    .description('See, check and convert tensor files. Formats are recognised by their content.')
+    .description('See, check, compare and convert tensor files. Formats are recognised by their content.')
     .option('-V, --version', 'print the version')
     .on('option:version', () => {
       io.stdout.write(`${require('tensorwire/package.json').version}\n`);

@@ -1,6 +1,7 @@
 // The words in which the terminal and the page describe what a file holds.
 import { formatShape } from '../tensor/shape.js';
 import type { Opened, TensorField } from './model.js';
+import type { Position } from './stats.js';
 import { counted, formatBytes } from './text.js';
 
 /** Such as "LMDB dataset, 1,200 records, 3.10 GB". */
@@ -27,3 +28,7 @@ export function shapeText({ list, tensors }: TensorField): string {
   const shared = shape.map((length, axis) => (tensors.every((tensor) => tensor.shape[axis] === length) ? length : '?'));
   return `${tensors.length} × ${formatShape(sameRank ? shared : ['…'])}`;
 }
+
+/** An element's index as it is reported. In a list, the member's place comes first. */
+export const fullIndex = ({ member, index }: Position, isList: boolean): number[] =>
+  isList ? [member, ...index] : index;

@@ -1,6 +1,9 @@
 import { startsWith } from '../bytes.js';
 import { classifyPy } from '../pickle/python-value.js';
+import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { formatShape } from '../tensor/shape.js';
+import type { Tensor } from '../tensor/types.js';
+import { exactValuesOf } from './stats.js';
 import { formatBytes } from './text.js';
 
 const BRACKETS = { list: '[]', tuple: '()', set: '{}', dict: '{}' };
@@ -53,4 +56,28 @@ export function valueText(value: unknown, room: number): string {
     if (text.length > room) return `${text.slice(0, room)}…`;
   }
   return text;
+}
+
+/** A number of this dtype with all its digits: the shortest text that reads back as it, in float32 for a smaller float. */
+export function fullDigits(value: number | bigint, dtype: DType): string {
+  if (Object.is(value, -0)) return '-0';
+  const { kind, size, lanes } = dtypeInfo(dtype);
+  const isNarrow = (kind === 'float' || kind === 'complex') && size / lanes <= 4;
+  if (typeof value === 'bigint' || !isNarrow) return String(value);
+  for (let digits = 1; digits <= 9; digits++) {
+    const short = Number(value.toPrecision(digits));
+    if (Math.fround(short) === value) return String(short);
+  }
+  return String(value);
+}
+
+/** Each element of a run with all its digits. A complex number is written as in Python: `3-4j`. */
+export function elementTexts(run: Tensor): string[] {
+  const { dtype } = run;
+  const isComplex = dtype === 'complex64' || dtype === 'complex128';
+  const parts = Array.from<number | bigint, string>(isComplex ? run.data : exactValuesOf(run), (value) =>
+    fullDigits(value, dtype),
+  );
+  if (!isComplex) return parts;
+  return Array.from({ length: parts.length / 2 }, (_, i) => `${parts[2 * i]}+${parts[2 * i + 1]}j`.replace('+-', '-'));
 }

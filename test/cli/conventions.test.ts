@@ -20,6 +20,7 @@ test('the commands and their flags are frozen', async () => {
   expect(await flagsOf()).toBe('-V, --version -h, --help');
   expect(await flagsOf('inspect')).toBe('-i, --index -a, --all -s, --stats --json --encoding -h, --help');
   expect(await flagsOf('verify')).toBe('--encoding -h, --help');
+  expect(await flagsOf('diff')).toBe('--atol --rtol --only --ignore-dtype --ignore-meta --json --encoding -h, --help');
   expect(await flagsOf('view')).toBe('-p, --port --encoding -h, --help');
   expect(await flagsOf('convert')).toBe(
     '-t, --to --only -i, --index --stack --cast --allow-overflow --drop-meta --drop-skipped --encoding --values --compress -f, --force -h, --help',
@@ -39,6 +40,8 @@ test.each([
   [['inspect', 'a', '--index', '1', '--all'], /cannot be used with/],
   [['inspect', '-'], /standard input is a terminal/],
   [['inspect', 's3://bucket/key'], /http or https/],
+  [['diff', 'a', 'b', '--atol', '-1'], /--atol takes a number of 0 or more/],
+  [['diff', 'a', 'b', '--rtol', '1e999'], /--rtol takes a number/],
   [['view', 'a', '--port', '65536'], /from 0 to 65535/],
   [['convert', 'a'], /and then the output/],
   [['convert', 'a', 'b.txt'], /format of "b.txt" with --to/],

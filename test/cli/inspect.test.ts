@@ -49,7 +49,7 @@ test('lists a batch as a table', async () => {
 
 test('prints JSON of a fixed shape', async () => {
   const bytes = encode({ a: Int16Array.of(1, 4), b: [new Uint8Array(2)] }, { meta: [1], checksum: true }).bytes;
-  const stats = (min, max, mean) => ({ min, max, mean, nans: 0 });
+  const stats = (min, max, mean) => ({ min, max, mean, nans: 0, infinities: 0, firstBad: null });
   const fields = [
     { name: 'a', kind: 'tensor', dtype: 'int16', shape: [2], bytes: 4, stats: stats(1, 4, 2.5) },
     { name: 'b', kind: 'list', tensors: [{ dtype: 'uint8', shape: [2], bytes: 2 }], stats: stats(0, 0, 0) },
@@ -73,7 +73,24 @@ test.each([
   ['a list', [Uint8Array.of(5), Float32Array.of(1, 9), Int8Array.of(5)], [1, 9, 5, 0]],
   ['several blocks', new Float64Array(2 ** 21).fill(2, 2 ** 20), [0, 2, 1, 0]],
 ])('the statistics of %s', async (_, value, [min, max, mean, nans]) => {
-  expect(await statsOf(value)).toEqual({ min, max, mean, nans });
+  expect(await statsOf(value)).toMatchObject({ min, max, mean, nans });
+});
+
+test('says where the first NaN or infinity is', async () => {
+  const large = tensor(new Float32Array(1100 * 1000), [1100, 1000]);
+  large.data.set([-1 / 0, Number.NaN, 1 / 0], 1099 * 1000 + 7);
+  const list = [Float32Array.of(1), Float64Array.of(1, 2, Number.NaN)];
+  const file = workspace().put(
+    'a',
+    encode({ large, list, scalar: tensor(Float32Array.of(1 / 0), []), n: Int8Array.of(1) }).bytes,
+  );
+  expect((await json(file, '-s')).items[0].fields.map(({ stats }) => stats)).toEqual([
+    { min: '-Infinity', max: 'Infinity', mean: 'NaN', nans: 1, infinities: 2, firstBad: [1099, 7] },
+    { min: 1, max: 2, mean: 4 / 3, nans: 1, infinities: 0, firstBad: [1, 2] },
+    { min: 'Infinity', max: 'Infinity', mean: 'Infinity', nans: 0, infinities: 1, firstBad: [] },
+    { min: 1, max: 1, mean: 1, nans: 0, infinities: 0, firstBad: null },
+  ]);
+  expect(await text(file, '-s')).toMatch(/NaNs +infinities +first bad\nlarge .* 1 +2 +\[1099, 7\]\n/);
 });
 
 test.each(['stream', 'file'])('picks among the batches of an Arrow %s', async (format) => {

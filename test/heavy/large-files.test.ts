@@ -28,6 +28,7 @@ test('a file past 4 GiB goes from safetensors to zip64 in little memory, and num
   expect(residentBytes('convert', input, path('out.npz'))).toBeLessThan(400e6);
   expect(statSync(path('out.npz')).size).toBeGreaterThan(2 ** 32);
   expect(residentBytes('verify', path('out.npz'))).toBeLessThan(400e6);
+  expect(residentBytes('diff', input, path('out.npz'))).toBeLessThan(400e6);
   expect(python('-c', ['import sys, numpy; print(numpy.load(sys.argv[1])["last"])', path('out.npz')])).toBe(
     '[1 2 3]\n',
   );

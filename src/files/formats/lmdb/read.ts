@@ -12,6 +12,8 @@ import { counted } from '../../text.js';
 /** An open dataset, which the writer can copy key for key. */
 export interface OpenedDataset extends Opened {
   dataset: SourceDataset;
+  /** How many values it stores that no record leads to. */
+  unlistedCount: number;
 }
 
 /** The name of a record's one field, where the record is no dict. */
@@ -36,10 +38,13 @@ export function recordEntry(dataset: SourceDataset, index: number): Entry & { ke
   return { key, label, load: async () => recordItem(dataset, dataset.getRaw(key)) };
 }
 
+const unlistedCountOf = (dataset: SourceDataset): number =>
+  dataset.lmdb.header.main.entries - dataset.indexKeys.length - dataset.length;
+
 /** Outside a dataset a record has only its place, so any other key would be lost. */
 function refuseOtherKeys(dataset: SourceDataset): void {
   const cure = 'which only a dataset holds; `dropMeta` leaves';
-  const unlisted = dataset.lmdb.header.main.entries - dataset.indexKeys.length - dataset.length;
+  const unlisted = unlistedCountOf(dataset);
   if (unlisted > 0) fail('UNSUPPORTED', `it has ${counted(unlisted, 'key')} beside its records, ${cure} those out`);
   for (let index = 0; index < dataset.length; index++) {
     const key = dataset.keyOf(index);
@@ -54,6 +59,7 @@ export async function open({ synchronous, encoding, signal }: Place): Promise<Op
     description: 'LMDB dataset',
     unit: 'record',
     count: dataset.length,
+    unlistedCount: unlistedCountOf(dataset),
     dataset,
     async *entries(skip = 0) {
       for (let index = skip; index < dataset.length; index++) yield recordEntry(dataset, index);
