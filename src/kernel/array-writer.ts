@@ -1,7 +1,7 @@
 import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
 import { arrayNameOf, bytesOf, lengthOf } from '../tensor/raw.js';
 import type { KernelInstance } from './instance.js';
-import { copyIntoInstance } from './move.js';
+import { copyIntoInstance, NODE_FILL } from './move.js';
 
 /** One function for every kind of typed array, so that its call site stays monomorphic. */
 export const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
@@ -11,28 +11,12 @@ export { arrayNameOf, lengthOf };
 /** From here on, the quicker ways into shared memory repay their calls. */
 const LONG_SHARED_ITEMS = 512;
 
-type Fill = (this: Uint8Array, pattern: Uint8Array, start: number, end: number) => void;
-
-/**
- * Gives Node's own Buffer fill, which is a memcpy where `set` on shared memory copies word by word. It halves a round
- * trip of the tokens benchmark on shared memory. Other runtimes imitate it with a loop, so they get none.
- */
-function nodeFill(): Fill | undefined {
-  const host = globalThis as {
-    Buffer?: { prototype: { fill: Fill } };
-    process?: { versions?: Record<string, string> };
-  };
-  const versions = host.process?.versions;
-  return versions?.v8 && !versions.deno && !versions.bun ? host.Buffer?.prototype.fill : undefined;
-}
-
 /** Copies typed arrays into a buffer through one whole-buffer view per dtype, since a new view costs 40 ns. */
 export class ArrayWriter {
   readonly buffer: ArrayBufferLike;
   readonly words: Uint32Array;
   readonly isShared: boolean;
   readonly #instance: KernelInstance | undefined;
-  readonly #fill: Fill | undefined;
   readonly #arrays: (TypedArray | undefined)[] = new Array(17);
 
   /** The buffer's length is a multiple of 8. */
@@ -41,7 +25,6 @@ export class ArrayWriter {
     this.words = new Uint32Array(buffer);
     this.isShared = instance?.shared === true;
     this.#instance = instance;
-    this.#fill = this.isShared ? nodeFill() : undefined;
   }
 
   /** The whole buffer as the dtype's own kind of array. */
@@ -62,7 +45,7 @@ export class ArrayWriter {
 
   #putShared(bytes: Uint8Array, byteOffset: number): void {
     const instance = this.#instance as KernelInstance;
-    if (this.#fill) this.#fill.call(instance.bytes, bytes, byteOffset, byteOffset + bytes.length);
+    if (NODE_FILL) NODE_FILL.call(instance.bytes, bytes, byteOffset, byteOffset + bytes.length);
     else copyIntoInstance(instance, bytes, byteOffset);
   }
 }

@@ -1,9 +1,38 @@
 // The ways to move bytes: by the kernel within an instance, and by the engine across its edge.
 // Lists of counts and strides run from the innermost axis outwards, and strides are in bytes.
+import { isShared } from '../bytes.js';
 import type { KernelInstance } from './instance.js';
 import { COPY_AXES_PTR, COPY_WORK_PTR, STAGE_PTR } from './memory-map.js';
 
 type Numbers = readonly number[];
+
+type Fill = (this: Uint8Array, pattern: Uint8Array, start: number, end: number) => void;
+
+/**
+ * Gives Node's own Buffer fill, which is a memcpy where `set` on shared memory copies word by word. It halves a round
+ * trip of the tokens benchmark on shared memory. Other runtimes imitate it with a loop, so they get none.
+ */
+function nodeFill(): Fill | undefined {
+  const host = globalThis as {
+    Buffer?: { prototype: { fill: Fill } };
+    process?: { versions?: Record<string, string> };
+  };
+  const versions = host.process?.versions;
+  return versions?.v8 && !versions.deno && !versions.bun ? host.Buffer?.prototype.fill : undefined;
+}
+
+/** Node's memcpy, where there is one. */
+export const NODE_FILL = /* @__PURE__ */ nodeFill();
+
+/** From here on, a copy out of shared memory repays the call of Node's fill. */
+export const LEAST_FILLED_BYTES = 1024;
+
+/** `to.set(run, at)`, but in Node as quick from shared memory, where a worker's input lies, as from any other. */
+export function setRun(to: Uint8Array, run: Uint8Array, at: number): void {
+  const { length } = run;
+  if (NODE_FILL && length >= LEAST_FILLED_BYTES && isShared(run.buffer)) NODE_FILL.call(to, run, at, at + length);
+  else to.set(run, at);
+}
 
 /** Copies a box between two layouts within one instance. */
 export function copyInside(
@@ -61,7 +90,7 @@ export function copyAcross(
   const isLooped = size <= LONGEST_LOOPED_RUN && inner < counts.length;
   const views = isLooped && [new DataView(from), new DataView(to.buffer, to.byteOffset)];
   const walk = (axis: number, source: number, target: number): void => {
-    if (axis < inner) to.set(new Uint8Array(from, source, size), target);
+    if (axis < inner) setRun(to, new Uint8Array(from, source, size), target);
     else if (views && axis === inner) {
       loopRuns(views[0], source, fromStrides[axis], views[1], target, toStrides[axis], counts[axis], size);
     } else {
@@ -88,7 +117,7 @@ export function stageRun(
   byteLength: number,
 ): number {
   const ptr = stagePtrFor(byteOffset);
-  instance.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), ptr);
+  setRun(instance.bytes, new Uint8Array(buffer, byteOffset, byteLength), ptr);
   return ptr;
 }
 

@@ -1,4 +1,5 @@
 // Copies the views at the leaves of a recipe. Most fill a single run of the target or are small, and need no plan.
+import { isShared } from '../bytes.js';
 import { bytesOf, checkHeld, lengthOf } from '../tensor/raw.js';
 import type { CastStep, FillValue, Region, RegionWriter } from '../tensor/region.js';
 import type { TensorView } from '../tensor/types.js';
@@ -6,7 +7,7 @@ import { setArray } from './array-writer.js';
 import { castOutputPtr, failCast, runCast } from './convert.js';
 import type { KernelInstance } from './instance.js';
 import { CAST_TILE_BYTES, TILE_PTR } from './memory-map.js';
-import { copyInside, copyIntoInstance, stageRun } from './move.js';
+import { copyInside, copyIntoInstance, LEAST_FILLED_BYTES, setRun, stageRun } from './move.js';
 import { Target } from './target.js';
 import { TiledCopy } from './tiles.js';
 
@@ -86,10 +87,11 @@ export class TensorWriter extends Target implements RegionWriter {
   #copyRun({ data }: TensorView, offset: number, at: number, count: number): void {
     const { home, items, size, lanes } = this;
     const isLongShared = home?.shared && count * size >= LONG_SHARED_BYTES;
+    const isFromShared = count * size >= LEAST_FILLED_BYTES && isShared(data.buffer);
     const run = lengthOf(data) === count * lanes ? data : data.subarray(offset * lanes, (offset + count) * lanes);
     if (isLongShared) copyIntoInstance(home, run, this.byteOffset + at * size);
-    else if (items) setArray.call(items, run, at * lanes);
-    else this.bytes.set(bytesOf({ data: run }), at * size);
+    else if (items && !isFromShared) setArray.call(items, run, at * lanes);
+    else setRun(this.bytes, bytesOf({ data: run }), at * size);
   }
 
   #copyStaged(home: KernelInstance, ptr: number, strides: readonly number[], { walks, at }: Region): void {
