@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { launchChromium } from '../support/chromium.ts';
 import { consumerFolder, installed } from '../support/installed.ts';
 import { copySuite, useSuite } from './harness.ts';
-import { openSite } from './site.ts';
+import { openSite, unbundled } from './site.ts';
 
 const { origins, expected } = useSuite();
 const sites = {};
@@ -17,17 +17,10 @@ async function bundledByVite() {
   return { folder: join(root, 'dist') };
 }
 
-/** Only the one file is copied, so it cannot lean on the rest of the package. */
-function unbundled() {
-  const folder = copySuite();
-  cpSync(join(installed().packageRoot, 'dist/browser/tensorwire.js'), join(folder, 'suite/library.js'));
-  return { folder, path: 'hosts/index.html' };
-}
-
 beforeAll(async () => {
   browser = await launchChromium();
   sites['bundled by Vite'] = await bundledByVite();
-  sites.unbundled = unbundled();
+  sites.unbundled = unbundled(copySuite());
 });
 afterAll(() => browser?.close());
 

@@ -149,6 +149,8 @@ export const FORMAT_CASES = {
   },
 
   async 'a volume on S3'(tw, { origins }) {
+    // Without an endpoint, the volume would call AWS.
+    check(origins.exposed?.startsWith('http://127.0.0.1:'), 'the suite needs its own server on loopback');
     const login = { accessKeyId: 'test', secretAccessKey: 'secret' };
     const volume = tw.s3Volume({ endpoint: origins.exposed, bucket: 'bucket', prefix: crypto.randomUUID(), ...login });
     await store(tw, volume);
