@@ -1,4 +1,4 @@
-// The outputs for runtimes that cannot use dist/*.js as they are: workerd, and pages with no bundler.
+// The outputs for runtimes that cannot use dist/*.js as they are: edge runtimes, and pages with no bundler.
 import { copyFileSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { build } from 'rolldown';
@@ -7,24 +7,26 @@ import { bundleLayers, LIBRARY_LAYERS, minifying, sourceOf, WEB_LAYERS, withoutD
 for (const file of ['kernels.wasm', 'kernels-shared.wasm', 'image.wasm'])
   copyFileSync(join('build', file), join('dist', file));
 
-// workerd compiles a .wasm import as it loads the worker, and refuses bytes after that.
-const WORKERD_COMPILE = {
-  [resolve('src/kernel/compile.ts')]: `
-    import unshared from '../kernels.wasm';
-    import shared from '../kernels-shared.wasm';
-    export const compileKernels = (isShared) => (isShared ? shared : unshared);`,
-  [resolve('src/image/compile.ts')]: `
-    import image from '../image.wasm';
-    export const compileImageKernels = () => image;`,
-};
-await bundleLayers(LIBRARY_LAYERS, 'dist/workerd', [
-  withoutDisk,
-  {
+/** An edge runtime compiles a .wasm import as it loads the code, and refuses bytes after that. */
+function importingKernels(extension) {
+  const sources = {
+    [resolve('src/kernel/compile.ts')]: `
+      import unshared from '../kernels${extension}';
+      import shared from '../kernels-shared${extension}';
+      export const compileKernels = (isShared) => (isShared ? shared : unshared);`,
+    [resolve('src/image/compile.ts')]: `
+      import image from '../image${extension}';
+      export const compileImageKernels = () => image;`,
+  };
+  return {
     name: 'import-kernels',
-    load: (id) => WORKERD_COMPILE[id],
-    resolveId: (id) => (id.endsWith('.wasm') ? { id, external: true } : null),
-  },
-]);
+    load: (id) => sources[id],
+    resolveId: (id) => (id.endsWith(extension) ? { id, external: true } : null),
+  };
+}
+await bundleLayers(LIBRARY_LAYERS, 'dist/workerd', [withoutDisk, importingKernels('.wasm')]);
+// Next.js gives a compiled module only for an import that ends in ?module.
+await bundleLayers(WEB_LAYERS, 'dist/edge-light', [withoutDisk, importingKernels('.wasm?module')]);
 
 // One file with every web entry and its dependencies, since a module worker has no import map.
 const WEB_ENTRY = resolve('src/browser.js');

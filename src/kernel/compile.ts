@@ -3,7 +3,7 @@ import { bytesOfHex } from './hex.js';
 
 /**
  * Compiles the embedded binary. The one for shared memory is stored as the few bytes in which it differs.
- * workerd refuses to compile bytes, so scripts/bundle-web.mjs replaces this file.
+ * For edge runtimes, which refuse that, scripts/bundle-web.mjs replaces this file.
  */
 export function compileKernels(shared: boolean): WebAssembly.Module {
   const binary = bytesOfHex(KERNELS_HEX);

@@ -11,7 +11,8 @@ const ENTRIES = ['.', './arrow', './formats', './image', './worker', './volume',
 const core = declarationsOf(join(ROOT, exports['.'].types));
 
 test('the entries', () => {
-  const others = ['./browser', './kernels.wasm', './kernels-shared.wasm', './image.wasm', './package.json'];
+  const binaries = ['./kernels.wasm', './kernels-shared.wasm', './image.wasm'];
+  const others = ['./browser', ...binaries.flatMap((path) => [path, `${path}?module`]), './package.json'];
   expect([Object.keys(exports), Object.keys(bin)]).toEqual([[...ENTRIES, ...others], ['tensorwire']]);
 });
 
