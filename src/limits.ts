@@ -16,6 +16,8 @@ export const LIMITS = {
   nesting: 100,
   /** What the compressed parts of one file may grow to, unless `maxBytes` says otherwise. */
   inflatedBytes: 2 ** 31 - 1,
+  /** What the payload of one compressed message may expand to, unless `maxExpandedBytes` says otherwise. */
+  expandedBytes: 2 ** 30,
   /** The height or width of an image, before and after a resize. It is JPEG's own cap. */
   imageSide: 65_535,
   /** Levels of an Arrow schema. It is pyarrow's own cap: a list in a serialized value takes two, and a dict three. */

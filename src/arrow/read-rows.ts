@@ -2,8 +2,9 @@
 
 import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
 import { mustCopy } from '../codec/copy-mode.js';
+import { expansionLimit } from '../codec/decode.js';
 import type { Parts } from '../codec/message.js';
-import { isOffsetTable, readParts } from '../codec/read-parts.js';
+import { expandedBytesOf, isOffsetTable, readParts } from '../codec/read-parts.js';
 import { fail, oneOf, quote, wholeNumber, withContext } from '../errors.js';
 import { readRayRow } from '../formats/ray-table.js';
 import { type CopyOptions, copyMode } from '../io/stored-tensor.js';
@@ -17,6 +18,8 @@ import type { InflateOptions } from './ipc-source.js';
 export interface RowOptions extends CopyOptions {
   /** `auto` verifies a checksum that is there, and `require` also refuses a row that has none. */
   checksum?: ChecksumMode;
+  /** The most that the tensors of one compressed row may expand to: 1 GiB by default. */
+  maxExpandedBytes?: number;
 }
 
 /** The payload's column, then the table's. */
@@ -45,11 +48,12 @@ function rowReader(
 ): (batch: number, index: number, row: number) => TensorMap {
   const copy = copyMode(options.copy);
   const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
+  const maxExpandedBytes = expansionLimit(options.maxExpandedBytes);
   const { maxBytes = LIMITS.inflatedBytes } = options;
   const fault = schemaFault(source);
   if (fault) fail('UNSUPPORTED', `${fault}; fromColumns() reads ordinary columns`);
   const places = findColumns(source, PACKED_COLUMNS);
-  let viewedBytes = 0;
+  let [viewedBytes, expandedBytes] = [0, 0];
   return (batch, index, row) => {
     const [payloads, tables] = places.map((place) => source.batches[batch].columns[place]);
     try {
@@ -61,7 +65,10 @@ function rowReader(
         if (viewedBytes > maxBytes)
           fail('LIMIT_EXCEEDED', `the rows view ${viewedBytes} bytes, past the maxBytes limit of ${maxBytes}`);
       }
-      return unpack(parts, { copy, checksum });
+      if (isOffsetTable(parts.table)) expandedBytes += expandedBytesOf(parts.table);
+      if (expandedBytes > maxBytes)
+        fail('LIMIT_EXCEEDED', `the rows expand to ${expandedBytes} bytes, past the maxBytes limit of ${maxBytes}`);
+      return unpack(parts, { copy, checksum, maxExpandedBytes });
     } catch (error) {
       throw withContext(error, `row ${row}`);
     }

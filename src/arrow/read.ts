@@ -26,7 +26,7 @@ const openBytes = (bytes: Bytes, options: InflateOptions): ArrowSource =>
  * const ids = fromTable(table, { row: 0 }).tensor('ids');
  */
 export function fromTable(table: Table | RecordBatch, options: FromTableOptions = {}): TensorMap {
-  const checked = warnUnknownOptions('fromTable', options, ['row', 'copy', 'checksum']);
+  const checked = warnUnknownOptions('fromTable', options, ['row', 'copy', 'checksum', 'maxExpandedBytes']);
   return oneRow(tableSource(table), checked.row, checked);
 }
 
@@ -38,7 +38,7 @@ export function fromTable(table: Table | RecordBatch, options: FromTableOptions 
  * for (const batch of readArrow(await readFile('batches.arrow'))) console.log(batch.tensor('ids').shape);
  */
 export function readArrow(bytes: Bytes, options: ReadArrowOptions = {}): TensorMap[] {
-  const checked = warnUnknownOptions('readArrow', options, ['copy', 'checksum', 'maxBytes']);
+  const checked = warnUnknownOptions('readArrow', options, ['copy', 'checksum', 'maxBytes', 'maxExpandedBytes']);
   return allRows(openBytes(bytes, checked), checked);
 }
 

@@ -8,7 +8,7 @@ import { ARROW_FILE_MAGIC, IpcKind, MetadataVersion } from '../codec/ipc.js';
 import { BODY_AT, SCHEMA_BYTES } from '../codec/layout.js';
 import type { Parts } from '../codec/message.js';
 import { partsOf } from '../codec/parts.js';
-import { frameRecord, streamEnd, streamStart } from '../codec/record.js';
+import { frameRecord, messageOf, streamEnd, streamStart } from '../codec/record.js';
 import { describeValue, fail, oneOf, withContext } from '../errors.js';
 import { writeRayRow } from '../formats/ray-table.js';
 import { PartWriter } from '../io/part-writer.js';
@@ -21,7 +21,7 @@ import { PACKED_COLUMNS } from './read-rows.js';
 export type Dialect = 'native' | 'ray';
 
 export interface ToTableOptions extends EncodeOptions {
-  /** `native` is the default. `ray` is the Ray tensor table, which has neither `meta` nor a checksum. */
+  /** `native` is the default. `ray` is the Ray tensor table, which has no `meta`, checksum or compression. */
   dialect?: Dialect;
 }
 
@@ -30,10 +30,13 @@ export interface WriteArrowOptions extends Omit<ToTableOptions, 'meta'> {
   format?: 'stream' | 'file';
 }
 
-function checkDialect({ dialect, meta, checksum }: ToTableOptions): Dialect {
+function checkDialect({ dialect, meta, checksum, compress }: ToTableOptions): Dialect {
   const checked = oneOf('dialect', dialect, ['native', 'ray']);
-  if (checked === 'ray' && (meta !== undefined || checksum)) {
-    fail('UNSUPPORTED', `the Ray dialect has no place for ${checksum ? 'a checksum' : 'meta'}`);
+  if (checked === 'ray' && (meta !== undefined || checksum || compress)) {
+    fail(
+      'UNSUPPORTED',
+      `the Ray dialect has no place for ${checksum ? 'a checksum' : compress ? 'compressed tensors' : 'meta'}`,
+    );
   }
   return checked;
 }
@@ -45,7 +48,7 @@ export function packRow(input: BatchInput, options: ToTableOptions): Parts {
     return { table: metadata, payload: buffer };
   }
   const isReady = isBatch(input) && options.meta === undefined && !options.checksum;
-  return partsOf((isReady ? input : encodeInto(ORDINARY_MEMORY, input, options)).bytes);
+  return partsOf(isReady ? messageOf(input, options.compress) : encodeInto(ORDINARY_MEMORY, input, options).bytes);
 }
 
 function packRecords(batches: BatchInput | Iterable<BatchInput>, options: ToTableOptions): Uint8Array[][] {
@@ -110,8 +113,13 @@ export function writeArrow(
   batches: BatchInput | Iterable<BatchInput>,
   options: WriteArrowOptions = {},
 ): Uint8Array<ArrayBuffer> {
-  const { dialect, format, checksum } = warnUnknownOptions('writeArrow', options, ['dialect', 'format', 'checksum']);
+  const { dialect, format, checksum, compress } = warnUnknownOptions('writeArrow', options, [
+    'dialect',
+    'format',
+    'checksum',
+    'compress',
+  ]);
   const isFile = oneOf('format', format, ['stream', 'file']) === 'file';
-  const records = packRecords(batches, { dialect: checkDialect({ dialect, checksum }), checksum });
+  const records = packRecords(batches, { dialect: checkDialect({ dialect, checksum, compress }), checksum, compress });
   return concatBytes(isFile ? fileParts(records) : [streamStart(), ...records.flat(), streamEnd()]);
 }

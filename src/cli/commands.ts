@@ -78,7 +78,7 @@ function addConvert(program: Command, io: Io, formats: readonly Format[]): void 
     .option('--drop-skipped', 'leave out the values that cannot be read')
     .addOption(encodingOption(program))
     .addOption(choice('--values <encoding>', 'how a dataset stores its records', ['pickle', 'native', 'pyarrow']))
-    .option('--compress', 'deflate the members of an npz')
+    .option('--compress', 'compress native batches or records, or an npz')
     .option('-f, --force', 'replace an existing output')
     .addHelpText('after', `\nExtensions:${extensions.join('')}`)
     .addHelpText(

@@ -7,7 +7,10 @@ import { checkScratchTable, copyToScratch, readContents } from './table.js';
 
 /** A message and views on its tensors. They last until `release`, after which every accessor throws. */
 export interface Batch extends TensorMap, Disposable {
-  /** The whole message, as a view. Its `buffer` holds other batches too: never post or transfer it. */
+  /**
+   * The whole message, as a view. Its `buffer` holds other batches too: never post or transfer it.
+   * Where a compressed message was decoded, this is the expanded one.
+   */
   readonly bytes: Uint8Array<ArrayBuffer>;
   /** The whole message in a buffer of its own, safe to keep, post or transfer. */
   copyBytes(): Uint8Array<ArrayBuffer>;
@@ -48,6 +51,10 @@ export class MessageBatch extends TensorMapBase implements Batch {
   }
 
   get bytes(): Uint8Array<ArrayBuffer> {
+    return this.#message();
+  }
+
+  #message(): Uint8Array<ArrayBuffer> {
     const bytes = this.#bytes ?? fail('RELEASED', 'the batch was released');
     // No message is empty, so an empty view has lost its buffer.
     if (bytes.length === 0) fail('RELEASED', "the batch's buffer was transferred away; transfer copyBytes() instead");
@@ -71,9 +78,14 @@ export class MessageBatch extends TensorMapBase implements Batch {
   }
 
   protected contents(): Contents {
-    const { bytes } = this;
-    this.#contents ??= ownContents(bytes);
+    const message = this.#message();
+    this.#contents ??= this.read(message);
     return this.#contents;
+  }
+
+  /** Makes the views on a message that we wrote. */
+  protected read(message: Uint8Array): Contents {
+    return ownContents(message);
   }
 
   override toJSON(): Json {

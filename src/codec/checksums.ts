@@ -13,6 +13,9 @@ const PAYLOAD_SUM_AT = PAYLOAD_SUM_WORD * 4;
 
 const fieldsOf = (table: Uint8Array): DataView => new DataView(table.buffer, table.byteOffset, table.length);
 
+/** Whether a well-formed table has checksums. */
+export const hasChecksums = (table: Uint8Array): boolean => table[FLAGS_AT] !== 0;
+
 /** Writes the checksums into `table`. */
 export function writeChecksums(table: Uint8Array, payloadSum: bigint): void {
   const fields = fieldsOf(table);
@@ -30,7 +33,7 @@ function compareSums(subject: string, stored: bigint, bytes: Uint8Array): void {
 
 /** Verifies a well-formed table's own checksum, and returns the one that it holds for the payload, if any. */
 export function verifyTableSum(table: Uint8Array): bigint | undefined {
-  if (table[FLAGS_AT] === 0) return undefined;
+  if (!hasChecksums(table)) return undefined;
   const fields = fieldsOf(table);
   compareSums('the offset table', fields.getBigUint64(TABLE_SUM_AT, true), table.subarray(PAYLOAD_SUM_AT));
   return fields.getBigUint64(PAYLOAD_SUM_AT, true);

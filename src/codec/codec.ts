@@ -34,11 +34,11 @@ export interface WithCodec {
   codec?: Codec;
 }
 
-const ENCODE_OPTIONS = ['meta', 'checksum'] as const;
-const DECODE_OPTIONS = ['copy', 'checksum'] as const;
+const ENCODE_OPTIONS = ['meta', 'checksum', 'compress'] as const;
+const DECODE_OPTIONS = ['copy', 'checksum', 'maxExpandedBytes'] as const;
 const ALLOCATE_OPTIONS = ['meta', 'zero'] as const;
-const ENCODE_OR_CODEC = ['meta', 'checksum', 'codec'] as const;
-const DECODE_OR_CODEC = ['copy', 'checksum', 'codec'] as const;
+const ENCODE_OR_CODEC = ['meta', 'checksum', 'codec', 'compress'] as const;
+const DECODE_OR_CODEC = ['copy', 'checksum', 'codec', 'maxExpandedBytes'] as const;
 const ALLOCATE_OR_CODEC = ['meta', 'zero', 'codec'] as const;
 
 const pools = /* @__PURE__ */ new WeakMap<Codec, Pool>();

@@ -1,12 +1,15 @@
 import { asBytes, type Bytes } from '../bytes.js';
-import { oneOf } from '../errors.js';
+import { oneOf, wholeNumber } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
 import type { KernelInstance } from '../kernel/instance.js';
 import type { Allocator } from '../kernel/pool.js';
+import { LIMITS } from '../limits.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import { type Lease, MessageBatch } from './batch.js';
 import { CHECKSUM_MODES, type ChecksumMode, verifySums } from './checksums.js';
+import { isCompressed } from './codings.js';
 import { type CopyMode, copyMode, misalignment, mustCopy } from './copy-mode.js';
+import { ExpandedBatch, expandParts } from './expand.js';
 import { frameMessage, takeBlock } from './frame.js';
 import { payloadAt, TABLE_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
@@ -18,7 +21,13 @@ export interface DecodeOptions {
   copy?: CopyMode;
   /** 'auto' verifies a checksum where there is one. */
   checksum?: ChecksumMode;
+  /** The most that the tensors of a compressed message may expand to: 1 GiB by default. */
+  maxExpandedBytes?: number;
 }
+
+/** Checks the `maxExpandedBytes` option, and gives its default. */
+export const expansionLimit = (given: number | undefined): number =>
+  given === undefined ? LIMITS.expandedBytes : wholeNumber('maxExpandedBytes', given);
 
 function copyParts(allocator: Allocator, { table, payload }: Parts): { message: Uint8Array; lease: Block | undefined } {
   const lease = takeBlock(allocator, table.length, payload.length);
@@ -50,7 +59,14 @@ function copyBatch(allocator: Allocator, scratch: KernelInstance, parts: Parts, 
 }
 
 /** A batch in `allocator` of one row of any stream. */
-export function decodeRow(allocator: Allocator, parts: Parts, checksum: ChecksumMode): MessageBatch {
+export function decodeRow(
+  allocator: Allocator,
+  parts: Parts,
+  checksum: ChecksumMode,
+  maxExpandedBytes: number,
+): MessageBatch {
+  if (isCompressed(parts.table))
+    return new ExpandedBatch(expandParts(allocator, parts, 'always', checksum, maxExpandedBytes));
   const scratch = copyToScratch(parts.table);
   checkScratchTable(scratch, parts.table.length, parts.payload.length);
   return copyBatch(allocator, scratch, parts, checksum);
@@ -69,10 +85,23 @@ export function decodeIn(
   const message = asBytes(bytes);
   const copy = copyMode(options?.copy);
   const checksum = oneOf('checksum', options?.checksum, CHECKSUM_MODES);
+  const maxExpandedBytes = expansionLimit(options?.maxExpandedBytes);
 
   // Our own framing needs no parsing, and unless it is hashed or copied no views on its parts either.
   let scratch = loadOwnHead(message);
   const foreign = scratch ? undefined : findOnlyRow(message);
+  if (foreign ? isCompressed(foreign.table) : isCompressed(message, TABLE_AT)) {
+    // Leased bytes are given back at once, so no tensor stays on them.
+    const expansion = expandParts(
+      allocator,
+      foreign ?? ownParts(message),
+      lease ? 'always' : copy,
+      checksum,
+      maxExpandedBytes,
+    );
+    lease?.release();
+    return new ExpandedBatch(expansion);
+  }
   scratch ??= copyToScratch((foreign as Parts).table);
   const tableBytes = foreign ? foreign.table.length : ownTableBytes(message);
   const payloadOffset = foreign ? foreign.payload.byteOffset : message.byteOffset + payloadAt(tableBytes);

@@ -1,3 +1,4 @@
+import { copyOf } from '../bytes.js';
 import { describeValue, fail, withContext } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
 import { ArrayWriter } from '../kernel/array-writer.js';
@@ -14,7 +15,8 @@ import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, Json } from '../tensor/types.js';
 import { MessageBatch } from './batch.js';
 import { writeChecksums } from './checksums.js';
-import { frameMessage, takeBlock } from './frame.js';
+import { compressBatch } from './compress.js';
+import { checkMessageSize, frameMessage, takeBlock } from './frame.js';
 import { END_MARKER, HEAD_WORDS, payloadAt, RECORD_WORDS, TABLE_AT } from './layout.js';
 import { ownParts } from './parts.js';
 import { scratchFor } from './table.js';
@@ -25,6 +27,8 @@ export interface EncodeOptions {
   meta?: Json;
   /** Adds an XXH3-64 checksum, which `decode` verifies. */
   checksum?: boolean;
+  /** Compresses each tensor that shrinks. Every reader expands them unasked. */
+  compress?: boolean;
 }
 
 /** What `allocate` needs to know of a tensor. */
@@ -143,9 +147,29 @@ export function writeBatch(allocator: Allocator, batch: CheckedBatch, checksum: 
   }
 }
 
+/** The same for a compressed message, or a plain one where that is as short. */
+function writeCompressed(allocator: Allocator, batch: CheckedBatch, checksum: boolean | undefined): MessageBatch {
+  const { table, sources } = batch;
+  checkMessageSize(table.tableBytes, table.paddedBytes);
+  const plainTable = copyOf(layInScratch(table).table);
+  if (sources.every((source) => ArrayBuffer.isView(source))) {
+    const compressed = compressBatch(allocator, plainTable, sources, checksum);
+    if (compressed) table.close();
+    return compressed ?? writeBatch(allocator, batch, checksum);
+  }
+  // Views and recipes are worked out first, into a plain message.
+  const plain = writeBatch(allocator, batch, checksum);
+  const compressed = compressBatch(allocator, plainTable, ownParts(plain.bytes).payload, checksum);
+  if (compressed) plain.release();
+  return compressed ?? plain;
+}
+
 /** `encode`, with memory from `allocator`. It does not check the names of the options. */
 export function encodeInto(allocator: Allocator, input: BatchInput, options: EncodeOptions | undefined): MessageBatch {
-  return writeBatch(allocator, checkBatch(input, options?.meta), options?.checksum);
+  const batch = checkBatch(input, options?.meta);
+  return options?.compress
+    ? writeCompressed(allocator, batch, options.checksum)
+    : writeBatch(allocator, batch, options?.checksum);
 }
 
 function addSpec(table: TableBuilder, spec: unknown, name: string, index: number | undefined): void {

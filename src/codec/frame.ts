@@ -15,11 +15,16 @@ export function frameFor(tableBytes: number, payloadBytes: number): Uint8Array {
   return scratch.bytes.subarray(FRAME_PTR, FRAME_PTR + TABLE_AT);
 }
 
-/** Takes pooled memory for a message. No block means that the message goes to ordinary memory. */
-export function takeBlock(allocator: Allocator, tableBytes: number, payloadBytes: number): Block | undefined {
+/** Gives the size of a message, unless it is past the limit. */
+export function checkMessageSize(tableBytes: number, payloadBytes: number): number {
   const total = messageBytes(tableBytes, payloadBytes);
   if (total > LIMITS.messageBytes) checkLimit('messageBytes', total, 'the size of the message');
-  return allocator.take(total);
+  return total;
+}
+
+/** Takes pooled memory for a message. No block means that the message goes to ordinary memory. */
+export function takeBlock(allocator: Allocator, tableBytes: number, payloadBytes: number): Block | undefined {
+  return allocator.take(checkMessageSize(tableBytes, payloadBytes));
 }
 
 /** Writes all of a message but its table and payload, in `block` or else in a new buffer, and gives the message. */

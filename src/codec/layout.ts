@@ -33,6 +33,7 @@ export function messageBytes(tableBytes: number, payloadBytes: number): number {
 /** "TWIR". */
 export const TABLE_MAGIC = 0x52495754;
 export const TABLE_VERSION = 1;
+export const COMPRESSED_VERSION = 2;
 /** The flags of a table with checksums. It is two bits, so that no single flipped bit turns the check off. */
 export const CHECKSUMMED = 3;
 
@@ -47,6 +48,7 @@ export const TENSORS_WORD = 9;
 export const DIMS_WORD = 10;
 export const NAME_BYTES_WORD = 11;
 export const META_BYTES_WORD = 12;
+/** In version 2 it holds the length of the codings. */
 export const RESERVED_WORD = 13;
 export const HEAD_WORDS = 14;
 /** A tensor's record: the offset in two words, its first dim, then dtype and rank in one. */

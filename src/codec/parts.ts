@@ -9,7 +9,8 @@ import { scratchFor } from './table.js';
 /** Up to here it is quicker to copy the whole message than to make a subarray of its head. */
 const SMALL_MESSAGE_BYTES = 4096;
 
-const u32At = (bytes: Uint8Array, at: number): number =>
+/** The u32 at a byte offset. Bytes past the end count as 0. */
+export const u32At = (bytes: Uint8Array, at: number): number =>
   (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)) >>> 0;
 
 /** The two lengths that a message in our own framing states. */

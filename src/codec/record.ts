@@ -1,7 +1,12 @@
 // A batch as one record batch of a longer stream: a message without its schema and end marker.
 import { xxh3 } from '../kernel/checksum.js';
+import { ORDINARY_MEMORY } from '../kernel/pool.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
+import type { Batch } from './batch.js';
+import { hasChecksums } from './checksums.js';
+import { CompressedBatch } from './compress.js';
+import { encodeInto } from './encode.js';
 import { frameFor, framePieces } from './frame.js';
 import { END_MARKER, SCHEMA_BYTES } from './layout.js';
 import type { Parts } from './message.js';
@@ -23,6 +28,16 @@ export const streamEnd = (): Uint8Array<ArrayBuffer> => Uint8Array.from(END_MARK
 /** The record of a message in our own framing, as a view. */
 export const ownRecord = <T extends ArrayBufferLike>(message: Uint8Array<T>): Uint8Array<T> =>
   message.subarray(SCHEMA_BYTES, message.length - END_MARKER.length);
+
+/**
+ * The message to send on for a Batch. It is compressed anew, keeping any checksum, where that is asked for, or where
+ * the batch's tensors were expanded from it and may have been changed since.
+ */
+export function messageOf(batch: Batch, compress: boolean | undefined): Uint8Array {
+  const { bytes } = batch;
+  if (!(batch instanceof CompressedBatch ? batch.wasRead : compress)) return bytes;
+  return encodeInto(ORDINARY_MEMORY, batch, { compress: true, checksum: hasChecksums(partsOf(bytes).table) }).bytes;
+}
 
 /** The record of any message, as parts to write in order. The payload is a view, and the message is left as it is. */
 export function recordParts(message: Uint8Array, checksum: boolean): Uint8Array[] {

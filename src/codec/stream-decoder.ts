@@ -5,7 +5,7 @@ import { checkLimit, LIMITS } from '../limits.js';
 import type { Batch, Lease } from './batch.js';
 import { CHECKSUM_MODES, type ChecksumMode } from './checksums.js';
 import { poolOf, type WithCodec } from './codec.js';
-import { decodeIn, decodeRow } from './decode.js';
+import { decodeIn, decodeRow, expansionLimit } from './decode.js';
 import { frameFor, frameMessage, takeBlock } from './frame.js';
 import { parseIpcHeader } from './ipc.js';
 import { BODY_AT, END_MARKER, messageBytes, PAYLOAD_BYTES_FIELD, SCHEMA_BYTES, TABLE_BYTES_FIELD } from './layout.js';
@@ -14,6 +14,8 @@ import { type Columns, checkMessageStart, checkSchema, locateRows, rowParts } fr
 export interface DecodeStreamOptions extends WithCodec {
   /** The largest header or body to accept. A longer one is refused before any memory is set aside for it. */
   maxBytes?: number;
+  /** The most that the tensors of one compressed batch may expand to: 1 GiB by default. */
+  maxExpandedBytes?: number;
   checksum?: ChecksumMode;
   signal?: AbortSignal;
 }
@@ -29,6 +31,7 @@ type Steps<T = void> = Generator<Uint8Array | Batch, T, void>;
 export class StreamDecoder {
   readonly #allocator: Allocator;
   readonly #maxBytes: number;
+  readonly #maxExpandedBytes: number;
   readonly #checksum: ChecksumMode;
   readonly #prefix = new Uint8Array(PREFIX_BYTES);
   readonly #prefixFields = new DataView(this.#prefix.buffer);
@@ -44,6 +47,7 @@ export class StreamDecoder {
   constructor(options: DecodeStreamOptions) {
     this.#allocator = poolOf(options.codec);
     this.#maxBytes = wholeNumber('maxBytes', options.maxBytes ?? LIMITS.messageBytes);
+    this.#maxExpandedBytes = expansionLimit(options.maxExpandedBytes);
     this.#checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
     this.#steps = this.#readStreams();
     this.#target = this.#steps.next().value as Uint8Array;
@@ -157,7 +161,8 @@ export class StreamDecoder {
     let held: Lease | undefined = lease;
     try {
       yield message.subarray(BODY_AT, bodyEnd);
-      const batch = decodeIn(this.#allocator, message, { checksum: this.#checksum }, lease);
+      const options = { checksum: this.#checksum, maxExpandedBytes: this.#maxExpandedBytes };
+      const batch = decodeIn(this.#allocator, message, options, lease);
       held = undefined;
       yield batch;
     } finally {
@@ -177,7 +182,7 @@ export class StreamDecoder {
       const body = block ? new Uint8Array(block.arena.instance.buffer, block.start, bodyLength) : newBytes(bodyLength);
       yield body;
       for (let row = 0; row < rows.rowCount; row++) {
-        yield decodeRow(this.#allocator, rowParts(rows, body, row), this.#checksum);
+        yield decodeRow(this.#allocator, rowParts(rows, body, row), this.#checksum, this.#maxExpandedBytes);
       }
     } finally {
       block?.release();

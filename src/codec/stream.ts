@@ -6,7 +6,7 @@ import type { BatchInput } from '../tensor/types.js';
 import { type Batch, isBatch } from './batch.js';
 import { encodeInto } from './encode.js';
 import { type Pullable, Puller } from './puller.js';
-import { type Batches, eachBatch, ownRecord, recordParts, streamEnd, streamStart } from './record.js';
+import { type Batches, eachBatch, messageOf, ownRecord, recordParts, streamEnd, streamStart } from './record.js';
 import { type DecodeStreamOptions, StreamDecoder } from './stream-decoder.js';
 
 export type { Batches, DecodeStreamOptions };
@@ -14,13 +14,15 @@ export type { Batches, DecodeStreamOptions };
 export interface EncodeStreamOptions {
   /** Gives every batch a checksum. Without it a Batch keeps the one that it has. */
   checksum?: boolean;
+  /** Compresses every batch. Without it a Batch that `encode` compressed stays so. */
+  compress?: boolean;
   signal?: AbortSignal;
 }
 
 /** In ordinary memory, since the stream's reader may keep a chunk for as long as it likes. */
-function ownedRecord(input: BatchInput, checksum: boolean): Uint8Array<ArrayBuffer> {
-  if (isBatch(input)) return concatBytes(recordParts(input.bytes, checksum));
-  return ownRecord(encodeInto(ORDINARY_MEMORY, input, { checksum }).bytes);
+function ownedRecord(input: BatchInput, checksum: boolean, compress: boolean): Uint8Array<ArrayBuffer> {
+  if (isBatch(input)) return concatBytes(recordParts(messageOf(input, compress), checksum));
+  return ownRecord(encodeInto(ORDINARY_MEMORY, input, { checksum, compress }).bytes);
 }
 
 /**
@@ -31,7 +33,11 @@ function ownedRecord(input: BatchInput, checksum: boolean): Uint8Array<ArrayBuff
  */
 export function encodeStream(batches: Batches, options?: EncodeStreamOptions): ReadableStream<Uint8Array<ArrayBuffer>> {
   const hints = { meta: 'give each batch its own, with encode(input, { meta })' };
-  const { checksum = false, signal } = warnUnknownOptions('encodeStream', options, ['checksum', 'signal'], hints);
+  const {
+    checksum = false,
+    compress = false,
+    signal,
+  } = warnUnknownOptions('encodeStream', options, ['checksum', 'compress', 'signal'], hints);
   const source = new Puller(eachBatch(batches), signal);
   let started = false;
   let onAbort = (): void => {};
@@ -56,7 +62,7 @@ export function encodeStream(batches: Batches, options?: EncodeStreamOptions): R
             return controller.enqueue(streamStart());
           }
           const { done, value } = await source.next();
-          if (!done) return controller.enqueue(ownedRecord(value, checksum));
+          if (!done) return controller.enqueue(ownedRecord(value, checksum, compress));
           controller.enqueue(streamEnd());
           controller.close();
           await stop();
@@ -115,7 +121,13 @@ export function decodeStream(
   source: Pullable<Bytes> | Bytes,
   options?: DecodeStreamOptions,
 ): AsyncIterableIterator<Batch> {
-  const given = warnUnknownOptions('decodeStream', options, ['maxBytes', 'checksum', 'codec', 'signal']);
+  const given = warnUnknownOptions('decodeStream', options, [
+    'maxBytes',
+    'checksum',
+    'codec',
+    'signal',
+    'maxExpandedBytes',
+  ]);
   const decoder = new StreamDecoder(given);
   const isOneChunk = ArrayBuffer.isView(source) || (source as Partial<ArrayBuffer>)?.byteLength !== undefined;
   const chunks = isOneChunk ? [source as Bytes] : (source as Pullable<Bytes>);

@@ -17,7 +17,7 @@ export function refuseTable(fault: number, words: Uint32Array, tableBytes: numbe
     [layout.BAD_MAGIC]: ['BAD_DATA', '_metadata does not start with the magic of an offset table, "TWIR"'],
     [layout.BAD_VERSION]: [
       'UNSUPPORTED',
-      `the offset table has version ${words[layout.VERSION_WORD] & 0xffff}; this release reads version 1`,
+      `the offset table has version ${words[layout.VERSION_WORD] & 0xffff}; this release reads 1 and 2`,
     ],
     [layout.BAD_FLAGS]: [
       'UNSUPPORTED',

@@ -1,6 +1,6 @@
 // Writes a dataset: encoded records under their keys, then `__keys__` and `__len__`.
 import { asBytes, type Bytes } from '../bytes.js';
-import { checkSignal, fail, oneOf, quote, TensorwireError, withContext } from '../errors.js';
+import { checkSignal, fail, quote, TensorwireError, withContext } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { warnUnknownOptions } from '../options.js';
 import type { PyInput } from '../pickle/python-value.js';
@@ -8,11 +8,13 @@ import type { TensorMap } from '../tensor/tensor-map.js';
 import { bytesOfStrings, keyToText, textToKey } from './key-text.js';
 import { type LmdbWriter, writeLmdb } from './lmdb-writer.js';
 import { isIndexKey, KEYS_KEY, LENGTH_KEY } from './records.js';
-import { ENCODINGS, encodeValue, keyListParts, type ValueEncoding } from './values.js';
+import { chooseEncoding, encodeValue, keyListParts, type ValueEncoding } from './values.js';
 
 export interface CreateDatasetOptions {
   /** `'pyarrow'`, the default, needs pyarrow 11 or older to be read in Python. */
   values?: ValueEncoding;
+  /** Compresses the tensors of each record, and makes `values` default to `'native'`, which it needs. */
+  compress?: boolean;
   overwrite?: boolean;
   signal?: AbortSignal;
 }
@@ -39,19 +41,28 @@ class Writer implements DatasetWriter {
   length = 0;
   readonly #lmdb: LmdbWriter;
   readonly #values: ValueEncoding;
+  readonly #compress: boolean | undefined;
   /** Lets the file be completed, or with a rejection removed, and resolves when that is done. */
   readonly #end: (outcome: Promise<void>) => Promise<void>;
   #ending: Promise<void> | undefined;
   #failure: { reason: unknown } | undefined;
 
-  constructor(lmdb: LmdbWriter, values: ValueEncoding, end: (outcome: Promise<void>) => Promise<void>) {
+  constructor(
+    lmdb: LmdbWriter,
+    values: ValueEncoding,
+    compress: boolean | undefined,
+    end: (outcome: Promise<void>) => Promise<void>,
+  ) {
     this.#lmdb = lmdb;
     this.#values = values;
+    this.#compress = compress;
     this.#end = end;
   }
 
   add(record: PyInput | TensorMap, key?: string | Uint8Array): Promise<void> {
-    return this.#put(key, (keyBytes) => encodeValue(record, this.#values, (parts) => this.#lmdb.put(keyBytes, parts)));
+    return this.#put(key, (keyBytes) =>
+      encodeValue(record, this.#values, (parts) => this.#lmdb.put(keyBytes, parts), this.#compress),
+    );
   }
 
   addRaw(bytes: Bytes, key?: string | Uint8Array): Promise<void> {
@@ -128,15 +139,15 @@ class Writer implements DatasetWriter {
  */
 export function createDataset(path: string | URL, options: CreateDatasetOptions = {}): Promise<DatasetWriter> {
   return new Promise((resolve, reject) => {
-    const given = warnUnknownOptions('createDataset', options, ['values', 'overwrite', 'signal'], HINTS);
-    const { overwrite } = given;
+    const given = warnUnknownOptions('createDataset', options, ['values', 'compress', 'overwrite', 'signal'], HINTS);
+    const { overwrite, compress } = given;
     const signal = checkSignal(given.signal);
-    const values = oneOf('values', given.values, ENCODINGS);
+    const values = chooseEncoding(given.values, compress);
     const fill = (lmdb: LmdbWriter): Promise<void> =>
       new Promise((settle) => {
         signal?.throwIfAborted();
         const onAbort = (): Promise<void> => writer.stop(signal?.reason);
-        const writer = new Writer(lmdb, values, (outcome) => {
+        const writer = new Writer(lmdb, values, compress, (outcome) => {
           signal?.removeEventListener('abort', onAbort);
           settle(outcome);
           return written;

@@ -4,9 +4,10 @@ import { startsWith } from '../bytes.js';
 import { encode } from '../codec/codec.js';
 import { partsOf } from '../codec/parts.js';
 import { readParts } from '../codec/read-parts.js';
-import { fail, quote, TensorwireError } from '../errors.js';
+import { fail, oneOf, quote, TensorwireError } from '../errors.js';
 import { pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
 import { looksLikeArrowStream, looksLikePickle, looksLikePyarrow } from '../formats/signatures.js';
+import { LIMITS } from '../limits.js';
 import { decodePickle, pickleParts } from '../pickle/index.js';
 import { Op } from '../pickle/opcodes.js';
 import type { PyInput, PyValue } from '../pickle/python-value.js';
@@ -56,7 +57,7 @@ export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
 
 function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {
   const { table, payload } = partsOf(bytes);
-  const tensors = readParts(table, payload, {});
+  const tensors = readParts(table, payload, { maxExpandedBytes: LIMITS.messageBytes });
   if (!isJsonObject(tensors.meta) || !Object.hasOwn(tensors.meta, SHAPE_KEY)) return tensors;
   const { [SHAPE_KEY]: layout, ...meta } = tensors.meta;
   return exact ? joinRecord({ tensors, meta }, layout) : tensorMap(tensors, meta);
@@ -101,11 +102,20 @@ function asDict(record: TensorMap): PyInput {
   return new Map([...record, ...meta] as [string, PyInput][]);
 }
 
-function encodeNative(record: PyInput | TensorMap): ReturnType<typeof encode> {
-  if (isTensorMap(record)) return encode(record, { checksum: true });
+function encodeNative(record: PyInput | TensorMap, compress: boolean | undefined): ReturnType<typeof encode> {
+  if (isTensorMap(record)) return encode(record, { checksum: true, compress });
   const { tensors, meta, layout } = splitRecord(record);
   if (Object.hasOwn(meta, SHAPE_KEY)) fail('UNSUPPORTED', `a native record keeps the name ${SHAPE_KEY} for itself`);
-  return encode(tensors, { meta: { ...meta, [SHAPE_KEY]: layout }, checksum: true });
+  return encode(tensors, { meta: { ...meta, [SHAPE_KEY]: layout }, checksum: true, compress });
+}
+
+/** Checks the `values` option, whose default is `native` with `compress`: no other encoding can be compressed. */
+export function chooseEncoding(values: ValueEncoding | undefined, compress: boolean | undefined): ValueEncoding {
+  const encoding = oneOf('values', values ?? (compress ? 'native' : undefined), ENCODINGS);
+  if (compress && encoding !== 'native') {
+    fail('INVALID_ARGUMENT', `\`compress\` applies only to native records, and \`values\` is ${encoding}`);
+  }
+  return encoding;
 }
 
 /** The value under `__keys__`. Its bytes are read back as text, and weigh as little. */
@@ -118,12 +128,13 @@ export function encodeValue<T>(
   record: PyInput | TensorMap,
   encoding: ValueEncoding,
   use: (parts: readonly Uint8Array[]) => T,
+  compress?: boolean,
 ): T {
   if (encoding !== 'native') {
     const value = isTensorMap(record) ? asDict(record) : record;
     return use(encoding === 'pickle' ? pickleParts(value) : pyarrowParts(value));
   }
-  const batch = encodeNative(record);
+  const batch = encodeNative(record, compress);
   try {
     return use([batch.bytes]);
   } finally {

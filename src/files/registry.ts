@@ -51,7 +51,7 @@ async function isFrame(_: Uint8Array, { name, stem, sibling }: Place): Promise<b
 // biome-ignore format: one line for each format
 export const FORMATS: Format[] = [
   { name: 'frames', holds: 'batch', sniff: isFrame, load: () => import('./formats/frames.js') },
-  { name: 'native', extensions: ['.arrows', '.arrow'], holds: 'batches', sniff: looksLikeArrow, load: async () => (await import('./formats/arrow/index.js')).native },
+  { name: 'native', extensions: ['.arrows', '.arrow'], holds: 'batches', options: ['compress'], sniff: looksLikeArrow, load: async () => (await import('./formats/arrow/index.js')).native },
   { name: 'ray', extensions: [], holds: 'batches', load: async () => (await import('./formats/arrow/index.js')).ray },
   { name: 'columns', extensions: ['.feather'], holds: 'batch', load: () => import('./formats/arrow/write-columns.js') },
   { name: 'safetensors', extensions: ['.safetensors'], holds: 'batch', sniff: looksLikeSafetensors, load: () => import('./formats/safetensors.js') },
@@ -62,7 +62,7 @@ export const FORMATS: Format[] = [
   { name: 'pickle', extensions: ['.pkl', '.pickle'], holds: 'batch', sniff: looksLikePickle, load: () => import('./formats/pickle.js') },
   { name: 'huggingface', holds: 'batch', markers: ['state.json', 'dataset_dict.json'], sniff: looksLikeSavedDataset, load: () => import('./formats/hugging-face.js') },
   { name: 'volume', extensions: [], holds: 'batch', isFolder: true, markers: ['.meta', '.overwrite', /^(staged-\w+-)?\d+(,\d+)*\.dat$/], load: () => import('./formats/volume.js') },
-  { name: 'lmdb', extensions: ['.lmdb', '.mdb'], holds: 'records', options: ['values'], markers: ['data.mdb'], sniff: looksLikeLmdb, load: () => import('./formats/lmdb/index.js') },
+  { name: 'lmdb', extensions: ['.lmdb', '.mdb'], holds: 'records', options: ['values', 'compress'], markers: ['data.mdb'], sniff: looksLikeLmdb, load: () => import('./formats/lmdb/index.js') },
 ];
 
 /** The format of a file, by its content. */

@@ -19,7 +19,7 @@ export interface OutputOptions {
   format?: string;
   /** Replaces an existing output, once the new one is whole. */
   overwrite?: boolean;
-  /** Deflates the members of an npz. */
+  /** Compresses native batches or a dataset's native records, or deflates the members of an npz. */
   compress?: boolean;
   /** How a dataset stores its records. */
   values?: ValueEncoding;
@@ -54,7 +54,10 @@ export function outputFormat(output: FileOutput | Sink, options: OutputOptions):
   for (const option of ['values', 'compress'] as const) {
     if (!options[option] || format.options?.includes(option)) continue;
     const takers = written.filter((each) => each.options?.includes(option)).map(({ name }) => name);
-    fail('INVALID_ARGUMENT', `\`${option}\` applies only to ${takers.join(' or ')} as output`);
+    fail(
+      'INVALID_ARGUMENT',
+      `\`${option}\` applies only to ${takers.join(', ').replace(/, (?=\w+$)/, ' or ')} as output`,
+    );
   }
   if (format.isFolder && !isPath)
     fail('INVALID_ARGUMENT', `a ${format.name} is a folder, so it cannot go to ${subject}`);

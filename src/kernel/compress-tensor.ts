@@ -78,11 +78,11 @@ export function compressTensor(
   const { bytes, kernels } = instance;
   const frameLengths: number[] = [];
   let storedBytes = 0;
+  // The first row of each segment has zeros above it, so that a reader can start at any segment.
   bytes.fill(0, FIRST_SEGMENT_PTR - rowBytes, FIRST_SEGMENT_PTR);
   for (let done = 0; done < source.length; done += SEGMENT_BYTES) {
     const length = Math.min(SEGMENT_BYTES, source.length - done);
-    const rowAbove = Math.min(rowBytes, done);
-    bytes.set(source.subarray(done - rowAbove, done + length), FIRST_SEGMENT_PTR - rowAbove);
+    bytes.set(source.subarray(done, done + length), FIRST_SEGMENT_PTR);
     if (rowBytes > 0) kernels.subtractRows(FIRST_SEGMENT_PTR, SECOND_SEGMENT_PTR, length, rowBytes);
     const planesPtr = rowBytes > 0 ? SECOND_SEGMENT_PTR : splitPlanes(instance, length, planes);
     const planeBytes = length / planes;

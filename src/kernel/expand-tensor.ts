@@ -9,7 +9,7 @@ export interface Coding {
   /** The distance to the byte that was subtracted from each byte, or 0. */
   rowBytes: number;
   /** For each segment in turn, the length of each plane's frame. */
-  frameLengths: ArrayLike<number>;
+  frameLengths: readonly number[];
 }
 
 /** Fills `target` from the frames in `stored`. The coding must have the right number of frames and a valid row. */
@@ -18,6 +18,7 @@ export function expandTensor(stored: Uint8Array, planes: number, coding: Coding,
   const instance = own ?? scratchInstance();
   const { bytes, kernels } = instance;
   const { rowBytes, frameLengths } = coding;
+  // The first row of each segment has zeros above it.
   bytes.fill(0, SECOND_SEGMENT_PTR - rowBytes, SECOND_SEGMENT_PTR);
   for (let done = 0, read = 0, frame = 0; done < target.length; done += SEGMENT_BYTES) {
     const length = Math.min(SEGMENT_BYTES, target.length - done);
@@ -47,10 +48,7 @@ export function expandTensor(stored: Uint8Array, planes: number, coding: Coding,
       kernels.joinBytes(ptr, otherPtr, length);
       ptr = otherPtr;
     }
-    if (rowBytes > 0) {
-      kernels.addRows(ptr, length, rowBytes);
-      bytes.copyWithin(ptr - rowBytes, ptr + length - rowBytes, ptr + length);
-    }
+    if (rowBytes > 0) kernels.addRows(ptr, length, rowBytes);
     if (!own || planes === 1) target.set(bytes.subarray(ptr, ptr + length), done);
   }
 }

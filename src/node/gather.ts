@@ -1,14 +1,13 @@
 // The system gathers the parts of a write itself, so large tensors need not be copied into a message first.
 import { alignUp } from '../bytes.js';
-import { isBatch, type Lease } from '../codec/batch.js';
-import { checkBatch, layInScratch, writeBatch } from '../codec/encode.js';
-import { framePieces } from '../codec/frame.js';
-import { messageBytes, TENSOR_ALIGNMENT } from '../codec/layout.js';
-import { ownRecord, recordParts } from '../codec/record.js';
+import { type Batch, isBatch, type Lease } from '../codec/batch.js';
+import { checkBatch, encodeInto, layInScratch, writeBatch } from '../codec/encode.js';
+import { checkMessageSize, framePieces } from '../codec/frame.js';
+import { TENSOR_ALIGNMENT } from '../codec/layout.js';
+import { messageOf, ownRecord, recordParts } from '../codec/record.js';
 import type { TableBuilder } from '../codec/table-builder.js';
 import type { Allocator } from '../kernel/pool.js';
 import { Xxh3 } from '../kernel/running-checksum.js';
-import { checkLimit } from '../limits.js';
 import { bytesOf } from '../tensor/raw.js';
 import type { BatchInput } from '../tensor/types.js';
 
@@ -27,20 +26,21 @@ function gather(table: TableBuilder, arrays: ArrayBufferView[], checksum: boolea
   return parts.filter((part) => part.length > 0);
 }
 
+const leased = (batch: Batch) => ({ parts: [ownRecord(batch.bytes)], lease: batch });
+
 /** One batch of a stream as parts to write in order. They may be views on the input, or on what `lease` holds. */
 export function recordOf(
   allocator: Allocator,
   input: BatchInput,
-  checksum: boolean,
+  { checksum = false, compress }: { checksum?: boolean; compress?: boolean },
 ): { parts: Uint8Array[]; lease?: Lease } {
-  if (isBatch(input)) return { parts: recordParts(input.bytes, checksum) };
+  if (isBatch(input)) return { parts: recordParts(messageOf(input, compress), checksum) };
+  if (compress) return leased(encodeInto(allocator, input, { checksum, compress }));
   const checked = checkBatch(input, undefined);
   const { table, sources } = checked;
-  const total = messageBytes(table.tableBytes, table.paddedBytes);
-  checkLimit('messageBytes', total, 'the size of the message');
+  const total = checkMessageSize(table.tableBytes, table.paddedBytes);
   if (total >= sources.length * PART_COST_BYTES && sources.every((source) => ArrayBuffer.isView(source))) {
     return { parts: gather(table, sources, checksum) };
   }
-  const batch = writeBatch(allocator, checked, checksum);
-  return { parts: [ownRecord(batch.bytes)], lease: batch };
+  return leased(writeBatch(allocator, checked, checksum));
 }

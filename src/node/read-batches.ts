@@ -109,7 +109,13 @@ export function readBatches(
   options?: DecodeStreamOptions,
 ): AsyncIterableIterator<Batch> {
   holdErrors(source);
-  const checked = warnUnknownOptions('readBatches', options, ['maxBytes', 'checksum', 'signal', 'codec']);
+  const checked = warnUnknownOptions('readBatches', options, [
+    'maxBytes',
+    'checksum',
+    'signal',
+    'codec',
+    'maxExpandedBytes',
+  ]);
   const decoder = new StreamDecoder(checked);
   const signal = checkSignal(checked.signal);
   const path = pathOf(source);

@@ -18,6 +18,8 @@ import { holdErrors, streamError } from './stream-errors.js';
 export interface WriteBatchesOptions extends WithCodec {
   /** Gives every batch a checksum. On by default for a file. */
   checksum?: boolean;
+  /** Compresses every batch. Without it a Batch that `encode` compressed stays so. */
+  compress?: boolean;
   /** For a file: replaces one that exists. */
   overwrite?: boolean;
   /** For a Writable: `false` leaves it open for another stream. */
@@ -25,16 +27,21 @@ export interface WriteBatchesOptions extends WithCodec {
   signal?: AbortSignal;
 }
 
-const OPTION_NAMES = ['checksum', 'overwrite', 'end', 'signal', 'codec'] as const;
+const OPTION_NAMES = ['checksum', 'compress', 'overwrite', 'end', 'signal', 'codec'] as const;
 const OPTION_HINTS = { append: 'it writes a whole file, and with overwrite the batches that were there are lost' };
 
 /** Resolves when the parts may be reused. */
 type Sink = (parts: Uint8Array[]) => Promise<void>;
 
-async function pump(source: Puller<BatchInput>, sink: Sink, pool: Allocator, checksum: boolean): Promise<void> {
+async function pump(
+  source: Puller<BatchInput>,
+  sink: Sink,
+  pool: Allocator,
+  options: WriteBatchesOptions,
+): Promise<void> {
   await sink([streamStart()]);
   for (let next = await source.next(); !next.done; next = await source.next()) {
-    const { parts, lease } = recordOf(pool, next.value, checksum);
+    const { parts, lease } = recordOf(pool, next.value, options);
     try {
       await sink(parts);
     } finally {
@@ -46,7 +53,7 @@ async function pump(source: Puller<BatchInput>, sink: Sink, pool: Allocator, che
 }
 
 async function writeToFile(path: string, batches: Batches, options: WriteBatchesOptions): Promise<void> {
-  const { checksum = true, overwrite, signal } = options;
+  const { checksum = true, compress, overwrite, signal } = options;
   const pool = poolOf(options.codec);
   const source = new Puller(eachBatch(batches), signal);
   const refuse = (error: unknown): never => {
@@ -56,7 +63,7 @@ async function writeToFile(path: string, batches: Batches, options: WriteBatches
   let failure: unknown;
   try {
     await writeAtomically(path, { overwrite }, (file) =>
-      pump(source, (parts) => writeAll(file, parts).catch(refuse), pool, checksum).catch((error) => {
+      pump(source, (parts) => writeAll(file, parts).catch(refuse), pool, { checksum, compress }).catch((error) => {
         failure = error;
         throw error;
       }),
@@ -95,7 +102,7 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
     });
   try {
     // One listener for the whole stream: one for each batch costs as much as writing a small one.
-    await orAbort(pump(source, sink, pool, options.checksum ?? false), signal);
+    await orAbort(pump(source, sink, pool, options), signal);
     if (options.end !== false) {
       stream.end();
       await orAbort(ended, signal);

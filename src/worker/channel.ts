@@ -47,7 +47,7 @@ const WINDOW_BYTES = 4 * 2 ** 20;
 /** Batches come without events, so a receiver that is always behind would starve its timers and its page. */
 const MAX_TURN_MS = 16;
 
-const SEND_OPTIONS = ['meta', 'checksum'] as const;
+const SEND_OPTIONS = ['meta', 'checksum', 'compress'] as const;
 const ALLOCATE_OPTIONS = ['meta', 'zero'] as const;
 const DONE: IteratorReturnResult<undefined> = { done: true, value: undefined };
 
@@ -90,7 +90,7 @@ class PortChannel implements Channel {
       if (ending) throw reportedError(ending);
       const checked = warnUnknownOptions('channel.send', options, SEND_OPTIONS);
       const own = isBatch(input) && this.#allocated.has(input) ? (input as MessageBatch) : undefined;
-      const isReady = own && checked.meta === undefined && !checked.checksum;
+      const isReady = own && checked.meta === undefined && !checked.checksum && !checked.compress;
       const byteLength = outbox.send(isReady ? own : copyInput(outbox, input, checked));
       own?.release();
       return this.#window.admit(byteLength);

@@ -1,5 +1,6 @@
 import type { Batch } from '../codec/batch.js';
 import { poolOf } from '../codec/codec.js';
+import type { EncodeOptions } from '../codec/encode.js';
 import { checkSignal, fail, TensorwireError, wholeNumber } from '../errors.js';
 import { refuseUnknownOptions } from '../options.js';
 import type { BatchInput, BatchOf, Json, JsonOf } from '../tensor/types.js';
@@ -23,6 +24,8 @@ export interface ConnectOptions {
 
 export interface RequestOptions<M = Json> {
   meta?: M & JsonOf<M>;
+  /** Compresses the request, which saves memory and costs time. */
+  compress?: boolean;
   /** Rejects the request with the signal's reason, and aborts the handler's signal. */
   signal?: AbortSignal;
   /** Objects to move to the handler, such as an ImageBitmap, a VideoFrame or a port. */
@@ -39,7 +42,7 @@ export interface Client {
 
 /** Enough that a worker need not wait for the next, and few enough that a slow one holds up little. */
 const POOL_IN_FLIGHT = 4;
-const REQUEST_OPTIONS = ['meta', 'signal', 'transfer'] as const;
+const REQUEST_OPTIONS = ['meta', 'compress', 'signal', 'transfer'] as const;
 
 /** One port of the pool. */
 interface Member {
@@ -86,14 +89,14 @@ class PoolClient {
 
   readonly request = (input: BatchInput, options?: RequestOptions): Promise<ReplyBatch> =>
     new Promise((resolve, reject) => {
-      const { meta, signal, transfer } = refuseUnknownOptions('request', options, REQUEST_OPTIONS);
+      const { meta, compress, signal, transfer } = refuseUnknownOptions('request', options, REQUEST_OPTIONS);
       const objects = checkTransfer(transfer);
       checkSignal(signal)?.throwIfAborted();
       if (this.#ending) throw reportedError(this.#ending);
       const request: PendingRequest = { resolve, reject, signal, isSettled: false, cancel: undefined };
       const member = this.#waiting.length === 0 ? this.#leastBusy(1) : undefined;
-      if (member) this.#send(member, request, input, meta, objects);
-      else this.#wait(request, copyInput(poolOf(undefined), input, { meta }), objects);
+      if (member) this.#send(member, request, input, { meta, compress }, objects);
+      else this.#wait(request, copyInput(poolOf(undefined), input, { meta, compress }), objects);
       this.#pending.watch(request);
       this.#dispatch();
     });
@@ -150,11 +153,11 @@ class PoolClient {
     member: Member,
     request: PendingRequest,
     input: BatchInput,
-    meta: Json | undefined,
+    options: EncodeOptions | undefined,
     transfer: readonly object[],
   ): void {
     const id = member.nextId;
-    member.requests.send(id, input, meta, transfer);
+    member.requests.send(id, input, options, transfer);
     member.nextId = (id + 1) & ID_MASK;
     member.inFlight.set(id, request);
     if (!request.signal) return;

@@ -1,10 +1,13 @@
 import type { Batch, Lease } from '../codec/batch.js';
+import { poolOf } from '../codec/codec.js';
 import { decodeIn } from '../codec/decode.js';
-import { ORDINARY_MEMORY } from '../kernel/pool.js';
+import { LIMITS } from '../limits.js';
 import { type CopyMessage, HAS_TRANSFER, type PortMessage } from './messages.js';
 import { entryAt, PUBLISHED, RECEIVER_WAITS, RELEASED, releaseAt, TAKEN } from './rings.js';
 
 const MAX_LOOKS = 50_000;
+/** The sender is a thread of the same program, so a compressed batch may be as large as a plain one. */
+const ANY_SIZE = { maxExpandedBytes: LIMITS.messageBytes };
 
 /** Tells the sender, through its memory, that a slot is free. It works after the channel has closed too. */
 class SlotLease implements Lease {
@@ -87,7 +90,7 @@ export class Inbox {
     this.#taken = (this.#taken + 1) | 0;
     if (this.#words) Atomics.store(words, TAKEN, this.#taken);
     try {
-      return decodeIn(ORDINARY_MEMORY, message, undefined, lease);
+      return decodeIn(poolOf(undefined), message, ANY_SIZE, lease);
     } catch (error) {
       lease?.release();
       throw error;

@@ -3,6 +3,7 @@ import { isBatch, MessageBatch } from '../codec/batch.js';
 import { copyMessage } from '../codec/decode.js';
 import { type EncodeOptions, encodeInto } from '../codec/encode.js';
 import { partsOf } from '../codec/parts.js';
+import { messageOf } from '../codec/record.js';
 import type { Block } from '../kernel/arena.js';
 import type { Allocator } from '../kernel/pool.js';
 import type { BatchInput } from '../tensor/types.js';
@@ -13,7 +14,7 @@ import { SharedAllocator } from './shared-allocator.js';
 /** Writes the input as a new message. A Batch that the options do not change is copied as it is. */
 export function copyInput(allocator: Allocator, input: BatchInput, options: EncodeOptions | undefined): MessageBatch {
   if (!isBatch(input) || options?.meta !== undefined || options?.checksum) return encodeInto(allocator, input, options);
-  return copyMessage(allocator, partsOf(input.bytes));
+  return copyMessage(allocator, partsOf(messageOf(input, options?.compress)));
 }
 
 /** The sending half of an end: it puts batches in shared memory where it can, and posts copies where it cannot. */

@@ -1,7 +1,8 @@
 // What the two ends of requests share: batches with an id and transferred objects, delivered as soon as they come.
 import type { Batch } from '../codec/batch.js';
+import type { EncodeOptions } from '../codec/encode.js';
 import { describeValue, fail, TensorwireError } from '../errors.js';
-import type { BatchInput, Json } from '../tensor/types.js';
+import type { BatchInput } from '../tensor/types.js';
 import { Endpoint, type EndpointEvents, nextTask } from './endpoint.js';
 import { HAS_TRANSFER, ID_MASK } from './messages.js';
 import { copyInput } from './outbox.js';
@@ -72,9 +73,9 @@ export class RequestEndpoint {
   }
 
   /** Copies the input and sends it. If it throws, nothing was sent. */
-  send(id: number, input: BatchInput, meta: Json | undefined, transfer: readonly object[]): void {
+  send(id: number, input: BatchInput, options: EncodeOptions | undefined, transfer: readonly object[]): void {
     const { outbox, connection } = this.endpoint;
-    const batch = copyInput(outbox, input, meta === undefined ? undefined : { meta });
+    const batch = copyInput(outbox, input, options);
     if (transfer.length > 0) {
       try {
         connection.post({ kind: 'transfer', sequence: outbox.sent, objects: [...transfer] });

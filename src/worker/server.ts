@@ -17,6 +17,8 @@ export interface ServeOptions {
 
 export interface ReplyOptions<M = Json> {
   meta?: M & JsonOf<M>;
+  /** Compresses the reply, which saves memory and costs time. */
+  compress?: boolean;
   /** Objects to move to the caller, who finds them in the reply's `transfer`. */
   transfer?: readonly object[];
 }
@@ -45,17 +47,19 @@ export interface Server {
   close(): void;
 }
 
-const REPLY_OPTIONS = ['meta', 'transfer'] as const;
+const REPLY_OPTIONS = ['meta', 'compress', 'transfer'] as const;
 
 class HandlerReply implements Reply {
   readonly input: BatchInput;
   readonly meta: Json | undefined;
+  readonly compress: boolean | undefined;
   readonly transfer: readonly object[];
 
   constructor(input: BatchInput, options: ReplyOptions | undefined) {
-    const { meta, transfer } = refuseUnknownOptions('reply', options, REPLY_OPTIONS);
+    const { meta, compress, transfer } = refuseUnknownOptions('reply', options, REPLY_OPTIONS);
     this.input = input;
     this.meta = meta;
+    this.compress = compress;
     this.transfer = checkTransfer(transfer);
   }
 }
@@ -159,7 +163,7 @@ class Session {
     if (result === undefined)
       fail('INVALID_ARGUMENT', 'the handler returned nothing; return the reply, or {} for none');
     if (this.requests.endpoint.ending) return;
-    if (result instanceof HandlerReply) this.requests.send(id, result.input, result.meta, result.transfer);
+    if (result instanceof HandlerReply) this.requests.send(id, result.input, result, result.transfer);
     else this.requests.send(id, result as BatchInput, undefined, NO_TRANSFER);
   }
 

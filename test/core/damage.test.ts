@@ -36,7 +36,7 @@ test('a body length raised by 16 is refused', () => {
 test.each([
   ['magic', patched(0, 0x55), 'BAD_DATA', /TWIR/],
   ['pickle', patched(0, 0x80), 'UNSUPPORTED', /readArrow/],
-  ['version', patched(4, 2), 'UNSUPPORTED', /version 2/],
+  ['version', patched(4, 3), 'UNSUPPORTED', /version 3/],
   ['flags', patched(6, 1), 'UNSUPPORTED', /flags 1/],
   ['a checksum without its flag', patched(9, 1), 'UNSUPPORTED', /flags 0/],
   ['reserved field', patched(52, 1), 'UNSUPPORTED', /flags/],

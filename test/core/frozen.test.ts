@@ -4,6 +4,7 @@ import { decode, encode } from 'tensorwire';
 import { readBatches } from 'tensorwire/node';
 import { expect, test } from 'vitest';
 import { collect } from '../support/batches.js';
+import { contentsOf, frozenEntries } from '../support/compressible.js';
 import { DTYPES } from '../support/random.js';
 
 const frozen = (name) => new URL(`../fixtures/frozen/message/${name}.arrows`, import.meta.url);
@@ -33,6 +34,14 @@ test.each([
   const batch = decode(bytes);
   expect([[...batch], batch.meta]).toEqual([entries, options.meta]);
   expect(Buffer.from(encode(new Map(entries), options).bytes)).toEqual(bytes);
+});
+
+// A later coder may choose other frames, so these are only read.
+test.each([
+  ['v2-checksum', 'require'],
+])('%s opens', (name, checksum) => {
+  const batch = decode(readFileSync(frozen(name)), { checksum });
+  expect([contentsOf(batch), batch.meta]).toEqual([contentsOf(frozenEntries()), meta]);
 });
 
 test('v1-stream opens', async () => {

@@ -8,9 +8,10 @@ import { writeChecksums } from '../../src/codec/checksums.ts';
 import { frameFor } from '../../src/codec/frame.ts';
 import { END_MARKER, messageBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from '../../src/codec/layout.ts';
 import { partsOf } from '../../src/codec/parts.ts';
-import { createCodec, decodeStream, encode } from '../../src/index.ts';
+import { createCodec, decodeStream, encode, encodeBytes } from '../../src/index.ts';
 import { xxh3 } from '../../src/kernel/checksum.ts';
 import { arrowRows } from '../support/arrow-rows.ts';
+import { frozenEntries } from '../support/compressible.ts';
 import { checkValue, copyOption, demand, MAX_BYTES } from './check.mjs';
 import { join, littleEndian, mutateFields, mutateText, oneIn, sample, viewOf } from './mutate.mjs';
 import { arrowReference, lz4Reference, messageReference } from './references.mjs';
@@ -18,6 +19,7 @@ import { BATCHES, fixtures, fromBase64, jsonFixture, META } from './samples.mjs'
 
 const TABLE_HEAD_BYTES = 56;
 const META_BYTES_AT = 48;
+const CODING_BYTES_AT = 52;
 
 /** The kernels read the offset table, so no trace shows its fields. docs/format.md has them. */
 function tableFields(table) {
@@ -25,16 +27,23 @@ function tableFields(table) {
   const repeat = (count, widths) => Array(count).fill(widths).flat();
   const head = [4, 2, 2, 8, 8, 8, ...repeat(6, [4])];
   let at = 0;
-  return [...head, ...repeat(tensors, [8, 4, 2, 2]), ...repeat(dims, [8]), ...repeat(names, [4, 4])].map((width) => {
-    at += width;
-    return { at: at - width, width };
-  });
+  const fields = [...head, ...repeat(tensors, [8, 4, 2, 2]), ...repeat(dims, [8]), ...repeat(names, [4, 4])].map(
+    (width) => {
+      at += width;
+      return { at: at - width, width };
+    },
+  );
+  for (at = table.length - viewOf(table).getUint32(CODING_BYTES_AT, true); at < table.length; at += 2)
+    fields.push({ at, width: 2 });
+  return fields;
 }
 
 function withMutantMeta(random, table) {
-  const metaAt = table.length - viewOf(table).getUint32(META_BYTES_AT, true);
-  const mutant = join([table.subarray(0, metaAt), mutateText(random, table.subarray(metaAt))]);
-  viewOf(mutant).setUint32(META_BYTES_AT, mutant.length - metaAt, true);
+  const metaEnd = table.length - viewOf(table).getUint32(CODING_BYTES_AT, true);
+  const metaAt = metaEnd - viewOf(table).getUint32(META_BYTES_AT, true);
+  const meta = mutateText(random, table.subarray(metaAt, metaEnd));
+  const mutant = join([table.subarray(0, metaAt), meta, table.subarray(metaEnd)]);
+  viewOf(mutant).setUint32(META_BYTES_AT, meta.length, true);
   return mutant;
 }
 
@@ -55,11 +64,16 @@ export function tableMutator(message) {
   };
 }
 
+// Without the long mask, which would slow every trial.
+const COMPRESSED = [{}, { meta: META, checksum: true }].map((options) =>
+  encodeBytes(new Map(frozenEntries().slice(0, -1)), { ...options, compress: true }),
+);
 const MESSAGES = [
   ...BATCHES.flatMap((batch) => [encode(batch), encode(batch, { meta: META, checksum: true })]).map(
     ({ bytes }) => new Uint8Array(bytes),
   ),
   ...fixtures(/frozen\/message\/v1-(checksum|dtypes)/),
+  ...COMPRESSED,
 ];
 const ROWS = MESSAGES.slice(0, 6).map(partsOf);
 const tableMutators = MESSAGES.map(tableMutator);
@@ -103,6 +117,7 @@ export const table = {
 const streams = arrowSamples([
   writeArrow(BATCHES, { checksum: true }),
   join(MESSAGES.slice(2, 5)),
+  join(COMPRESSED),
   ...foreignLayouts(ROWS.slice(2)),
   ...fixtures(/frozen\/message\/v1-stream/),
 ]);

@@ -3,6 +3,7 @@
 import assert from 'node:assert';
 import { inflateRawSync } from 'node:zlib';
 import { Message, MessageHeader, MetadataVersion } from 'apache-arrow';
+import { decompress } from 'fzstd';
 import { xxh3 } from '../../src/kernel/checksum.ts';
 import { DTYPES } from '../support/random.ts';
 
@@ -33,15 +34,39 @@ function cursor(bytes, start = 0) {
   return self;
 }
 
+const SEGMENT_BYTES = 2 ** 18;
+
+/** The bytes of the next tensor of a compressed message, by its coding and from its frames. */
+function expanded(codings, stored, dtype, byteLength) {
+  stored.at = Math.ceil(stored.at / 16) * 16;
+  const [planes, row] = codings.numbers(2, 2);
+  rule(row === 0 || (planes === 1 && row >= 16 && row <= 32_768), 'a bad row');
+  if (planes === 0) return stored.take(byteLength);
+  rule(planes === DTYPES[dtype][0].BYTES_PER_ELEMENT, 'a wrong number of planes');
+  const data = Buffer.alloc(byteLength);
+  for (let start = 0; start < byteLength; start += SEGMENT_BYTES) {
+    const segment = data.subarray(start, start + SEGMENT_BYTES);
+    for (let plane = 0; plane < planes; plane++) {
+      const bytes = decompress(stored.take(codings.number(4)));
+      rule(bytes.length * planes === segment.length, 'a frame of another size');
+      for (let i = 0; i < bytes.length; i++) segment[i * planes + plane] = bytes[i];
+    }
+    for (let at = row; row > 0 && at < segment.length; at++) segment[at] += segment[at - row];
+  }
+  return data;
+}
+
 /** A message in tensorwire's own framing, as docs/format.md has it. */
 export function messageReference([bytes]) {
   const table = part(bytes, 432, bytes.readUInt32LE(408));
   const payload = part(bytes, 416 + bytes.readUInt32LE(352), bytes.readUInt32LE(360));
   const reader = cursor(table);
   const [magic, version, flags, , , payloadBytes] = reader.numbers(4, 2, 2, 8, 8, 8);
-  if (version !== 1) return undefined;
-  const [nameCount, tensorCount, dimCount, nameBytes, metaBytes, zero] = reader.numbers(4, 4, 4, 4, 4, 4);
-  rule(magic === 0x52495754 && [0, 3].includes(flags) && zero === 0 && payloadBytes === payload.length, 'a bad head');
+  if (version !== 1 && version !== 2) return undefined;
+  const [nameCount, tensorCount, dimCount, nameBytes, metaBytes, codingBytes] = reader.numbers(4, 4, 4, 4, 4, 4);
+  rule(magic === 0x52495754 && [0, 3].includes(flags), 'a bad head');
+  rule(version === 2 || (codingBytes === 0 && payloadBytes === payload.length), 'a bad head');
+  const [codings, stored] = [cursor(table, table.length - codingBytes), cursor(payload)];
   const sums = flags ? [xxh3(table.subarray(16)), xxh3(payload)] : [0n, 0n];
   rule(sums[0] === table.readBigUInt64LE(8) && sums[1] === table.readBigUInt64LE(16), 'a wrong checksum');
   const records = Array.from({ length: tensorCount }, () => reader.numbers(8, 4, 2, 2));
@@ -49,11 +74,20 @@ export function messageReference([bytes]) {
   let [end, nextDim] = [0, 0];
   const tensors = records.map(([offset, firstDim, code, rank]) => {
     rule(offset >= end && offset % 16 === 0 && firstDim === nextDim, 'a tensor out of place');
+    rule(version === 1 || offset < end + 16, 'a gap');
     nextDim += rank;
     const [dtype, shape] = [Object.keys(DTYPES)[code], dims.slice(firstDim, nextDim)];
     end = offset + byteLengthOf(dtype, shape);
-    return { dtype, shape, data: part(payload, offset, end - offset) };
+    return {
+      dtype,
+      shape,
+      data: version === 1 ? part(payload, offset, end - offset) : expanded(codings, stored, dtype, end - offset),
+    };
   });
+  rule(
+    version === 1 || (codings.at === table.length && stored.at === payload.length && end === payloadBytes),
+    'unused bytes',
+  );
   const entries = Array.from({ length: nameCount }, () => reader.numbers(4, 4));
   const namesAt = reader.at;
   const batch = new Map();
@@ -61,7 +95,10 @@ export function messageReference([bytes]) {
     batch.set(utf8(reader.take(length)), count === 0xffffffff ? tensors.shift() : tensors.splice(0, count));
   }
   const isUsedUp = tensors.length === 0 && nextDim === dimCount && reader.at === namesAt + nameBytes;
-  rule(isUsedUp && batch.size === nameCount && reader.at + metaBytes === table.length, 'counts that do not add up');
+  rule(
+    isUsedUp && batch.size === nameCount && reader.at + metaBytes + codingBytes === table.length,
+    'counts that do not add up',
+  );
   return Object.assign(batch, { meta: metaBytes ? JSON.parse(utf8(reader.take(metaBytes))) : undefined });
 }
 

@@ -46,7 +46,9 @@ test('mutated frames are refused or read, and nothing is written outside the res
 
 /** The frames of a tensor as docs/format.md defines them, before they are coded. */
 function referencePlanes(source, planes, rowBytes) {
-  const bytes = source.map((byte, at) => (rowBytes > 0 && at >= rowBytes ? byte - source[at - rowBytes] : byte));
+  const bytes = source.map((byte, at) =>
+    rowBytes > 0 && at % SEGMENT_BYTES >= rowBytes ? byte - source[at - rowBytes] : byte,
+  );
   const result = [];
   for (let start = 0; start < bytes.length; start += SEGMENT_BYTES) {
     const segment = bytes.subarray(start, start + SEGMENT_BYTES);

@@ -26,13 +26,13 @@ async function readsInOnePass(pipe: ByteSource): Promise<boolean> {
 }
 
 /** A writer of one record batch for each item. */
-const rowWriter = (recordOf: (item: Item) => Promise<Uint8Array[]>) =>
+const rowWriter = (recordOf: (item: Item, options: WriteOptions) => Promise<Uint8Array[]>) =>
   async function* (items: AsyncIterable<Item>, options: WriteOptions): Parts {
     const lengths: number[] = [];
     // Held back until the first record is accepted, so that a refusal leaves a pipe empty.
     const start = hasFooter(options) ? fileStart() : [streamStart()];
     for await (const item of items) {
-      const record = await recordOf(item);
+      const record = await recordOf(item, options);
       if (hasFooter(options)) lengths.push(totalLength(record));
       yield [...start.splice(0), ...record];
     }
@@ -43,8 +43,8 @@ const rowWriter = (recordOf: (item: Item) => Promise<Uint8Array[]>) =>
 export const native: FormatModule = {
   open,
   readsInOnePass,
-  write: rowWriter(async (item) =>
-    encodeValue(await nativeOf(item), 'native', ([bytes]) => [copyOf(ownRecord(bytes))]),
+  write: rowWriter(async (item, { compress }) =>
+    encodeValue(await nativeOf(item), 'native', ([bytes]) => [copyOf(ownRecord(bytes))], compress),
   ),
 };
 

@@ -7,18 +7,20 @@ import { fail } from '../../../errors.js';
 import { type ByteSource, openBytes } from '../../../io/byte-source.js';
 import { RangedTensor } from '../../lazy-tensor.js';
 import { type Item, tensorField } from '../../model.js';
+import { CompressedTensor } from './compressed-tensor.js';
 import { readArrowSchema } from './record-batch.js';
 import { type Row, rowsOf } from './rows.js';
 
 /** The tensors of a native row, left in the file. */
 export function nativeItem(row: Row): Item {
   const { table, file, payloadAt, payloadLength } = row;
-  const { entries, meta, payloadBytes, payloadChecksum } = describeTable(table);
-  if (payloadBytes !== payloadLength) {
-    fail('BAD_DATA', `the offset table describes ${payloadBytes} bytes, but _buffer has ${payloadLength}`);
-  }
+  const { entries, meta, payloadChecksum } = describeTable(table, payloadLength);
   const fields = entries.map(({ name, list, tensors }) => {
-    const members = tensors.map((placed) => new RangedTensor(file, placed, payloadAt));
+    const members = tensors.map((placed) =>
+      placed.coding
+        ? new CompressedTensor(file, placed, placed.coding, payloadAt)
+        : new RangedTensor(file, placed, payloadAt),
+    );
     return tensorField(name, list ? members : members[0]);
   });
   if (payloadChecksum === undefined) return { fields, meta, checksummed: false };

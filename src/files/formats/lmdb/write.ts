@@ -5,8 +5,8 @@ import { keyToText, textToKey } from '../../../dataset/key-text.js';
 import { type LmdbWriter, writeLmdb } from '../../../dataset/lmdb-writer.js';
 import { dataFileOf } from '../../../dataset/location.js';
 import type { SourceDataset } from '../../../dataset/records.js';
-import { decodeValue, ENCODINGS, encodeValue, encodingOf, type ValueEncoding } from '../../../dataset/values.js';
-import { fail, oneOf, quote } from '../../../errors.js';
+import { chooseEncoding, decodeValue, encodeValue, encodingOf, type ValueEncoding } from '../../../dataset/values.js';
+import { fail, quote } from '../../../errors.js';
 import type { PyInput } from '../../../pickle/python-value.js';
 import type { TensorMap } from '../../../tensor/tensor-map.js';
 import { nativeOf, pythonOf, refuseExisting, refuseMeta } from '../../fit.js';
@@ -26,12 +26,21 @@ async function recordOf(item: Item, encoding: ValueEncoding): Promise<PyInput | 
 }
 
 /** A new dataset with a record for each item, under the keys "0", "1", … */
-async function writeRecords(path: string, items: AsyncIterable<Item>, { values, overwrite, signal }: WriteOptions) {
+async function writeRecords(
+  path: string,
+  items: AsyncIterable<Item>,
+  { values, compress, overwrite, signal }: WriteOptions,
+) {
   const writer = await createDataset(path, { values: values ?? 'pickle', overwrite, signal });
   try {
     for await (const item of items) {
       const encoding = values ?? defaultEncoding(item);
-      await encodeValue(await recordOf(item, encoding), encoding, (parts) => writer.addRaw(concatBytes(parts)));
+      await encodeValue(
+        await recordOf(item, encoding),
+        encoding,
+        (parts) => writer.addRaw(concatBytes(parts)),
+        compress,
+      );
     }
     await writer.finish();
   } finally {
@@ -44,7 +53,7 @@ async function copyKeys(
   lmdb: LmdbWriter,
   dataset: SourceDataset,
   change: (item: Item) => Item,
-  values?: ValueEncoding,
+  { values, compress }: WriteOptions,
 ) {
   for (const { key, isDatabase } of dataset.lmdb.keyEntries()) {
     if (isDatabase) fail('UNSUPPORTED', `it has the named database ${quote(keyToText(key))}, which would be lost`);
@@ -62,7 +71,7 @@ async function copyKeys(
     if (!dataset.encodingOf(bytes)) return put([bytes]);
     const item = recordItem(dataset, bytes);
     const encoding = values ?? defaultEncoding(item);
-    return encodeValue(await recordOf(alter(item), encoding), encoding, put);
+    return encodeValue(await recordOf(alter(item), encoding), encoding, put, compress);
   };
   // In the order of the records, so that a loader's reads stay sequential.
   for (let index = 0; index < dataset.length; index++) {
@@ -75,13 +84,14 @@ async function copyKeys(
 }
 
 /** Writes a dataset: key for key where the items are all of another one, and otherwise a record for each item. */
-export async function writePath(path: string, items: AsyncIterable<Item>, options: WriteOptions): Promise<void> {
-  const { whole, values, overwrite, signal } = options;
-  oneOf('values', values, ENCODINGS);
+export async function writePath(path: string, items: AsyncIterable<Item>, given: WriteOptions): Promise<void> {
+  const { whole, values, compress, overwrite, signal } = given;
+  const chosen = chooseEncoding(values, compress);
+  const options = compress ? { ...given, values: chosen } : given;
   if (!overwrite && existsSync(dataFileOf(path))) refuseExisting(dataFileOf(path));
   if (whole?.opened.format !== 'lmdb') return writeRecords(path, items, options);
   const { dataset } = whole.opened as OpenedDataset;
   await writeLmdb(path, { overwrite, signal }, (lmdb) =>
-    withLabel(whole.label, () => copyKeys(lmdb, dataset, whole.change, values)),
+    withLabel(whole.label, () => copyKeys(lmdb, dataset, whole.change, options)),
   );
 }
