@@ -3,7 +3,7 @@ import { isAbsolute, resolve } from 'node:path';
 import { build } from 'rolldown';
 
 /** The entries that need nothing from Node. */
-export const WEB_LAYERS = ['index', 'arrow', 'formats', 'image', 'worker', 'volume', 'files'];
+export const WEB_LAYERS = ['index', 'arrow', 'formats', 'image', 'worker', 'inference', 'volume', 'files'];
 export const LIBRARY_LAYERS = [...WEB_LAYERS, 'node', 'dataset'];
 
 export const sourceOf = (layer) => resolve('src', layer === 'index' ? '.' : layer, 'index.ts');

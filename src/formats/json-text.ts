@@ -40,6 +40,8 @@ export class JsonText {
   position = 0;
   /** Whether `text` reaches the end of the file. */
   isComplete: boolean;
+  /** Whether NaN and Infinity count as values. */
+  protected allowsNaN: boolean;
   #linesDropped = 0;
   #columnsDropped = 0;
   readonly #subject: string | undefined;
@@ -49,6 +51,7 @@ export class JsonText {
     this.text = text ?? '';
     this.isComplete = text !== undefined;
     this.#subject = subject;
+    this.allowsNaN = !subject;
   }
 
   /** Drops what lies before `position`, and appends `more`. */
@@ -188,7 +191,7 @@ export class JsonText {
     const end = match ? NUMBER.lastIndex : this.position;
     if (end + LONGEST_WORD > this.text.length && !this.isComplete) throw NEEDS_MORE_TEXT;
     if (!match) {
-      const words = this.#subject ? WORDS.slice(0, 3) : WORDS;
+      const words = this.allowsNaN ? WORDS : WORDS.slice(0, 3);
       const [word, value] = words.find(([word]) => this.text.startsWith(word, end)) ?? this.refuse('a value');
       this.position += word.length;
       return value;

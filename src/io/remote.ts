@@ -80,6 +80,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const REDIRECTS = [301, 302, 303, 307, 308];
 /** As in the Fetch standard. */
 const MOST_REDIRECTS = 20;
+/** An answer in words is a few hundred bytes, though S3 may send white space first to keep the line open. */
+const LONGEST_ANSWER = 2 ** 16;
 
 /** A URL for messages: without its query, which may hold a token. */
 export const describeUrl = (url: URL): string => quote(url.origin + url.pathname);
@@ -98,6 +100,18 @@ export function urlInside(folder: URL, name: string): URL {
   const url = new URL(folder);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/${encodeURIComponent(name)}`;
   return url;
+}
+
+/** The start of a reply's body, as text. */
+export async function readAnswer(reply: Reply): Promise<string> {
+  const decoder = new TextDecoder();
+  let text = '';
+  while (text.length < LONGEST_ANSWER) {
+    const piece = await reply.next();
+    if (!piece) break;
+    text += decoder.decode(piece, { stream: true });
+  }
+  return text;
 }
 
 /** Runtimes put URLs and header values in their errors, so only a code such as ECONNRESET is passed on. */

@@ -60,14 +60,16 @@ export function checkNoMeta(input: unknown, format: string): void {
   }
 }
 
-/** The entries of a batch, for a format that has one tensor to a name. A list of exactly one counts as its member. */
+/** The value of one name, for a format that has one tensor to a name. A list of exactly one counts as its member. */
+export function loneSource(value: unknown, name: string, format: string): Source {
+  if (!Array.isArray(value)) return resolveNamed(value, name);
+  if (value.length === 1) return resolveNamed(value[0], name, 0);
+  return fail('UNSUPPORTED', `${tensorLabel(name)} is a list of ${value.length}, and ${format} holds no lists`);
+}
+
+/** The entries of a batch, for such a format. */
 export function loneSources(input: BatchInput, format: string): [string, Source][] {
   const { names, values } = namedValues(input);
   checkLimit('tensors', names.length, 'the number of tensors');
-  return names.map((name, place) => {
-    const value = values[place];
-    if (!Array.isArray(value)) return [name, resolveNamed(value, name)];
-    if (value.length === 1) return [name, resolveNamed(value[0], name, 0)];
-    return fail('UNSUPPORTED', `${tensorLabel(name)} is a list of ${value.length}, and ${format} holds no lists`);
-  });
+  return names.map((name, place) => [name, loneSource(values[place], name, format)]);
 }

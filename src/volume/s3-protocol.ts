@@ -1,7 +1,7 @@
 // Signature version 4, and S3's XML answers.
 import { AwsV4Signer } from 'aws4fetch';
 import { fail } from '../errors.js';
-import type { Protocol, Refusal, Reply } from '../io/remote.js';
+import { type Protocol, type Refusal, type Reply, readAnswer } from '../io/remote.js';
 
 export interface S3Credentials {
   accessKeyId: string;
@@ -14,21 +14,7 @@ export type S3CredentialProvider = (options: { forceRefresh: boolean }) => S3Cre
 
 const PASSING_ERRORS = ['RequestTimeout', 'ConditionalRequestConflict', 'OperationAborted'];
 const EXPIRY_ERRORS = ['ExpiredToken', 'TokenRefreshRequired'];
-/** S3's answers to a write are a few hundred bytes, though white space may come first to keep the line open. */
-const LONGEST_ANSWER = 2 ** 16;
 const ENTITIES: Record<string, string> = { amp: '&', lt: '<', gt: '>', quot: '"', apos: "'" };
-
-/** The start of a reply's body, as text. */
-export async function readAnswer(reply: Reply): Promise<string> {
-  const decoder = new TextDecoder();
-  let text = '';
-  while (text.length < LONGEST_ANSWER) {
-    const piece = await reply.next();
-    if (!piece) break;
-    text += decoder.decode(piece, { stream: true });
-  }
-  return text;
-}
 
 /** The text of the first element of that name. */
 export function xmlText(xml: string, element: string): string | undefined {

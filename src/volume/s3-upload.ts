@@ -1,10 +1,10 @@
 // Writes one S3 object: a single PUT where it fits in one part, else a multipart upload.
 import { encodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
-import { describeUrl, type Remote, type RemoteRequest, type Reply } from '../io/remote.js';
+import { describeUrl, type Remote, type RemoteRequest, type Reply, readAnswer } from '../io/remote.js';
 import { RetryableFailure } from '../io/retry.js';
 import { runEach } from '../io/tasks.js';
-import { errorCode, readAnswer, xmlText } from './s3-protocol.js';
+import { errorCode, xmlText } from './s3-protocol.js';
 import { type Part, partsInFlight, uploadWholeOrInParts } from './upload-parts.js';
 import type { ByteParts } from './volume.js';
 

@@ -1,10 +1,10 @@
 import { describeValue, fail, oneOf, quote, wholeNumber } from '../errors.js';
-import { parseUrl, REMOTE_OPTIONS, Remote, type RemoteOptions, urlInside } from '../io/remote.js';
+import { parseUrl, REMOTE_OPTIONS, Remote, type RemoteOptions, readAnswer, urlInside } from '../io/remote.js';
 import { remoteFile } from '../io/remote-file.js';
 import { totalLength } from '../io/source.js';
 import { StoreSlots } from '../io/tasks.js';
 import { warnOnce, warnUnknownOptions } from '../options.js';
-import { readAnswer, type S3CredentialProvider, type S3Credentials, s3Protocol } from './s3-protocol.js';
+import { type S3CredentialProvider, type S3Credentials, s3Protocol } from './s3-protocol.js';
 import { copyObject, uploadObject } from './s3-upload.js';
 import { checkPart, prefixFolders, type Volume, volumeOn } from './volume.js';
 

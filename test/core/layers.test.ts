@@ -12,7 +12,7 @@ const ARROWS = {
   codec: ['kernel'],
   image: ['kernel'],
   worker: ['codec'],
-  inference: ['codec'],
+  inference: ['formats'],
   io: ['codec'],
   'arrow-ipc': ['io'],
   pickle: ['io'],

@@ -15,6 +15,7 @@ import { describeFile, dtypeText, shapeText } from '../../src/files/summary.ts';
 import { typeText, valueText } from '../../src/files/value-text.ts';
 import { annotations, datasetValue, lmdb } from './dataset-targets.mjs';
 import { npy, npz, safetensors } from './file-targets.mjs';
+import { inference } from './inference-target.mjs';
 import { arrowColumns, arrowRowsTarget, lz4, message, stream, table, zstd } from './native-targets.mjs';
 import { envelope, frames, pickle, pyarrow, rayRow } from './python-targets.mjs';
 import { roundTrip } from './round-trip-target.mjs';
@@ -72,5 +73,6 @@ export const TARGETS = {
   lmdb,
   'dataset-value': datasetValue,
   annotations,
+  inference,
   cli,
 };

@@ -7,7 +7,18 @@ import { ROOT } from '../support/tools.js';
 import { declarationsOf } from './declarations.js';
 
 const { exports, bin } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-const ENTRIES = ['.', './arrow', './formats', './image', './worker', './volume', './files', './node', './dataset'];
+const ENTRIES = [
+  '.',
+  './arrow',
+  './formats',
+  './image',
+  './worker',
+  './inference',
+  './volume',
+  './files',
+  './node',
+  './dataset',
+];
 const core = declarationsOf(join(ROOT, exports['.'].types));
 
 test('the entries', () => {

@@ -10,7 +10,7 @@ import { consumerFolder, installed } from '../support/installed.ts';
 import { tempFolder } from '../support/temp.ts';
 import { ROOT } from '../support/tools.ts';
 
-const WEB_ENTRIES = ['', '/arrow', '/formats', '/image', '/worker', '/volume', '/files'].map(
+const WEB_ENTRIES = ['', '/arrow', '/formats', '/image', '/worker', '/inference', '/volume', '/files'].map(
   (path) => `tensorwire${path}`,
 );
 

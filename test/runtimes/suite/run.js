@@ -4,8 +4,9 @@ import { fingerprint } from './check.js';
 import { CORE_CASES } from './core-cases.js';
 import { FORMAT_CASES } from './format-cases.js';
 import { IMAGE_CASES } from './image-cases.js';
+import { INFERENCE_CASES } from './inference-cases.js';
 
-export const CASES = { ...CORE_CASES, ...FORMAT_CASES, ...IMAGE_CASES, ...CHANNEL_CASES };
+export const CASES = { ...CORE_CASES, ...FORMAT_CASES, ...IMAGE_CASES, ...INFERENCE_CASES, ...CHANNEL_CASES };
 const CASE_TIMEOUT_MS = 30_000;
 
 /**
