@@ -17,6 +17,7 @@ import {
   type Walk,
 } from '../codec/ipc.js';
 import { fail } from '../errors.js';
+import type { SyncSource } from '../io/sync-source.js';
 import { checkLimit } from '../limits.js';
 
 /** The magic with its padding. */
@@ -30,8 +31,23 @@ export type ArrowForm = 'stream' | 'file';
 /** Up to `length` bytes at `offset`: fewer only where the file ends. */
 export type ReadRange = (offset: number, length: number) => Promise<Uint8Array>;
 
+/** Where a footer says that a message lies. */
+interface Block {
+  kind: number;
+  start: number;
+  end: number;
+}
+
+/** What a footer holds, and where it starts. */
+export interface Footer {
+  schema: PlacedMessage;
+  /** The dictionaries, then the record batches. */
+  blocks: Block[];
+  start: number;
+}
+
 /** A footer's list of messages. Each is stored as its offset, its header's length in 32 bits and its body's length. */
-function blocksOf(footer: FlatTable, slot: number, kind: number): { kind: number; start: number; end: number }[] {
+function blocksOf(footer: FlatTable, slot: number, kind: number): Block[] {
   const numbers = footer.i64s(slot, 3);
   return Array.from({ length: numbers.length / 3 }, (_, block) => {
     const start = numbers[3 * block];
@@ -46,7 +62,8 @@ function checkGap(end: number, next: number, spare = 0): void {
   fail('BAD_DATA', `the Arrow footer leaves out ${next - end} bytes at offset ${end}; files cannot be laid end to end`);
 }
 
-function* footerMessages(size: number): Walk {
+/** Reads and checks the footer of a file of `size` bytes, and none of its batches. */
+export function* readFooter(size: number): Walk<Footer> {
   const footerEnd = size - FILE_TAIL_BYTES;
   const tail = footerEnd >= FILE_HEAD_BYTES ? yield { offset: footerEnd, length: FILE_TAIL_BYTES } : new Uint8Array(0);
   if (!startsWith(tail, ARROW_FILE_MAGIC, 4)) {
@@ -74,15 +91,24 @@ function* footerMessages(size: number): Walk {
 
   // Old writers leave the footer's version out. Each record batch gives its own.
   const header = { version: MetadataVersion.v5, kind: IpcKind.schema, table, bodyLength: 0 };
-  yield { header, headerBytes, bodyAt: footerEnd };
-  for (const block of listed) {
-    const message = yield* messageAt(block.start, footerAt);
-    if (typeof message === 'number' || message.header.kind !== block.kind) {
-      return fail('BAD_DATA', `the Arrow footer points to offset ${block.start}, where no such batch starts`);
-    }
-    checkGap(message.bodyAt + message.header.bodyLength, block.end);
-    yield message;
+  return { schema: { header, headerBytes, bodyAt: footerEnd }, blocks: listed, start: footerAt };
+}
+
+/** The message that a footer lists at `index`. */
+export function* listedMessage(footer: Footer, index: number): Walk<PlacedMessage> {
+  const block = footer.blocks[index];
+  const message = yield* messageAt(block.start, footer.start);
+  if (typeof message === 'number' || message.header.kind !== block.kind) {
+    return fail('BAD_DATA', `the Arrow footer points to offset ${block.start}, where no such batch starts`);
   }
+  checkGap(message.bodyAt + message.header.bodyLength, block.end);
+  return message;
+}
+
+function* footerMessages(size: number): Walk {
+  const footer = yield* readFooter(size);
+  yield footer.schema;
+  for (let index = 0; index < footer.blocks.length; index++) yield yield* listedMessage(footer, index);
 }
 
 /** The walk over a stream or a file of `size` bytes. */
@@ -100,4 +126,27 @@ export async function* walkIpc(read: ReadRange, size: number, form: ArrowForm): 
     if ('header' in value) yield value;
     step = 'header' in value ? walk.next() : walk.next(await read(value.offset, value.length));
   }
+}
+
+/** Runs a walk for its result. */
+export async function resultOf<T>(walk: Walk<T>, read: ReadRange): Promise<T> {
+  let step = walk.next();
+  while (!step.done) {
+    const { value } = step;
+    step = 'header' in value ? walk.next() : walk.next(await read(value.offset, value.length));
+  }
+  return step.value;
+}
+
+/** The same for a file that is read without waiting. `visit` is given each message on the way. */
+export function walkSync<T>(walk: Walk<T>, file: SyncSource, visit?: (message: PlacedMessage) => void): T {
+  const read = (offset: number, length: number): Uint8Array =>
+    file.read(offset, Math.max(0, Math.min(length, file.size - offset)));
+  let step = walk.next();
+  while (!step.done) {
+    const { value } = step;
+    if ('header' in value) visit?.(value);
+    step = 'header' in value ? walk.next() : walk.next(read(value.offset, value.length));
+  }
+  return step.value;
 }

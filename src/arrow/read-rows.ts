@@ -1,5 +1,6 @@
 // Tables whose rows are packed batches, in the binary columns `_buffer` and `_metadata`.
 
+import { PACKED_COLUMNS } from '../arrow-ipc/own-file.js';
 import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
 import { mustCopy } from '../codec/copy-mode.js';
 import { expansionLimit } from '../codec/decode.js';
@@ -21,9 +22,6 @@ export interface RowOptions extends CopyOptions {
   /** The most that the tensors of one compressed row may expand to: 1 GiB by default. */
   maxExpandedBytes?: number;
 }
-
-/** The payload's column, then the table's. */
-export const PACKED_COLUMNS = ['_buffer', '_metadata'] as const;
 
 /** Why the schema is not that of packed batches, if it is not. */
 export function schemaFault({ fields }: ArrowSource): string | undefined {

@@ -1,9 +1,9 @@
 // Tables are put together from buffers. apache-arrow's builders would copy, and they compile code from strings.
 
 import { Binary, type Data, Field, makeData, RecordBatch, Schema, Struct, Table } from 'apache-arrow';
+import { PACKED_COLUMNS } from '../arrow-ipc/own-file.js';
 import { warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
-import { PACKED_COLUMNS } from './read-rows.js';
 import { packRow, type ToTableOptions } from './write-rows.js';
 
 export interface Column {

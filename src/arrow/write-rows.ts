@@ -1,22 +1,16 @@
-import { type FlatSlots, writeFlatBuffer, writeMessage } from '../arrow-ipc/flat-writer.js';
-import { type ArrowField, schemaSlots } from '../arrow-ipc/schema.js';
-import { FILE_HEAD_BYTES } from '../arrow-ipc/walk.js';
+import { fileEnd, fileStart } from '../arrow-ipc/own-file.js';
 import { concatBytes, copyOf } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
 import { type EncodeOptions, encodeInto } from '../codec/encode.js';
-import { ARROW_FILE_MAGIC, IpcKind, MetadataVersion } from '../codec/ipc.js';
-import { BODY_AT, SCHEMA_BYTES } from '../codec/layout.js';
 import type { Parts } from '../codec/message.js';
 import { partsOf } from '../codec/parts.js';
 import { frameRecord, messageOf, streamEnd, streamStart } from '../codec/record.js';
 import { describeValue, fail, oneOf, withContext } from '../errors.js';
 import { writeRayRow } from '../formats/ray-table.js';
-import { PartWriter } from '../io/part-writer.js';
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
 import { warnUnknownOptions } from '../options.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
-import { PACKED_COLUMNS } from './read-rows.js';
 
 export type Dialect = 'native' | 'ray';
 
@@ -66,36 +60,6 @@ function packRecords(batches: BatchInput | Iterable<BatchInput>, options: ToTabl
       throw withContext(error, `batch ${row}`);
     }
   });
-}
-
-const packedSchema = (): FlatSlots =>
-  schemaSlots(PACKED_COLUMNS.map((name): ArrowField => ({ name, type: 'binary', children: [] })));
-
-/** What the file form starts with. The schema is padded so that the records lie on multiples of 64, as in a stream. */
-export function fileStart(): Uint8Array[] {
-  const out = new PartWriter();
-  out.bytes(Uint8Array.from(ARROW_FILE_MAGIC));
-  out.align(FILE_HEAD_BYTES);
-  writeMessage(out, IpcKind.schema, packedSchema(), 0);
-  return out.finish();
-}
-
-/** What follows records of these lengths: the end marker and the footer. */
-export function fileEnd(recordLengths: readonly number[]): Uint8Array[] {
-  const headerBytes = BODY_AT - SCHEMA_BYTES;
-  let end = concatBytes(fileStart()).length;
-  const blocks = recordLengths.flatMap((length) => {
-    end += length;
-    return [end - length, headerBytes, length - headerBytes];
-  });
-  const out = new PartWriter();
-  out.bytes(streamEnd());
-  const footerStart = out.length;
-  const [dictionaries, recordBatches] = [[], blocks].map((vector) => ({ vector, perItem: 3 }));
-  writeFlatBuffer(out, [MetadataVersion.v5, { table: packedSchema() }, dictionaries, recordBatches]);
-  out.i32(out.length - footerStart);
-  out.bytes(Uint8Array.from(ARROW_FILE_MAGIC));
-  return out.finish();
 }
 
 function fileParts(records: Uint8Array[][]): Uint8Array[] {

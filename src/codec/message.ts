@@ -104,17 +104,17 @@ export function locateRows(columns: Columns, { kind, table: batch, bodyLength }:
 }
 
 /** Gives views on the two values of a row. */
-export function rowParts(rows: Rows, body: Uint8Array, row: number): Parts {
+export function rowParts(rows: Rows, body: { subarray(start: number, end: number): Uint8Array }, row: number): Parts {
   const value = ({ offsetsAt, offsetWidth, dataAt, dataLength }: ColumnBuffers): Uint8Array => {
-    const reader = new ByteReader(body, 'a record batch', offsetsAt + row * offsetWidth);
+    const at = offsetsAt + row * offsetWidth;
+    const reader = new ByteReader(body.subarray(at, at + 2 * offsetWidth), 'a record batch');
     const [start, end] = offsetWidth === 4 ? [reader.u32(), reader.u32()] : [reader.u64(), reader.u64()];
     // Before the first row and after the last there may be only padding.
     const spare = Math.max(row === 0 ? start : 0, row === rows.rowCount - 1 ? dataLength - end : 0);
     if (start > end || end > dataLength || spare >= IPC_ALIGNMENT) {
       fail('BAD_DATA', `row ${row} spans ${start} to ${end} of a column with ${dataLength} bytes`);
     }
-    reader.position = dataAt + start;
-    return reader.take(end - start);
+    return body.subarray(dataAt + start, dataAt + end);
   };
   return { table: value(rows.table), payload: value(rows.payload) };
 }

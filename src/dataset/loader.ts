@@ -9,6 +9,7 @@ import type { PyInput } from '../pickle/python-value.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { type Collation, collateRows, type Row, readCollations, toRow } from './collate.js';
 import { shuffledOrder } from './order.js';
+import { openShards, type ShardPaths } from './shards.js';
 
 export interface LoadBatchesOptions<R> {
   /** Records in a batch, on each rank. The default is 1. */
@@ -45,6 +46,21 @@ const OPTIONS = [
 ] as const;
 const HINTS = { transform: 'did you mean "map"?', numWorkers: 'batches are made ahead on this thread, by "prefetch"' };
 
+interface Records<R> {
+  readonly length: number;
+  get(index: number): R | Promise<R>;
+}
+
+function recordsOf<R>(source: Records<R> | ShardPaths): Records<R | TensorMap> {
+  if (typeof (source as Records<R> | undefined)?.get === 'function') return source as Records<R>;
+  if (typeof source === 'string' || source instanceof URL || Array.isArray(source)) return openShards(source);
+  const isOpenFile = typeof (source as { count?: unknown } | undefined)?.count === 'function';
+  const got = isOpenFile
+    ? 'for what openTensors gives, pass { length: await file.count(), get: async (i) => (await file.at(i)).load() }'
+    : `got ${describeValue(source)}`;
+  return fail('INVALID_ARGUMENT', `loadBatches takes an open dataset or the paths of Arrow files; ${got}`);
+}
+
 /** Yields the batches of steps `first` to `end` in order, with up to `prefetch` more under way. */
 async function* prefetched(
   make: (step: number) => Promise<Batch>,
@@ -78,6 +94,17 @@ async function* prefetched(
 }
 
 /**
+ * Batches of shards: Arrow files or streams, in which each batch is one record. The files count as one dataset in the
+ * order given, so give every rank the same list.
+ *
+ * @example
+ * const loader = loadBatches(['train-0.arrows', 'train-1.arrow'], { batchSize: 32, shuffle: true, rank, worldSize });
+ */
+export function loadBatches(
+  shards: string | URL | readonly (string | URL)[],
+  options?: LoadBatchesOptions<TensorMap>,
+): BatchLoader;
+/**
  * Batches of a dataset, or of anything else with `length` and `get`. Tensors and bytes become tensors, and other fields
  * arrays in `meta`. Ranks take turns at the records of one order, so they share none and together have all.
  *
@@ -88,11 +115,10 @@ async function* prefetched(
  */
 export function loadBatches<R>(
   dataset: { readonly length: number; get(index: number): R | Promise<R> },
-  options: LoadBatchesOptions<R> = {},
-): BatchLoader {
-  if (typeof dataset?.get !== 'function') {
-    fail('INVALID_ARGUMENT', `loadBatches takes an open dataset; got ${describeValue(dataset)}`);
-  }
+  options?: LoadBatchesOptions<R>,
+): BatchLoader;
+export function loadBatches(source: Records<unknown> | ShardPaths, options?: LoadBatchesOptions<never>): BatchLoader {
+  const dataset = recordsOf(source);
   const given = warnUnknownOptions('loadBatches', options, OPTIONS, HINTS);
   const { shuffle, dropLast, map, codec } = given;
   const signal = checkSignal(given.signal);
@@ -119,7 +145,7 @@ export function loadBatches<R>(
 
   async function loadRow(index: number): Promise<Row> {
     const record = await dataset.get(index);
-    const mapped = map ? await map(record, index) : record;
+    const mapped = map ? await map(record as never, index) : record;
     try {
       return toRow(mapped, index);
     } catch (error) {

@@ -1,6 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, writeSync } from 'node:fs';
 import { fail, quote } from '../errors.js';
 import type { SyncSource } from '../io/sync-source.js';
+import { versionOf } from '../node/file-source.js';
 import { ioError } from '../node/io-error.js';
 
 /** One read must stay under 2 GiB. */
@@ -33,6 +34,8 @@ export function readExactly(fd: number, target: Uint8Array, offset: number, path
 /** A regular file, open for reading. */
 export class SyncFile implements SyncSource {
   readonly size: number;
+  /** It differs between two openings if the file was changed or replaced. */
+  readonly version: string;
   readonly #path: string;
   #fd: number | undefined;
 
@@ -41,14 +44,15 @@ export class SyncFile implements SyncSource {
     try {
       // Without O_NONBLOCK, opening a named pipe would wait for a writer.
       this.#fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | moreFlags);
-      const stats = fstatSync(this.#fd);
+      const stats = fstatSync(this.#fd, { bigint: true });
       if (!stats.isFile()) {
         fail(
           'INVALID_ARGUMENT',
           `${quote(path)} is ${stats.isDirectory() ? 'a folder' : 'a pipe or device'}; expected a file`,
         );
       }
-      this.size = stats.size;
+      this.size = Number(stats.size);
+      this.version = versionOf(stats);
     } catch (error) {
       this.close();
       throw ioError(error, path);

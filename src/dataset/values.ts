@@ -2,6 +2,7 @@
 
 import { startsWith } from '../bytes.js';
 import { encode } from '../codec/codec.js';
+import type { Parts } from '../codec/message.js';
 import { partsOf } from '../codec/parts.js';
 import { readParts } from '../codec/read-parts.js';
 import { fail, oneOf, quote, TensorwireError } from '../errors.js';
@@ -55,8 +56,10 @@ export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
   return bytes.at(-1) === Op.STOP || isFramed || startsWith(bytes, TORCH_MAGIC, 2) ? encoding : undefined;
 }
 
-function decodeNative(bytes: Uint8Array, exact: boolean): PyInput | TensorMap {
-  const { table, payload } = partsOf(bytes);
+/** A native value as a record. With `exact`, one that was made from a Python value comes back as that value. */
+export function nativeRecord(parts: Parts): TensorMap;
+export function nativeRecord(parts: Parts, exact: boolean): PyInput | TensorMap;
+export function nativeRecord({ table, payload }: Parts, exact = false): PyInput | TensorMap {
   const tensors = readParts(table, payload, { maxExpandedBytes: LIMITS.messageBytes });
   if (!isJsonObject(tensors.meta) || !Object.hasOwn(tensors.meta, SHAPE_KEY)) return tensors;
   const { [SHAPE_KEY]: layout, ...meta } = tensors.meta;
@@ -69,7 +72,7 @@ function decodeAs(
   { exact = false, lenient, toText }: ValueOptions,
 ): PyInput | TensorMap {
   if (encoding === 'raw') return bytes;
-  if (encoding === 'native') return decodeNative(bytes, exact);
+  if (encoding === 'native') return nativeRecord(partsOf(bytes), exact);
   return encoding === 'pickle'
     ? decodePickle(bytes, { exact, lenient, toText })
     : readPyarrow(bytes, { exact, lenient, toText });

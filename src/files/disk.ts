@@ -6,6 +6,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { SyncFile } from '../dataset/sync-file.js';
 import { fail, quote } from '../errors.js';
 import type { SyncSource } from '../io/sync-source.js';
+import { appendRecords } from '../node/append.js';
 import { writeAll, writeAtomically } from '../node/atomic.js';
 import { openPath } from '../node/file-source.js';
 import { folderVolume } from '../node/folder-volume.js';
@@ -51,6 +52,7 @@ async function temporaryFile(): Promise<{ path: string; remove(): Promise<void> 
 }
 
 const members = {
+  appendRecords,
   checkPath,
   describePath,
   existsSync,

@@ -93,6 +93,7 @@ export interface WriteOptions {
   compress?: boolean;
   values?: ValueEncoding;
   overwrite?: boolean;
+  append?: boolean;
   signal?: AbortSignal;
   /** Set where the items are all of one file, for a writer that can keep more of it than its items. */
   whole?: { opened: Opened; label: string | undefined; change(item: Item): Item };
@@ -107,6 +108,8 @@ export interface FormatModule {
   write?(items: AsyncIterable<Item>, options: WriteOptions): Parts;
   /** For one that needs a path: a folder, or a file that is not written in order. */
   writePath?(path: string, items: AsyncIterable<Item>, options: WriteOptions): Promise<void>;
+  /** For one whose files can be added to. */
+  append?(path: string, items: AsyncIterable<Item>, options: WriteOptions): Promise<void>;
 }
 
 /** An open file that is one item. */

@@ -14,6 +14,8 @@ import type { Format } from './registry.js';
 import { type FileOutput, OUTPUT_OPTIONS, type OutputOptions, outputFormat, writeItems } from './write.js';
 
 export interface SaveTensorsOptions extends OutputOptions {
+  /** Adds the batches to the Arrow stream at the path, or starts one. A failure keeps those before it. */
+  append?: boolean;
   /** Stored with every batch, in place of its own. */
   meta?: Json;
   /** Leaves out the `meta` that a batch has, for a format that has no place for it. */
@@ -51,7 +53,7 @@ async function* itemsOf(batches: Batches, format: Format, options: SaveTensorsOp
 
 /**
  * Writes one batch, or an iterable of them, in the format that the path's extension names. The file appears whole or
- * not at all, and whatever the format cannot hold is an error.
+ * not at all, unless `append` adds to it in place. Whatever the format cannot hold is an error.
  * @example
  * await saveTensors('weights.safetensors', { embedding, bias });
  */
@@ -62,7 +64,7 @@ export function saveTensors<T extends BatchOf<T>>(
 ): Promise<void>;
 export function saveTensors(output: FileOutput, batches: Batches, options?: SaveTensorsOptions): Promise<void>;
 export async function saveTensors(output: FileOutput, batches: Batches, options?: SaveTensorsOptions): Promise<void> {
-  const checked = refuseUnknownOptions('saveTensors', options, [...OUTPUT_OPTIONS, 'meta', 'dropMeta']);
+  const checked = refuseUnknownOptions('saveTensors', options, [...OUTPUT_OPTIONS, 'append', 'meta', 'dropMeta']);
   const format = outputFormat(output, checked);
   await writeItems(output, format, itemsOf(batches, format, checked), checked);
 }

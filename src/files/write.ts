@@ -89,9 +89,10 @@ export async function writeItems(
   explain: (error: unknown) => unknown = (error) => error,
 ): Promise<void> {
   if (typeof output === 'object' && 'getWriter' in output) {
+    if (given.append) fail('INVALID_ARGUMENT', '`append` applies only to a path, not to a stream');
     return toStream(output, (sink) => writeItems(sink, format, items, given, explain));
   }
-  const { write, writePath } = await format.load();
+  const { write, writePath, append } = await format.load();
   const options = { ...given, extension: /\.[^./\\]*$/.exec(endingOf(output))?.[0] ?? '' };
   const toPath = async (path: string) =>
     writePath?.(path, items, options).catch((error) => Promise.reject(explain(error)));
@@ -120,6 +121,10 @@ export async function writeItems(
     return;
   }
   const path = disk.checkPath('the output', output);
+  if (options.append) {
+    const refusal = `\`append\` applies only to native batches, as in .arrows; got the format ${format.name}`;
+    return append?.(path, items, options) ?? fail('INVALID_ARGUMENT', refusal);
+  }
   if (writePath) return toPath(path);
   if (!options.overwrite && disk.existsSync(path)) refuseExisting(path);
   await disk.writeAtomically(path, { overwrite: options.overwrite }, async (file) => {

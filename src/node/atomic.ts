@@ -6,6 +6,7 @@ import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fail, quote } from '../errors.js';
 import { ioError, systemCode } from './io-error.js';
+import { isRunning, refuseLocked } from './lock.js';
 
 /** One system call writes less than 2 GiB, in at most this many parts. */
 const MAX_WRITE_BYTES = 2 ** 30;
@@ -20,8 +21,9 @@ const NAMES_PER_WRITE = 64;
 /** For each large folder, the writes to come before it is searched again. */
 const writesUntilSweep = new Map<string, number>();
 
-/** Writes every part at the file's position, however little each system call takes. */
-export async function writeAll(handle: FileHandle, parts: readonly Uint8Array[]): Promise<void> {
+/** Writes every part at `offset` or else at the file's position, however little each system call takes. */
+export async function writeAll(handle: FileHandle, parts: readonly Uint8Array[], offset?: number): Promise<void> {
+  let position = offset;
   let index = 0;
   let done = 0;
   for (;;) {
@@ -34,7 +36,9 @@ export async function writeAll(handle: FileHandle, parts: readonly Uint8Array[])
       turn.push(piece);
       room -= piece.length;
     }
-    done += (await handle.writev(turn)).bytesWritten;
+    const { bytesWritten } = await handle.writev(turn, position);
+    done += bytesWritten;
+    if (position !== undefined) position += bytesWritten;
   }
 }
 
@@ -58,14 +62,6 @@ function temporaryPrefix(): string {
 
 const temporaryIn = (folder: string): string =>
   join(folder, `${temporaryPrefix()}${process.pid}-${randomBytes(4).toString('hex')}.tmp`);
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return systemCode(error) === 'EPERM';
-  }
-}
 
 /** Removes what writers left in the folder when they were killed. */
 async function removeLeftovers(folder: string): Promise<void> {
@@ -155,6 +151,7 @@ export async function writeAtomically<T>(
   if (old && !old.isFile() && !old.isSymbolicLink())
     fail('INVALID_ARGUMENT', `${quote(path)} is a folder or a device, not a file`);
   if (old && !overwrite) refuseExisting(path);
+  if (old) await refuseLocked(target);
 
   const folder = dirname(target);
   const temporary = temporaryIn(folder);
@@ -169,6 +166,8 @@ export async function writeAtomically<T>(
     } finally {
       await handle.close();
     }
+    // An append may have begun meanwhile.
+    if (overwrite) await refuseLocked(target);
     await (overwrite ? moveIntoPlace(temporary, target) : publishNew(temporary, target));
     if (sync) await syncFolder(folder);
     return result;

@@ -11,9 +11,11 @@ import { checkPath } from './path.js';
 /** One system call reads less than 2 GiB. */
 const MAX_READ_BYTES = 2 ** 30;
 
-const versionOf = ({ ino, size, mtimeNs }: BigIntStats): string => `${ino}-${size}-${mtimeNs}`;
+/** Text that differs once a file has been changed or replaced. */
+export const versionOf = ({ ino, size, mtimeNs }: BigIntStats): string => `${ino}-${size}-${mtimeNs}`;
 
-async function fill(handle: FileHandle, target: Uint8Array, offset: number): Promise<number> {
+/** Reads from `offset` until `target` is full or the file ends, and gives the count. */
+export async function fill(handle: FileHandle, target: Uint8Array, offset: number): Promise<number> {
   let done = 0;
   while (done < target.length) {
     const turn = target.subarray(done, done + MAX_READ_BYTES);

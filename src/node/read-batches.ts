@@ -1,8 +1,10 @@
-import { open } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
 import { finished, type Readable } from 'node:stream';
-import { asBytes } from '../bytes.js';
+import { asBytes, startsWith } from '../bytes.js';
 import type { Batch } from '../codec/batch.js';
+import { END_MARKER } from '../codec/layout.js';
 import { orAbort } from '../codec/puller.js';
+import { streamEnd } from '../codec/record.js';
 import { type DecodeStreamOptions, StreamDecoder } from '../codec/stream-decoder.js';
 import { checkSignal, describeValue, fail } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
@@ -13,6 +15,15 @@ import { holdErrors, streamError } from './stream-errors.js';
 /** Headers and small batches are read this much at a time. A longer body is read straight to its place. */
 const READ_AHEAD_BYTES = 65536;
 
+/** Where the end marker that closes a file lies. Infinite for a pipe, or where there is none. */
+async function endMarkerAt(file: FileHandle): Promise<number> {
+  const stats = await file.stat();
+  const last = new Uint8Array(END_MARKER.length);
+  const offset = stats.size - last.length;
+  if (stats.isFile() && offset > 0) await file.read(last, 0, last.length, offset);
+  return startsWith(last, END_MARKER) ? offset : Number.POSITIVE_INFINITY;
+}
+
 async function* readFile(path: string, decoder: StreamDecoder, signal?: AbortSignal): AsyncGenerator<Batch> {
   const refuse = (error: unknown): never => {
     throw ioError(error, path);
@@ -21,9 +32,11 @@ async function* readFile(path: string, decoder: StreamDecoder, signal?: AbortSig
   const file = await open(path, 'r').catch(refuse);
   try {
     const ahead = new Uint8Array(READ_AHEAD_BYTES);
-    for (;;) {
+    // An append writes over the end marker. Stopping there gives the file as it was, even to a loop that appends to it.
+    for (let left = await endMarkerAt(file).catch(refuse); left > 0; ) {
       const target = decoder.wantedBytes < ahead.length ? ahead : decoder.wanted;
-      const { bytesRead } = await file.read(target, 0, target.length, null).catch(refuse);
+      const { bytesRead } = await file.read(target, 0, Math.min(target.length, left), null).catch(refuse);
+      left -= bytesRead;
       signal?.throwIfAborted();
       if (bytesRead === 0) return decoder.finish();
       for (const batch of target === ahead ? decoder.push(ahead.subarray(0, bytesRead)) : decoder.advance(bytesRead)) {
@@ -31,6 +44,8 @@ async function* readFile(path: string, decoder: StreamDecoder, signal?: AbortSig
         signal?.throwIfAborted();
       }
     }
+    yield* decoder.push(streamEnd());
+    decoder.finish();
   } finally {
     decoder.close();
     await file.close();

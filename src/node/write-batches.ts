@@ -7,8 +7,9 @@ import { orAbort, Puller } from '../codec/puller.js';
 import { type Batches, eachBatch, streamEnd, streamStart } from '../codec/record.js';
 import { checkSignal, describeValue, fail } from '../errors.js';
 import type { Allocator } from '../kernel/pool.js';
-import { warnUnknownOptions } from '../options.js';
+import { warnOnce, warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
+import { appendRecords } from './append.js';
 import { writeAll, writeAtomically } from './atomic.js';
 import { recordOf } from './gather.js';
 import { ioError } from './io-error.js';
@@ -22,13 +23,14 @@ export interface WriteBatchesOptions extends WithCodec {
   compress?: boolean;
   /** For a file: replaces one that exists. */
   overwrite?: boolean;
+  /** For a file: adds the batches to the stream that it holds, or starts one. A failure keeps those before it. */
+  append?: boolean;
   /** For a Writable: `false` leaves it open for another stream. */
   end?: boolean;
   signal?: AbortSignal;
 }
 
-const OPTION_NAMES = ['checksum', 'compress', 'overwrite', 'end', 'signal', 'codec'] as const;
-const OPTION_HINTS = { append: 'it writes a whole file, and with overwrite the batches that were there are lost' };
+const OPTION_NAMES = ['checksum', 'compress', 'overwrite', 'append', 'end', 'signal', 'codec'] as const;
 
 /** Resolves when the parts may be reused. */
 type Sink = (parts: Uint8Array[]) => Promise<void>;
@@ -39,7 +41,6 @@ async function pump(
   pool: Allocator,
   options: WriteBatchesOptions,
 ): Promise<void> {
-  await sink([streamStart()]);
   for (let next = await source.next(); !next.done; next = await source.next()) {
     const { parts, lease } = recordOf(pool, next.value, options);
     try {
@@ -49,11 +50,17 @@ async function pump(
       lease?.release();
     }
   }
+}
+
+/** Has `write` put its records between a schema and an end marker. */
+async function wholeStream(sink: Sink, write: (sink: Sink) => Promise<void>): Promise<void> {
+  await sink([streamStart()]);
+  await write(sink);
   await sink([streamEnd()]);
 }
 
 async function writeToFile(path: string, batches: Batches, options: WriteBatchesOptions): Promise<void> {
-  const { checksum = true, compress, overwrite, signal } = options;
+  const { checksum = true, compress, overwrite, append, signal } = options;
   const pool = poolOf(options.codec);
   const source = new Puller(eachBatch(batches), signal);
   const refuse = (error: unknown): never => {
@@ -61,13 +68,18 @@ async function writeToFile(path: string, batches: Batches, options: WriteBatches
   };
   // A system error of the source, or one that is the reason for an abort, must not be put down to the file.
   let failure: unknown;
+  const write = (sink: Sink): Promise<void> =>
+    pump(source, sink, pool, { checksum, compress }).catch((error) => {
+      failure = error;
+      throw error;
+    });
   try {
-    await writeAtomically(path, { overwrite }, (file) =>
-      pump(source, (parts) => writeAll(file, parts).catch(refuse), pool, { checksum, compress }).catch((error) => {
-        failure = error;
-        throw error;
-      }),
-    );
+    if (append) await appendRecords(path, options, write);
+    else {
+      await writeAtomically(path, { overwrite }, (file) =>
+        wholeStream((parts) => writeAll(file, parts).catch(refuse), write),
+      );
+    }
   } catch (error) {
     throw failure ?? error;
   } finally {
@@ -102,7 +114,8 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
     });
   try {
     // One listener for the whole stream: one for each batch costs as much as writing a small one.
-    await orAbort(pump(source, sink, pool, options), signal);
+    const write = (): Promise<void> => pump(source, sink, pool, options);
+    await orAbort(wholeStream(sink, write), signal);
     if (options.end !== false) {
       stream.end();
       await orAbort(ended, signal);
@@ -121,7 +134,8 @@ async function writeToStream(stream: Writable, batches: Batches, options: WriteB
 
 /**
  * Writes one Arrow stream of the batches, straight from their memory. A file appears under its name only when it is
- * whole and synced. Each batch must stay unchanged until the next is asked for, and a Batch is the caller's to release.
+ * whole and synced, unless `append` adds to it in place. Each batch must stay unchanged until the next is asked for,
+ * and a Batch is the caller's to release.
  *
  * @example
  * await writeBatches('train.arrows', [{ x: Float32Array.of(1, 2) }, { x: Float32Array.of(3) }]);
@@ -133,12 +147,13 @@ export async function writeBatches(
 ): Promise<void> {
   holdErrors(target);
   holdErrors(batches);
-  const checked = warnUnknownOptions('writeBatches', options, OPTION_NAMES, OPTION_HINTS);
+  const checked = warnUnknownOptions('writeBatches', options, OPTION_NAMES);
   checkSignal(checked.signal);
   const path = pathOf(target);
   if (path !== undefined) return writeToFile(path, batches, checked);
   if (typeof (target as Writable | undefined)?.cork !== 'function') {
     fail('INVALID_ARGUMENT', `expected a path or a Node Writable; got ${describeValue(target)}`);
   }
+  if (checked.append) warnOnce('append', () => 'writeBatches appends only to a path; a Writable gets a new stream');
   return writeToStream(target as Writable, batches, checked);
 }

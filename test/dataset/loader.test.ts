@@ -181,7 +181,7 @@ test.each([
 });
 
 test('a path is not a dataset', () => {
-  expect(() => loadBatches('train.lmdb')).toThrow(refusal('INVALID_ARGUMENT', /open dataset/));
+  expect(() => loadBatches(7)).toThrow(refusal('INVALID_ARGUMENT', /open dataset/));
 });
 
 test('a field may be { data, shape }, as any other input of a batch may', async () => {

@@ -90,10 +90,10 @@ test('an unknown option is named, and null is no options', async () => {
   const path = join(tempFolder(), 'a.arrows');
   await writeBatches(path, stamped(1, 8), null);
   expect(await collect(readBatches(path, null))).toHaveLength(1);
-  await writeBatches(path, stamped(1, 8), { append: true, overwrite: true });
+  await writeBatches(path, stamped(1, 8), { checksums: true, overwrite: true });
   await collect(readBatches(path, { maxbytes: 1 }));
   expect(warn.mock.calls.flat()).toEqual([
-    expect.stringMatching(/writeBatches has no option "append".*lost/),
+    expect.stringMatching(/writeBatches has no option "checksums"; did you mean "checksum"/),
     expect.stringMatching(/readBatches has no option "maxbytes"; did you mean "maxBytes"/),
   ]);
 });

@@ -1,12 +1,15 @@
 // Arrow's three formats: batches in the native or the Ray dialect, and a table of columns. They share one reader.
 import { schemaFault } from '../../../arrow/read-rows.js';
-import { fileEnd, fileStart, packRow } from '../../../arrow/write-rows.js';
+import { packRow } from '../../../arrow/write-rows.js';
+import { fileEnd, fileStart } from '../../../arrow-ipc/own-file.js';
 import { copyOf } from '../../../bytes.js';
 import { frameRecord, ownRecord, streamEnd, streamStart } from '../../../codec/record.js';
 import { encodeValue } from '../../../dataset/values.js';
+import { fail } from '../../../errors.js';
 import type { ByteSource } from '../../../io/byte-source.js';
 import { totalLength } from '../../../io/source.js';
 import { nativeOf, refuseMeta, tensorMapOf } from '../../fit.js';
+import { loadDisk } from '../../load-disk.js';
 import type { FormatModule, Item, Opened, Parts, Place, WriteOptions } from '../../model.js';
 import { openColumns } from './columns.js';
 import { openPacked } from './packed.js';
@@ -39,14 +42,23 @@ const rowWriter = (recordOf: (item: Item, options: WriteOptions) => Promise<Uint
     yield [...start, ...(hasFooter(options) ? fileEnd(lengths) : [streamEnd()])];
   };
 
-/** Its batches get a checksum. */
-export const native: FormatModule = {
-  open,
-  readsInOnePass,
-  write: rowWriter(async (item, { compress }) =>
-    encodeValue(await nativeOf(item), 'native', ([bytes]) => [copyOf(ownRecord(bytes))], compress),
-  ),
-};
+/** A batch gets a checksum. */
+async function nativeRecord(item: Item, { compress }: WriteOptions): Promise<Uint8Array[]> {
+  return encodeValue(await nativeOf(item), 'native', ([bytes]) => [copyOf(ownRecord(bytes))], compress);
+}
+
+async function append(path: string, items: AsyncIterable<Item>, options: WriteOptions): Promise<void> {
+  const disk = await loadDisk();
+  // A file that exists is judged by its content, since writeBatches writes a stream under any name.
+  if (hasFooter(options) && !disk.existsSync(path)) {
+    fail('UNSUPPORTED', `${options.extension} is for Arrow's file form, which cannot be appended to; use .arrows`);
+  }
+  await disk.appendRecords(path, options, async (add) => {
+    for await (const item of items) await add(await nativeRecord(item, options));
+  });
+}
+
+export const native: FormatModule = { open, readsInOnePass, write: rowWriter(nativeRecord), append };
 
 export const ray: FormatModule = {
   open,

@@ -9,7 +9,7 @@ import { RangedTensor } from '../../lazy-tensor.js';
 import { type Item, tensorField } from '../../model.js';
 import { CompressedTensor } from './compressed-tensor.js';
 import { readArrowSchema } from './record-batch.js';
-import { type Row, rowsOf } from './rows.js';
+import { openRows, type Row } from './rows.js';
 
 /** The tensors of a native row, left in the file. */
 export function nativeItem(row: Row): Item {
@@ -39,9 +39,7 @@ export async function* nativeItems(file: ByteSource, skip: number): AsyncGenerat
   const schema = await readArrowSchema(file);
   const fault = schemaFault({ ...schema, batches: [] });
   if (fault) fail('UNSUPPORTED', `${fault}; ${cure}`);
-  let index = 0;
-  for await (const readRow of rowsOf(file, schema)) {
-    if (index++ < skip) continue;
+  for await (const readRow of (await openRows(file, schema)).from(skip)) {
     const row = await readRow();
     yield isOffsetTable(row.table)
       ? nativeItem(row)

@@ -1,5 +1,5 @@
 // Arrow tables whose rows are batches, in the native or the Ray dialect.
-import { PACKED_COLUMNS } from '../../../arrow/read-rows.js';
+import { PACKED_COLUMNS } from '../../../arrow-ipc/own-file.js';
 import type { ArrowSchema } from '../../../arrow-ipc/schema.js';
 import { isOffsetTable } from '../../../codec/read-parts.js';
 import { isJsonObject, joinRecord } from '../../../dataset/fields.js';
@@ -19,7 +19,7 @@ import {
 import { pythonItem } from '../../python-item.js';
 import { nativeItem } from './native.js';
 import { formOf } from './record-batch.js';
-import { type Row, rowsOf } from './rows.js';
+import { openRows, type Row } from './rows.js';
 
 /** A batch that was made of a Python value appears as that value, as it does in a dataset. */
 async function restored(item: Item): Promise<Item> {
@@ -56,22 +56,22 @@ export async function openPacked(file: ByteSource, schema: ArrowSchema): Promise
   const extras: Field[] = schema.fields
     .filter(({ name }) => !PACKED_COLUMNS.some((packed) => packed === name))
     .map(({ name }) => ({ kind: 'unread', name, reason: 'an extra column beside the batches' }));
-  const first = (await rowsOf(file, schema).next()).value as (() => Promise<Row>) | undefined;
+  const rows = await openRows(file, schema);
+  const first = (await rows.from(0).next()).value as (() => Promise<Row>) | undefined;
   // Damage is for the walk to report, with its place.
   const firstRow = await first?.().catch(() => undefined);
   const isRay = firstRow !== undefined && !isOffsetTable(firstRow.table);
 
   async function* entries(skip = 0): AsyncGenerator<Entry> {
-    let index = 0;
-    for await (const readRow of rowsOf(file, schema)) {
+    let index = skip;
+    for await (const readRow of rows.from(skip)) {
       const load = async (): Promise<Item> => {
         const row = await readRow();
         return withFields(isOffsetTable(row.table) ? await restored(nativeItem(row)) : rayItem(row), extras);
       };
-      if (index >= skip) yield { label: `batch ${index}`, load };
-      index++;
+      yield { label: `batch ${index++}`, load };
     }
   }
   const description = `Arrow ${formOf(file)}, ${isRay ? 'Ray' : 'native'} dialect`;
-  return { format: isRay ? 'ray' : 'native', description, unit: 'batch', entries };
+  return { format: isRay ? 'ray' : 'native', description, unit: 'batch', count: rows.count, entries };
 }

@@ -4,8 +4,9 @@ import { Inflater } from '../../../arrow/compression/inflater.js';
 import { arrayOpener } from '../../../arrow/ipc-source.js';
 import { type ArrayNode, type RecordBatch, SchemaMatcher } from '../../../arrow-ipc/record-batch.js';
 import { type ArrowSchema, parseSchema } from '../../../arrow-ipc/schema.js';
-import { type ArrowForm, walkIpc } from '../../../arrow-ipc/walk.js';
+import { type ArrowForm, listedMessage, readFooter, resultOf, walkIpc } from '../../../arrow-ipc/walk.js';
 import { IpcKind, type PlacedMessage } from '../../../codec/ipc.js';
+import { fail } from '../../../errors.js';
 import { looksLikeArrowFile } from '../../../formats/signatures.js';
 import type { ByteSource } from '../../../io/byte-source.js';
 
@@ -15,8 +16,10 @@ export const formOf = ({ head }: ByteSource): ArrowForm => (looksLikeArrowFile(h
 /** How much of a file's end is fetched for its footer, which is read backwards, where reading ahead does not help. */
 const TAIL_BYTES = 32 * 1024;
 
+const fetchTail = (file: ByteSource) => file.read(Math.max(0, file.size - TAIL_BYTES), TAIL_BYTES);
+
 async function* messagesOf(file: ByteSource): AsyncGenerator<PlacedMessage> {
-  if (formOf(file) === 'file') await file.read(Math.max(0, file.size - TAIL_BYTES), TAIL_BYTES);
+  if (formOf(file) === 'file') await fetchTail(file);
   yield* walkIpc(file.read, file.size, formOf(file));
 }
 
@@ -67,4 +70,22 @@ export async function* recordBatches(file: ByteSource): AsyncGenerator<RangedBat
     if (layout) yield { file, layout, bodyAt: message.bodyAt, dictionaries: dictionaries.splice(0) };
     else if (message.header.kind === IpcKind.dictionary) dictionaries.push(message);
   }
+}
+
+/** The record batches of a file that has a footer and no dictionaries. Each is reached without those before it. */
+export async function listedBatches(
+  file: ByteSource,
+): Promise<{ count: number; at(index: number): Promise<RangedBatch> }> {
+  await fetchTail(file);
+  const footer = await resultOf(readFooter(file.size), file.read);
+  const matcher = new SchemaMatcher();
+  matcher.match(footer.schema);
+  return {
+    count: footer.blocks.length,
+    async at(index) {
+      const message = await resultOf(listedMessage(footer, index), file.read);
+      const layout = matcher.match(message) ?? fail('BAD_DATA', 'expected an Arrow record batch; got a dictionary');
+      return { file, layout, bodyAt: message.bodyAt, dictionaries: [] };
+    },
+  };
 }

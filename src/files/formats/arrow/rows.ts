@@ -1,13 +1,13 @@
 // Finds the rows of a table of packed batches, without reading their tensors.
 
 import { binaryAt, findColumns, locateValue, Slot } from '../../../arrow/array.js';
-import { PACKED_COLUMNS } from '../../../arrow/read-rows.js';
+import { checkOneRow, isOwnFile, PACKED_COLUMNS } from '../../../arrow-ipc/own-file.js';
 import type { ArrowSchema } from '../../../arrow-ipc/schema.js';
 import { fail, withContext } from '../../../errors.js';
 import { type ByteSource, openBytes } from '../../../io/byte-source.js';
 import { checkLimit } from '../../../limits.js';
 import { latestOnly } from '../../lazy-tensor.js';
-import { fetchColumn, type RangedBatch, recordBatches } from './record-batch.js';
+import { fetchColumn, listedBatches, type RangedBatch, recordBatches } from './record-batch.js';
 
 /** One row: the bytes of its `_metadata`, and where those of its `_buffer` lie. */
 export interface Row {
@@ -43,9 +43,8 @@ async function rowReader(batch: RangedBatch, places: number[]): Promise<RowReade
   };
 }
 
-/** A function for each row, which reads it. The walk itself reads only headers. */
-export async function* rowsOf(file: ByteSource, { fields }: ArrowSchema): AsyncGenerator<() => Promise<Row>> {
-  const places = findColumns({ fields, batches: [] }, PACKED_COLUMNS);
+/** The walk itself reads only headers. */
+async function* walkRows(file: ByteSource, places: number[], skip: number): AsyncGenerator<() => Promise<Row>> {
   const latest = latestOnly<RowReader>();
   let count = 0;
   try {
@@ -57,10 +56,36 @@ export async function* rowsOf(file: ByteSource, { fields }: ArrowSchema): AsyncG
         fail('BAD_DATA', `a record batch of ${rowCount} rows has only ${offsetBytes} bytes of offsets`);
       }
       const reader = latest(() => rowReader(batch, places));
-      for (let row = 0; row < rowCount; row++, count++) yield async () => (await reader())(row);
+      for (let row = 0; row < rowCount; row++, count++) if (count >= skip) yield async () => (await reader())(row);
       file.forget?.(batch.bodyAt);
     }
   } catch (error) {
     throw withContext(error, `batch ${count}`);
   }
+}
+
+/** The rows of a table. */
+export interface Rows {
+  /** Set where the footer gives it. Then `from` skips without reading. */
+  count?: number;
+  /** A function for each row from number `skip` on, which reads it. */
+  from(skip: number): AsyncGenerator<() => Promise<Row>>;
+}
+
+/** Finds rows by the footer where it lists each, and otherwise by a walk. */
+export async function openRows(file: ByteSource, { fields }: ArrowSchema): Promise<Rows> {
+  const places = findColumns({ fields, batches: [] }, PACKED_COLUMNS);
+  if (!isOwnFile(file.head)) return { from: (skip) => walkRows(file, places, skip) };
+  const { count, at } = await listedBatches(file);
+  const readRow = async (index: number): Promise<Row> => {
+    const batch = await at(index);
+    checkOneRow(batch.layout.rowCount);
+    return (await rowReader(batch, places))(0);
+  };
+  return {
+    count,
+    async *from(skip) {
+      for (let index = skip; index < count; index++) yield () => readRow(index);
+    },
+  };
 }
