@@ -23,6 +23,8 @@ import re
 import stat
 import struct
 import sys
+import threading
+import time
 import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -297,6 +299,19 @@ class MemorySource:
         return part
 
 
+class MappedSource(MemorySource):
+    """Gives a mapped file as it was. An append writes over the end marker, so that is kept as a copy."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__(array)
+        self.last = array[-len(END_MARKER) :].copy()
+
+    def take_some(self, count: int) -> Any:
+        is_last = count == len(self.last) == len(self.array) - self.position
+        part = super().take_some(count)
+        return self.last if is_last else part
+
+
 class StreamSource:
     """Reads a binary file, pipe or socket, never further than it is asked to, into new memory each time."""
 
@@ -353,7 +368,7 @@ def open_source(source: Any, is_writable: bool, closing: ExitStack) -> MemorySou
     if isinstance(source, (str, os.PathLike)):
         file = closing.enter_context(open(source, "rb"))  # noqa: SIM115
         array = map_file(file, is_writable)
-        return StreamSource(file, is_writable) if array is None else MemorySource(array)
+        return StreamSource(file, is_writable) if array is None else MappedSource(array)
     try:
         memoryview(source).release()
     except TypeError:
@@ -1258,25 +1273,143 @@ def encode_parts(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool =
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# Writing a stream of batches.
+# Keeps a file to one appender, by the claims that docs/format.md specifies, since Node cannot use the system's locks.
 
-# Smaller parts are joined, since copying one costs less than a system call for it.
-LARGE_PART_BYTES = 2**16
+# A writer that cannot be looked up, as on another machine, is taken for dead once its claim is this old.
+STALE_SECONDS = 60
+RENEW_SECONDS = 5
+# Of writers that claim at the same moment, the first by name waits this long for the others to withdraw.
+WAIT_SECONDS = 0.01
+WAIT_COUNT = 30
+# The machine, the thread or process, when that started, and a random part.
+CLAIM_NAME = r"[0-9a-f]{16}-[1-9][0-9]{0,8}-[0-9]+-[0-9a-f]+"
+
+
+def machine_name() -> str:
+    """Names the set of processes whose ids mean the same here. On Linux a restart or a container makes another."""
+    import hashlib  # these two are slow to import, and seldom needed
+    import socket
+
+    name = socket.gethostname()
+    with suppress(OSError), open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
+        name += f" {file.read().strip()} {os.readlink('/proc/self/ns/pid')}"
+    return hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
+def describe_thread(thread: str) -> tuple[str, str, bool] | None:
+    """What Linux says of a thread: its id, its start, which tells it from a later one, and whether it has ended."""
+    with suppress(OSError, IndexError), open(f"/proc/{thread}/stat", encoding="latin1") as file:
+        line = file.read()
+        fields = line.rpartition(")")[2].split()
+        return line.split()[0], fields[19], fields[0] in "ZX"
+    return None
+
+
+def is_live(claim: str, now: float) -> bool:
+    machine, writer, started, _ = os.path.basename(claim).split("-")
+    try:
+        if machine == machine_name():
+            thread = None if started == "0" else describe_thread(writer)
+            if thread:
+                return thread[1:] == (started, False)
+            if sys.platform != "win32":  # there it would interrupt the process
+                with suppress(PermissionError):
+                    os.kill(int(writer), 0)
+        # The file is opened, since a network disk may otherwise answer from its cache.
+        with open(claim, "rb") as file:
+            return now - os.fstat(file.fileno()).st_mtime < STALE_SECONDS
+    except OSError as error:
+        return error.errno not in (errno.ESRCH, errno.ENOENT)
+
+
+def live_claims(folder: str, names: list[str], now: float) -> list[str]:
+    """The names of the live claims, in order. The others are removed, which is safe because no name is used twice."""
+    live = []
+    for name in sorted(name for name in names if re.fullmatch(CLAIM_NAME, name)):
+        if is_live(os.path.join(folder, name), now):
+            live.append(name)
+        else:
+            with suppress(OSError):
+                os.remove(os.path.join(folder, name))
+    return live
+
+
+def lock_folder(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".{os.path.basename(path)}.lock")
+
+
+def second_writer(path: str, claim: str) -> BlockingIOError:
+    machine, writer, *_ = claim.split("-")
+    who = f"process or thread {writer}; wait for it to finish"
+    if machine != machine_name():
+        who = "a writer on another machine or in another container; if that was killed, try again in a minute"
+    return BlockingIOError(errno.EAGAIN, f"{path!r} is being appended to by {who}")
+
+
+def refuse_locked(path: str) -> None:
+    """Fails if a writer is appending to the file, whose batches would be lost if the file were replaced."""
+    folder, names = lock_folder(path), []
+    with suppress(OSError):
+        names = os.listdir(folder)
+    if holders := live_claims(folder, names, time.time()):
+        raise second_writer(path, holders[0])
+    if names:
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+def write_claim(claim: str, mode: str) -> None:
+    with open(claim, mode) as file:
+        file.write(b".")
+
+
+def add_claim(claim: str) -> None:
+    # A writer that is leaving may remove the folder at any moment.
+    for _ in range(WAIT_COUNT):
+        with suppress(FileExistsError):
+            os.mkdir(os.path.dirname(claim))
+        with suppress(FileNotFoundError):
+            return write_claim(claim, "xb")
+    write_claim(claim, "xb")
+
+
+def keep_renewing(claim: str, done: threading.Event) -> None:
+    while not done.wait(RENEW_SECONDS):
+        with suppress(OSError):
+            write_claim(claim, "r+b")
 
 
 @contextmanager
-def replacing(path: str) -> Iterator[BinaryIO]:
-    """A new file that takes the path's place once it is whole. Views that `read` gave on the old one stay sound."""
-    unfinished = f"{path}.{os.urandom(4).hex()}.tmp"
+def locking(path: str) -> Iterator[str]:
+    """Makes the caller the only appender to the file at a path without links, and gives the path of its claim."""
+    folder = lock_folder(path)
+    writer, started, _ = describe_thread("thread-self") or (str(os.getpid()), "0", False)
+    name = f"{machine_name()}-{writer}-{started}-{os.urandom(8).hex()}"
+    claim, done = os.path.join(folder, name), threading.Event()
     try:
-        with open(unfinished, "xb") as file:
-            yield file
-        if os.path.exists(path):
-            os.chmod(unfinished, stat.S_IMODE(os.stat(path).st_mode))
-        os.replace(unfinished, path)
+        add_claim(claim)
+        now = os.stat(claim).st_mtime  # by the disk's clock, which all its machines share
+        waits = 0
+        while rivals := live_claims(folder, [other for other in os.listdir(folder) if other != name], now):
+            if rivals[0] < name or waits == WAIT_COUNT:
+                raise second_writer(path, rivals[0])
+            time.sleep(WAIT_SECONDS)
+            waits += 1
+        threading.Thread(target=keep_renewing, args=(claim, done), daemon=True).start()
+        yield claim
     finally:
-        with suppress(FileNotFoundError):
-            os.remove(unfinished)
+        done.set()
+        with suppress(OSError):
+            os.remove(claim)
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Hands bytes to a file, a pipe or a socket.
+
+# Smaller parts are joined, since copying one costs less than a system call for it.
+LARGE_PART_BYTES = 2**16
 
 
 def write_whole(sink: Any, data: Any) -> None:
@@ -1303,23 +1436,251 @@ def send(sink: Any, parts: Iterable[Any]) -> None:
         sink.flush()
 
 
-def write(sink: Any, batches: Iterable[Mapping[str, Any]] | Mapping[str, Any], *, checksum: bool = False) -> None:
+# ----------------------------------------------------------------------------------------------------------------------
+# Finds where the next batch of a stream belongs.
+#
+# All that may lie beyond is what a killed append leaves: a part of one record in our own framing, or of the end marker.
+# Anything else might hold data, so it is refused.
+
+SEARCH_BYTES = 2**20
+REWRITE = "write(new_path, read(path)) rewrites it as one stream"
+
+
+def bytes_at(file: io.FileIO, offset: int, count: int) -> bytes:
+    file.seek(offset)
+    return file.read(count)
+
+
+def header_at(file: io.FileIO, offset: int) -> bytes:
+    source = StreamSource(file, is_writable=False)
+    source.position = file.seek(offset)
+    return read_header(source, MAX_MESSAGE_BYTES)
+
+
+def own_record_bytes(head: bytes) -> int | None:
+    """The least length of the record that `head` starts, if that is in our own framing.
+
+    The framing repeats each length, so a damaged one cannot pass for that of an unfinished batch.
+    """
+    if len(head) < RECORD_HEADER_BYTES:
+        return RECORD_HEADER_BYTES if RECORD_START.startswith(head[: len(RECORD_START)]) else None
+    payload_bytes, table_bytes = struct.unpack_from("<I44xI", head, 168)
+    length: int = payload_start(table_bytes) + payload_bytes + (-payload_bytes & 63)
+    is_own = record_head(table_bytes, payload_bytes).startswith(head[:RECORD_HEAD_BYTES])
+    return length if is_own and length <= MAX_MESSAGE_BYTES else None
+
+
+def refuse_hidden_batches(file: io.FileIO, offset: int, size: int) -> None:
+    """A cut file with another joined to it looks like one long unfinished batch, but it ends as a stream does."""
+    if bytes_at(file, size - len(END_MARKER), len(END_MARKER)) == END_MARKER:
+        for at in range(offset + 1, size, SEARCH_BYTES):
+            found = bytes_at(file, at, SEARCH_BYTES + len(RECORD_START)).find(RECORD_START)
+            if found >= 0:
+                raise ValueError(f"the batch at byte {offset} is cut short, and another follows at byte {at + found}")
+
+
+def check_dialect(table: bytes) -> None:
+    if table != TABLE_MAGIC:
+        raise ValueError("it has rows that are not in the native dialect, or that Arrow compressed")
+
+
+def end_of_other_record(file: io.FileIO, offset: int, size: int) -> int:
+    """Checks a record batch that another Arrow library laid out, and gives where it ends."""
+    header = header_at(file, offset)
+    fields, body_at = HeaderFields(header), offset + len(header)
+    if len(fields.nodes) != 2 or len(fields.buffers) != 6:
+        raise ValueError(f"expected a record batch of two binary columns at byte {offset}")
+    if body_at + fields.body_bytes > size:
+        raise ValueError(f"the message at byte {offset} runs past the file's {size} bytes")
+    if fields.nodes[0][0]:
+        check_dialect(bytes_at(file, body_at + fields.buffers[5][0], len(TABLE_MAGIC)))
+    return body_at + fields.body_bytes
+
+
+def end_of_other_schema(file: io.FileIO) -> int:
+    header = header_at(file, 0)
+    with reading_arrow() as pa:
+        columns = [(field.name, str(field.type)) for field in pa.ipc.read_schema(pa.py_buffer(header))]
+    if columns != [("_buffer", "binary"), ("_metadata", "binary")]:
+        raise ValueError(f"its columns are not _buffer and then _metadata, both of type binary; got {columns}")
+    return len(header)
+
+
+def end_of_batches(file: io.FileIO) -> int:
+    """Where the last whole batch ends, or the schema if there is none. It is 0 where the file lacks even that."""
+    size = os.fstat(file.fileno()).st_size
+    head = bytes_at(file, 0, len(SCHEMA_MESSAGE))
+    if head.startswith(FILE_MAGIC):
+        raise ValueError(f"it has Arrow's file form, which ends in a footer; {REWRITE}")
+    if size < len(SCHEMA_MESSAGE) and SCHEMA_MESSAGE.startswith(head):
+        return 0
+    offset = len(head) if head == SCHEMA_MESSAGE else end_of_other_schema(file)
+    while not END_MARKER.startswith(head := bytes_at(file, offset, RECORD_HEAD_BYTES + len(TABLE_MAGIC))):
+        if head.startswith(END_MARKER):
+            raise ValueError(f"more follows the end marker at byte {offset}; if that is another stream, {REWRITE}")
+        length = own_record_bytes(head)
+        if length is None:
+            offset = end_of_other_record(file, offset, size)
+        elif offset + length <= size:
+            check_dialect(head[RECORD_HEAD_BYTES:])
+            offset += length
+        else:
+            refuse_hidden_batches(file, offset, size)
+            break
+    return offset
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Adds records to the stream in a file.
+#
+# Each is written over the end marker with a new one after it, so the file is a whole stream between any two.
+
+# A writer that has waited this long makes sure that the lock and the file are still its own.
+CONFIRM_SECONDS = 1
+MAX_REMEMBERED_FILES = 1024
+
+# Each file as our last append left it, so that a call for each batch does not read all the headers each time.
+LEFT_WHOLE: dict[str, tuple[int, int, int]] = {}
+
+
+def version_of(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def confirm_owner(file: io.FileIO, path: str, claim: str) -> None:
+    try:
+        write_claim(claim, "r+b")
+    except FileNotFoundError:
+        raise OSError(f"the lock on {path!r} was removed, so another writer may have the file; append again") from None
+    if not os.path.exists(path) or os.stat(path).st_ino != os.fstat(file.fileno()).st_ino:
+        raise OSError(f"{path!r} was moved, removed or replaced during the append")
+
+
+def end_stream_at(file: io.FileIO, offset: int) -> None:
+    """The cut comes first, so that a kill never leaves bytes after an end marker."""
+    file.truncate(file.seek(offset))
+    send(file, [END_MARKER] if offset else [SCHEMA_MESSAGE, END_MARKER])
+
+
+def sync_folder(folder: str) -> None:
+    """Makes a new name in the folder last. Windows and some network disks cannot, and need not."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def repair(file: io.FileIO, path: str, claim: str) -> int:
+    """Makes the file a whole stream, and gives the offset of its end marker."""
+    status = os.fstat(file.fileno())
+    last = status.st_size - len(END_MARKER)
+    if LEFT_WHOLE.get(path) == version_of(status) and bytes_at(file, last, len(END_MARKER)) == END_MARKER:
+        return last
+    try:
+        end = end_of_batches(file)
+    except ValueError as error:
+        raise ValueError(f"cannot append to {path!r}, which is left as it was: {error}") from error
+    if bytes_at(file, end, len(END_MARKER)) != END_MARKER:
+        confirm_owner(file, path, claim)
+        end_stream_at(file, end)
+        if end == 0:
+            sync_folder(os.path.dirname(path))
+        elif status.st_size - end >= len(END_MARKER):
+            warn(f"removed an unfinished batch of {status.st_size - end} bytes from {path!r}")
+    return end or len(SCHEMA_MESSAGE)
+
+
+def append_records(path: str, records: Iterable[list[memoryview]]) -> None:
+    """Opens or starts the stream at a path without links, as its only writer. Records stay if a later one fails."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"{path!r} is a folder, a pipe or a device, not a file")
+    file = io.FileIO(path, "r+", opener=lambda name, flags: os.open(name, flags | os.O_CREAT, 0o666))
+    with file, locking(path) as claim:
+        end = repair(file, path, claim)
+        confirmed_at = 0.0
+        for parts in records:
+            if abs(time.time() - confirmed_at) > CONFIRM_SECONDS:
+                confirmed_at = time.time()
+                confirm_owner(file, path, claim)
+            try:
+                file.seek(end)
+                send(file, [*parts, END_MARKER])
+            except BaseException:
+                with suppress(OSError):  # if this fails too, the next append does it
+                    end_stream_at(file, end)
+                raise
+            end += sum(map(len, parts))
+        os.fsync(file.fileno())
+        confirm_owner(file, path, claim)
+        status = os.fstat(file.fileno())
+        if status.st_size != end + len(END_MARKER):
+            raise OSError(f"another program wrote to {path!r}")
+        if len(LEFT_WHOLE) >= MAX_REMEMBERED_FILES:
+            LEFT_WHOLE.clear()
+        LEFT_WHOLE[path] = version_of(status)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Writing a stream of batches.
+
+@contextmanager
+def replacing(path: str) -> Iterator[BinaryIO]:
+    """A new file that takes the path's place once it is whole. Views that `read` gave on the old one stay sound."""
+    refuse_locked(path)
+    unfinished = f"{path}.{os.urandom(4).hex()}.tmp"
+    try:
+        with open(unfinished, "xb") as file:
+            yield file
+        if os.path.exists(path):
+            os.chmod(unfinished, stat.S_IMODE(os.stat(path).st_mode))
+        refuse_locked(path)  # an append may have begun meanwhile
+        os.replace(unfinished, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(unfinished)
+
+
+def send_stream(sink: Any, records: Iterable[list[memoryview]]) -> None:
+    send(sink, [SCHEMA_MESSAGE])
+    for parts in records:
+        send(sink, parts)
+    send(sink, [END_MARKER])
+
+
+def write(
+    sink: Any,
+    batches: Iterable[Mapping[str, Any]] | Mapping[str, Any],
+    *,
+    checksum: bool = False,
+    append: bool = False,
+) -> None:
     """Writes a stream to a binary file, pipe or socket, which stays open, or to a path, replaced only on success.
+
+    With `append`, the batches are added to the stream at the path, and a failure or a kill keeps those before it.
+    While that goes on, a second writer gets BlockingIOError.
 
     >>> write("train.arrows", ({"ids": np.arange(n)} for n in range(100)), checksum=True)
     """
+
+    def records() -> Iterator[list[memoryview]]:
+        for batch in [batches] if isinstance(batches, Mapping) else batches:
+            yield record_parts(batch, None, checksum)
+
+    if append:
+        if not isinstance(sink, (str, os.PathLike)):
+            raise TypeError(f"append takes a path, since it must lock and check the file; got {type(sink).__name__}")
+        return append_records(os.path.realpath(sink), records())
     if isinstance(sink, (str, os.PathLike)):
         is_device = os.path.exists(sink) and not os.path.isfile(sink)
         with open(sink, "wb") if is_device else replacing(os.path.realpath(sink)) as file:
-            return write(file, batches, checksum=checksum)
+            return send_stream(file, records())
     if isinstance(sink, io.TextIOBase):
         raise TypeError("the file is open as text; open it with 'wb', or use its .buffer")
     if not hasattr(sink, "write") and not hasattr(sink, "sendall"):
         raise TypeError(f"write() takes a path, a binary file or a socket first; got {type(sink).__name__}")
-    send(sink, [SCHEMA_MESSAGE])
-    for batch in [batches] if isinstance(batches, Mapping) else batches:
-        send(sink, record_parts(batch, None, checksum))
-    send(sink, [END_MARKER])
+    send_stream(sink, records())
 
 
 # ----------------------------------------------------------------------------------------------------------------------

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ._layout import END_MARKER
 from ._limits import MAX_MESSAGE_BYTES
 from ._mapping import map_file
 
@@ -25,6 +26,19 @@ class MemorySource:
         part = self.array[self.position : self.position + count]
         self.position += len(part)
         return part
+
+
+class MappedSource(MemorySource):
+    """Gives a mapped file as it was. An append writes over the end marker, so that is kept as a copy."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__(array)
+        self.last = array[-len(END_MARKER) :].copy()
+
+    def take_some(self, count: int) -> Any:
+        is_last = count == len(self.last) == len(self.array) - self.position
+        part = super().take_some(count)
+        return self.last if is_last else part
 
 
 class StreamSource:
@@ -83,7 +97,7 @@ def open_source(source: Any, is_writable: bool, closing: ExitStack) -> MemorySou
     if isinstance(source, (str, os.PathLike)):
         file = closing.enter_context(open(source, "rb"))  # noqa: SIM115
         array = map_file(file, is_writable)
-        return StreamSource(file, is_writable) if array is None else MemorySource(array)
+        return StreamSource(file, is_writable) if array is None else MappedSource(array)
     try:
         memoryview(source).release()
     except TypeError:
