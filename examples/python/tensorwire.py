@@ -3,8 +3,9 @@
     data = tensorwire.encode({"x": array, "boxes": [a, b]}, meta={"step": 7})
     batch = tensorwire.decode(data)  # a dict of numpy arrays and lists of them, with .meta
 
-It needs only numpy. torch, pyarrow (Tables, and what other Arrow libraries wrote), xxhash (checksums) and ml_dtypes
-(bfloat16 and float8 in numpy) are imported when first used. Bad data raises ValueError. MIT licence.
+It needs only numpy. torch, pyarrow (Tables, and what other Arrow libraries wrote), xxhash (checksums), zstandard
+(compressed messages) and ml_dtypes (bfloat16 and float8 in numpy) are imported when first used. Bad data raises
+ValueError. MIT licence.
 
 This is the package as one file, to copy into a project; only tensorwire.torch is left out. It is made by
 python/single_file.py, so change the modules in python/src/tensorwire and not this file.
@@ -140,17 +141,147 @@ def verify_checksums(table: bytes, payload: Any, mode: Checksum) -> None:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
+# The 17 dtypes, by their codes in the offset table.
+
+# The name in numpy and torch, and how an element is stored. numpy lacks the small floats, so integers stand in.
+STORAGE = {
+    "bool": "?", "uint8": "u1", "uint16": "<u2", "uint32": "<u4", "uint64": "<u8",
+    "int8": "i1", "int16": "<i2", "int32": "<i4", "int64": "<i8",
+    "float8_e4m3fn": "u1", "float8_e5m2": "u1", "float16": "<f2", "bfloat16": "<i2", "float32": "<f4", "float64": "<f8",
+    "complex64": "<c8", "complex128": "<c16",
+}  # fmt: skip
+DTYPE_NAMES = list(STORAGE)
+STORAGE_DTYPES = [np.dtype(storage) for storage in STORAGE.values()]
+# The codes of the numpy dtypes whose bytes go into a message as they are.
+NUMPY_CODES = {dtype: code for code, dtype in enumerate(STORAGE_DTYPES) if dtype.name == DTYPE_NAMES[code]}
+SMALL_FLOAT_CODES = set(range(len(STORAGE))) - set(NUMPY_CODES.values())
+
+
+def numpy_dtype(code: int) -> np.dtype[Any]:
+    """The dtype that an array of that code has."""
+    if code not in SMALL_FLOAT_CODES:
+        return STORAGE_DTYPES[code]
+    name = DTYPE_NAMES[code]
+    dtype: np.dtype[Any] = np.dtype(getattr(import_extra("ml_dtypes", f"for {name} without as_torch=True"), name))
+    return dtype
+
+
+NUMPY_DTYPES = Memo(numpy_dtype)
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The caps on input. They are JavaScript's, and docs/limits.md explains them.
+
+MAX_MESSAGE_BYTES = 2**31 - 1
+MAX_EXPANDED_BYTES = 2**30
+MAX_TABLE_BYTES = 100_000_000
+MAX_TENSORS = 2**20
+MAX_RANK = 64
+MAX_SAFE_INTEGER = 2**53 - 1
+MAX_META_DEPTH = 100
+MAX_META_VALUES = 2**22
+
+
+def check_counts(table_bytes: int, name_count: int, tensor_count: int) -> None:
+    """Refuses an offset table that is too long, or has too many names or tensors."""
+    if table_bytes > MAX_TABLE_BYTES:
+        raise ValueError(f"the names, shapes and meta take {table_bytes} bytes, past the limit of {MAX_TABLE_BYTES}")
+    if name_count > MAX_TENSORS or tensor_count > MAX_TENSORS:
+        raise ValueError(f"the batch has {name_count} names and {tensor_count} tensors; the limit is {MAX_TENSORS}")
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# The bytes of the arrays and tensors that writers are given.
+
+
+class Scattered:
+    """A tensor whose memory is not what a message holds: it is strided, big-endian, conjugated or on a GPU."""
+
+    def __init__(self, tensor: Any, nbytes: int) -> None:
+        self.tensor = tensor
+        self.nbytes = nbytes
+
+    def copy_to(self, target: Any) -> Any:
+        """Writes the elements, in C order, to an array of as many bytes, and returns that array."""
+        tensor = self.tensor
+        if isinstance(tensor, np.ndarray):
+            target.view(tensor.dtype.newbyteorder("<")).reshape(tensor.shape)[...] = tensor
+        else:
+            sys.modules["torch"].from_numpy(target).view(tensor.dtype).view(tensor.shape).copy_(tensor.detach())
+        return target
+
+
+def dtype_code(name: str, dtype: str) -> int:
+    if dtype not in STORAGE:
+        raise ValueError(f"{name!r} must be of a dtype that tensorwire has; got {dtype}")
+    return DTYPE_NAMES.index(dtype)
+
+
+def numpy_input(name: str, value: Any) -> tuple[int, Any]:
+    if "numpy.ma" in sys.modules and np.ma.is_masked(value):
+        raise ValueError(f"{name!r} has masked values, for which the format has no place")
+    array = np.asarray(value)
+    code = dtype_code(name, array.dtype.name)
+    if array.size == 0 or (array.flags.c_contiguous and array.dtype == array.dtype.newbyteorder("<")):
+        return code, array.reshape(-1).view(np.uint8)
+    return code, Scattered(array, array.nbytes)
+
+
+def torch_input(name: str, tensor: Any) -> tuple[int, Any]:
+    torch = sys.modules.get("torch")
+    if not (torch and isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided and not tensor.is_nested):
+        raise ValueError(f"{name!r} must be a numpy array or a dense torch tensor; got {type(tensor).__name__}")
+    if tensor.ndim > MAX_RANK:
+        raise ValueError(f"{name!r} has more than {MAX_RANK} axes")
+    code = dtype_code(name, str(tensor.dtype).replace("torch.", ""))
+    nbytes = math.prod(tensor.shape) * STORAGE_DTYPES[code].itemsize
+    if nbytes == 0:
+        return code, np.empty(0, np.uint8)
+    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_conj() and not tensor.is_neg()
+    if not (is_plain and tensor.device.type == "cpu" and tensor.is_contiguous() and tensor.data_ptr()):
+        return code, Scattered(tensor, nbytes)
+    # `tensor.numpy()` would stop the caller from ever resizing the tensor, and refuses the small floats.
+    interface = {"version": 3, "typestr": "|u1", "shape": (nbytes,), "data": (tensor.data_ptr(), True)}
+    return code, np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor.detach()))
+
+
+def tensor_input(name: str, value: Any) -> tuple[int, Any]:
+    """A tensor's dtype code and its bytes: a view on them where there is one, and otherwise a Scattered."""
+    return numpy_input(name, value) if isinstance(value, (np.ndarray, np.generic)) else torch_input(name, value)
+
+
+def copy_parts(parts: list[Any], target: Any) -> None:
+    """Writes the parts of a payload, one after another, to an array of bytes."""
+    at = 0
+    for part in parts:
+        source = part if isinstance(part, Scattered) else np.frombuffer(part, np.uint8)
+        place = target[at : at + source.nbytes]
+        if isinstance(source, Scattered):
+            source.copy_to(place)
+        else:
+            place[:] = source
+        at += source.nbytes
+
+
+def gathered(parts: list[Any]) -> list[Any]:
+    """The parts, with a copy in place of each Scattered."""
+    return [part.copy_to(np.empty(part.nbytes, np.uint8)) if isinstance(part, Scattered) else part for part in parts]
+
+
+# ----------------------------------------------------------------------------------------------------------------------
 # Where everything lies in a message. docs/format.md specifies it.
 #
 # The Arrow framing is a fixed template in which only lengths change, so it takes no Arrow library to write or to read.
 
-# The offset table: magic, version, flags, two checksums, the payload's length, five counts and a zero.
+# The offset table: magic, version, flags, two checksums, the payload's length, five counts, and the length of
+# the codings, which only version 2 has.
 TABLE_HEAD = "<4sHHQQQIIIIII"
 TABLE_HEAD_BYTES = 56
 # A tensor's offset in the payload, the index of its first dim, its dtype code and its rank.
 TENSOR_RECORD = "<QIHH"
 TABLE_MAGIC = b"TWIR"
 TABLE_VERSION = 1
+COMPRESSED_VERSION = 2
 # The length that an entry states for a tensor that is not in a list.
 LONE = 0xFFFFFFFF
 
@@ -220,23 +351,330 @@ def own_lengths(header: bytes) -> tuple[int, int] | None:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The caps on input. They are JavaScript's, and docs/limits.md explains them.
-
-MAX_MESSAGE_BYTES = 2**31 - 1
-MAX_TABLE_BYTES = 100_000_000
-MAX_TENSORS = 2**20
-MAX_RANK = 64
-MAX_SAFE_INTEGER = 2**53 - 1
-MAX_META_DEPTH = 100
-MAX_META_VALUES = 2**22
+# `meta` as JSON: the same text as JavaScript writes, and the same values as it reads.
 
 
-def check_counts(table_bytes: int, name_count: int, tensor_count: int) -> None:
-    """Refuses an offset table that is too long, or has too many names or tensors."""
-    if table_bytes > MAX_TABLE_BYTES:
-        raise ValueError(f"the names, shapes and meta take {table_bytes} bytes, past the limit of {MAX_TABLE_BYTES}")
-    if name_count > MAX_TENSORS or tensor_count > MAX_TENSORS:
-        raise ValueError(f"the batch has {name_count} names and {tensor_count} tensors; the limit is {MAX_TENSORS}")
+def json_function(name: str) -> Any:
+    """The json module's quoting of a string, or its parser, set to read numbers as JavaScript does."""
+    import json.encoder
+
+    parser = json.JSONDecoder(parse_int=parse_int, parse_float=parse_float, parse_constant=refuse_constant)
+    return {"quote": json.encoder.encode_basestring, "parse": parser.raw_decode}[name]
+
+
+# Made on first use, since json would be a third of this package's import, and kept, since a parser is slow to make.
+JSON = Memo(json_function)
+
+
+def string_to_json(value: str) -> str:
+    text: str = JSON["quote"](value)
+    if value.isascii():
+        return text
+    if re.search("[\ud800-\udbff][\udc00-\udfff]", value):
+        raise ValueError("meta has a split surrogate pair")
+    return text.encode(errors="backslashreplace").decode()
+
+
+def float_to_json(value: float) -> str:
+    if not math.isfinite(value):
+        raise ValueError(f"meta has {value}, which JSON cannot hold")
+    text = float.__repr__(value)
+    if "e" not in text:
+        return text[:-2] if text.endswith(".0") and text != "-0.0" else text
+    from decimal import Decimal
+
+    # JavaScript changes to an exponent at other sizes than Python, and does not pad it.
+    return format(Decimal(text), "f" if 1e-6 <= abs(value) < 1e21 else "e")
+
+
+def key_order(key: str) -> int:
+    """JavaScript puts the keys that are array indices first."""
+    return min(int(key), 2**32 - 1) if re.fullmatch(r"0|[1-9][0-9]{0,9}", key) else 2**32 - 1
+
+
+def to_json(value: Any, depth: int = 1) -> str:
+    """The text that JavaScript writes for the value. Whatever it would read as another value is refused."""
+    if isinstance(value, str):
+        return string_to_json(value)
+    if isinstance(value, int):
+        if abs(value) > MAX_SAFE_INTEGER:
+            raise ValueError("meta has an int beyond 2**53 - 1, which JavaScript rounds")
+        return "true" if value is True else "false" if value is False else int.__repr__(value)
+    if isinstance(value, float):
+        return float_to_json(value)
+    if value is None:
+        return "null"
+    if depth > MAX_META_DEPTH:
+        raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
+    if isinstance(value, dict):
+        members, has_digits = [], False
+        for key, item in value.items():
+            if not isinstance(key, str):
+                raise ValueError("meta has a dict key that is not a str")  # noqa: TRY004
+            members.append(f"{string_to_json(key)}:{to_json(item, depth + 1)}")
+            has_digits = has_digits or key.isdigit()
+        if has_digits:
+            members = [member for _, member in sorted(zip(value, members), key=lambda pair: key_order(pair[0]))]
+        return f"{{{','.join(members)}}}"
+    if isinstance(value, (list, tuple)):
+        return "[" + ",".join([to_json(item, depth + 1) for item in value]) + "]"
+    raise ValueError(f"meta has a {type(value).__name__}, which JSON cannot hold")
+
+
+def check_value_count(text: bytes) -> None:
+    """Refuses JSON with too many values, before any is built. Commas and brackets outside strings stand for them."""
+    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
+    outside = re.sub(rb'"[^"]*"', b"", unescaped)
+    count = sum(map(outside.count, b",[{"))
+    if count > MAX_META_VALUES:
+        raise ValueError(f"meta has {count} values, past the limit of {MAX_META_VALUES}")
+
+
+def encode_meta(meta: Any) -> bytes:
+    """The bytes of `meta` in an offset table."""
+    text = to_json(meta).encode()
+    if len(text) > MAX_META_VALUES:
+        check_value_count(text)
+    return text
+
+
+def parse_float(digits: str) -> float:
+    value = float(digits)
+    if math.isinf(value):
+        raise ValueError("it has a number beyond float64")
+    return value
+
+
+def parse_int(digits: str) -> float:
+    return int(digits) if len(digits) < 16 or abs(float(digits)) <= MAX_SAFE_INTEGER else parse_float(digits)
+
+
+def refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"it has {name}")
+
+
+def check_depth(meta: Any) -> None:
+    level = [meta]
+    for _ in range(MAX_META_DEPTH + 1):
+        nests = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list))]
+        if not nests:
+            return
+        level = [item for nest in nests for item in nest]
+    raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
+
+
+def decode_meta(data: bytes) -> Any:
+    """The value of `meta` in an offset table."""
+    if len(data) > MAX_META_VALUES:
+        check_value_count(data)
+    try:
+        text = data.decode().strip(" \t\n\r")
+        meta, end = JSON["parse"](text)
+    except ValueError as error:
+        raise ValueError(f"meta is not valid JSON: {error}") from None
+    except RecursionError:
+        raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep") from None
+    if end != len(text):
+        raise ValueError(f"meta is not valid JSON: text follows the value, at character {end}")
+    if end > 2 * MAX_META_DEPTH and text.count("[") + text.count("{") > MAX_META_DEPTH:
+        check_depth(meta)
+    return meta
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# From a batch to its offset table and the parts of its payload.
+
+
+def table_format(counts: tuple[int, int, int]) -> str:
+    """The struct format of all the numbers in a table of so many tensors, dims and names."""
+    tensor_count, dim_count, name_count = counts
+    return f"{TABLE_HEAD}{4 * tensor_count}I{dim_count}Q{2 * name_count}I"
+
+
+TABLE_FORMATS = Memo(table_format)
+
+
+def pack(batch: Mapping[str, Any], meta: Any) -> tuple[bytes, list[Any], int, bool]:
+    """The table, the payload's parts, their length, and whether any is a Scattered. No tensor is copied."""
+    try:
+        items = batch.items()
+    except AttributeError:
+        raise TypeError(f"a batch must map names to tensors, as {{'x': x}} does; got {type(batch).__name__}") from None
+    # Records, dims and entries are gathered as plain numbers, so that one call packs them all.
+    records: list[int] = []
+    dims: list[int] = []
+    entries: list[int] = []
+    names: list[bytes] = []
+    parts: list[Any] = []
+    end, is_scattered, ndarray = 0, False, np.ndarray
+    for name, value in items:
+        if not isinstance(name, str):
+            raise ValueError(f"a name must be a str; got {name!r}")  # noqa: TRY004
+        is_list = type(value) is not ndarray and isinstance(value, (list, tuple))
+        encoded = name.encode()
+        names.append(encoded)
+        entries += len(encoded), len(value) if is_list else LONE
+        for tensor in value if is_list else (value,):
+            part = tensor
+            code = NUMPY_CODES.get(tensor.dtype) if type(tensor) is ndarray and tensor.flags.c_contiguous else None
+            if code is None:
+                code, part = tensor_input(name, tensor)
+                is_scattered = is_scattered or isinstance(part, Scattered)
+            if end & 15:
+                parts.append(bytes(-end & 15))
+                end += -end & 15
+            shape, nbytes = tensor.shape, part.nbytes
+            records += end, 0, len(dims), code | len(shape) << 16
+            dims += shape
+            if nbytes:
+                parts.append(part)
+                end += nbytes
+            elif math.prod(filter(None, shape)) > MAX_SAFE_INTEGER:
+                raise ValueError(f"the shape {tuple(shape)} of {name!r} is too large")
+
+    meta = getattr(batch, "meta", None) if meta is None else meta
+    name_text, meta_text = b"".join(names), b"" if meta is None else encode_meta(meta)
+    name_count, tensor_count, dim_count = len(names), len(records) >> 2, len(dims)
+    table_bytes = TABLE_HEAD_BYTES + (2 * tensor_count + dim_count + name_count) * 8 + len(name_text) + len(meta_text)
+    if end + table_bytes > MAX_MESSAGE_BYTES - 576:  # the framing and padding take at most this
+        raise ValueError(f"a message must be under 2 GiB; the tensors take {end} bytes. Split the batch")
+    if table_bytes > MAX_TENSORS:  # a shorter table is within every limit
+        check_counts(table_bytes, name_count, tensor_count)
+    numbers = struct.pack(
+        TABLE_FORMATS[tensor_count, dim_count, name_count], TABLE_MAGIC, TABLE_VERSION, 0, 0, 0,
+        end, name_count, tensor_count, dim_count, len(name_text), len(meta_text), 0,
+        *records, *dims, *entries,
+    )  # fmt: skip
+    return numbers + name_text + meta_text, parts, end, is_scattered
+
+
+# ----------------------------------------------------------------------------------------------------------------------
+# Compressed tensors: the codings of an offset table of version 2, and the frames that they describe.
+
+SEGMENT_BYTES = 2**18
+MOST_FRAME_GROWTH = 2048
+ROW_RANGE = range(16, 2**15 + 1)
+FRAME_MAGIC = b"\x28\xb5\x2f\xfd"
+# A smaller tensor cannot repay the headers of its frames.
+LEAST_COMPRESSED_BYTES = 128
+MOST_CHANNELS = 4
+PLANE_COUNTS = [dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize for dtype in STORAGE_DTYPES]
+
+
+def segments_of(data: Any) -> Iterator[Any]:
+    return (data[start : start + SEGMENT_BYTES] for start in range(0, len(data), SEGMENT_BYTES))
+
+
+def segment_frames(compressor: Any, segment: Any, planes: int, row: int) -> list[bytes]:
+    if row:
+        segment = np.concatenate([segment[:row], segment[row:] - segment[:-row]])
+    return [compressor.compress(np.ascontiguousarray(segment[plane::planes])) for plane in range(planes)]
+
+
+def choose_row(compressor: Any, data: Any, shape: tuple[int, ...]) -> int:
+    """The length of an image's row, if a sample from the middle shrinks more once the row above is subtracted."""
+    before, last = (1, 1, *shape)[-2:]
+    row = last if last > MOST_CHANNELS else last * before
+    if row not in ROW_RANGE or row >= len(data):
+        return 0
+    length = max(8 * row, 2**14)
+    sample = data[max(len(data) - length, 0) // 2 :][:length]
+    return min((0, row), key=lambda choice: len(segment_frames(compressor, sample, 1, choice)[0]))
+
+
+def pack_compressed(batch: Mapping[str, Any], meta: Any) -> tuple[bytes, list[Any], int, bool]:
+    """What `pack` gives, for a compressed message, or for a plain one where that is as short."""
+    zstandard = import_extra("zstandard", "for compress=True")
+    # Short matches in a plane are chance, and cost more than the Huffman codes that they replace.
+    settings = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=8, write_content_size=True)
+    compressor = zstandard.ZstdCompressor(compression_params=settings)
+    table, plain_parts, plain_bytes, _ = pack(batch, meta)
+    payload = np.empty(plain_bytes, np.uint8)
+    copy_parts(plain_parts, payload)
+    count, dim_count = struct.unpack_from("<II", table, 36)
+    dims_at = TABLE_HEAD_BYTES + 16 * count
+    dims = struct.unpack_from(f"<{dim_count}Q", table, dims_at)
+    codings: list[int] = []
+    parts: list[Any] = []
+    end = 0
+    for start, first_dim, code, rank in struct.iter_unpack(TENSOR_RECORD, table[TABLE_HEAD_BYTES:dims_at]):
+        shape, planes = dims[first_dim : first_dim + rank], PLANE_COUNTS[code]
+        data = payload[start : start + math.prod(shape) * STORAGE_DTYPES[code].itemsize]
+        stored: list[Any] = [data]
+        coding = [0]
+        if len(data) >= LEAST_COMPRESSED_BYTES:
+            row = choose_row(compressor, data, shape) if planes == 1 else 0
+            frames = [frame for part in segments_of(data) for frame in segment_frames(compressor, part, planes, row)]
+            if sum(len(frame) + 4 for frame in frames) < len(data):
+                stored, coding = frames, [planes | row << 16, *map(len, frames)]
+        codings += coding
+        parts += [part for part in (bytes(-end & 15), *stored) if len(part)]
+        end += (-end & 15) + sum(map(len, stored))
+    head = table[:4] + words(COMPRESSED_VERSION) + table[8:52] + words(4 * len(codings))
+    coded = head + table[TABLE_HEAD_BYTES:] + words(*codings)
+    is_shorter = payload_start(len(coded)) + (end + 63 & -64) < payload_start(len(table)) + (plain_bytes + 63 & -64)
+    if is_shorter and len(coded) <= MAX_TABLE_BYTES:
+        return coded, parts, end, False
+    return table, [payload], plain_bytes, False
+
+
+def read_codings(section: bytes, records: bytes, views: list[Any], sizes: tuple[int, int]) -> list[Any]:
+    """Each tensor's start in the stored payload, planes, row and frame lengths. `sizes` are expanded and stored."""
+    codings: list[Any] = []
+    at = expanded_end = end = 0
+    for view, (offset, _, code, _) in zip(views, struct.iter_unpack(TENSOR_RECORD, records)):
+        try:
+            planes, row = struct.unpack_from("<HH", section, at)
+            if planes not in (0, PLANE_COUNTS[code]) or (row and (planes != 1 or row not in ROW_RANGE)):
+                raise ValueError(f"tensor {len(codings)} cannot have {planes} planes and a row of {row}")
+            lengths = struct.unpack_from(f"<{-(-view.nbytes // SEGMENT_BYTES) * planes}I", section, at + 4)
+        except struct.error:
+            raise ValueError(f"the offset table ends in the coding of tensor {len(codings)}") from None
+        if offset != expanded_end + 15 & -16:
+            raise ValueError(f"tensor {len(codings)} has offset {offset}, after a tensor that ends at {expanded_end}")
+        start = end + 15 & -16
+        codings.append((start, planes, row, lengths))
+        at, expanded_end = at + 4 + 4 * len(lengths), offset + view.nbytes
+        end = start + (sum(lengths) if planes else view.nbytes)
+    if at != len(section) or expanded_end != sizes[0]:
+        raise ValueError("the offset table has bytes that no tensor uses, in its codings or its expanded payload")
+    if end != sizes[1]:
+        raise ValueError(f"expected a payload of {end} bytes; got {sizes[1]}")
+    return codings
+
+
+def expand_frame(zstandard: Any, decompressor: Any, frame: Any, size: int) -> Any:
+    """The plane of `size` bytes that is all of a frame. The library would allocate whatever size a frame states."""
+    try:
+        is_frame = len(frame) <= size + MOST_FRAME_GROWTH and bytes(frame[:4]) == FRAME_MAGIC
+        if is_frame and zstandard.frame_content_size(frame) in (-1, size):
+            plane = decompressor.decompress(frame, max_output_size=size, allow_extra_data=False)
+            if len(plane) == size:
+                return np.frombuffer(plane, np.uint8)
+    except zstandard.ZstdError as error:
+        raise ValueError(f"a Zstandard frame is damaged: {error}") from None
+    raise ValueError(f"expected a Zstandard frame that holds {size} bytes")
+
+
+def expand_tensors(codings: list[Any], stored: memoryview, views: list[Any]) -> None:
+    """Fills the view of each compressed tensor from its frames."""
+    zstandard = import_extra("zstandard", "for a compressed message")
+    decompressor = zstandard.ZstdDecompressor()
+    for index, ((at, planes, row, lengths), view) in enumerate(zip(codings, views)):
+        remaining = iter(lengths)
+        for segment in segments_of(view.reshape(-1).view(np.uint8)) if lengths else ():
+            for plane, length in zip(range(planes), remaining):
+                try:
+                    values = expand_frame(zstandard, decompressor, stored[at : at + length], len(segment) // planes)
+                except ValueError as error:
+                    raise ValueError(f"tensor {index}: {error}") from None
+                segment[plane::planes] = values
+                at += length
+            if 0 < row < len(segment):
+                whole = len(segment) - len(segment) % row
+                rows = segment[:whole].reshape(-1, row)
+                np.cumsum(rows, axis=0, dtype=np.uint8, out=rows)
+                segment[whole:] += rows[-1, : len(segment) - whole]
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -468,113 +906,6 @@ class CheckedStream:
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# The 17 dtypes, by their codes in the offset table.
-
-# The name in numpy and torch, and how an element is stored. numpy lacks the small floats, so integers stand in.
-STORAGE = {
-    "bool": "?", "uint8": "u1", "uint16": "<u2", "uint32": "<u4", "uint64": "<u8",
-    "int8": "i1", "int16": "<i2", "int32": "<i4", "int64": "<i8",
-    "float8_e4m3fn": "u1", "float8_e5m2": "u1", "float16": "<f2", "bfloat16": "<i2", "float32": "<f4", "float64": "<f8",
-    "complex64": "<c8", "complex128": "<c16",
-}  # fmt: skip
-DTYPE_NAMES = list(STORAGE)
-STORAGE_DTYPES = [np.dtype(storage) for storage in STORAGE.values()]
-# The codes of the numpy dtypes whose bytes go into a message as they are.
-NUMPY_CODES = {dtype: code for code, dtype in enumerate(STORAGE_DTYPES) if dtype.name == DTYPE_NAMES[code]}
-SMALL_FLOAT_CODES = set(range(len(STORAGE))) - set(NUMPY_CODES.values())
-
-
-def numpy_dtype(code: int) -> np.dtype[Any]:
-    """The dtype that an array of that code has."""
-    if code not in SMALL_FLOAT_CODES:
-        return STORAGE_DTYPES[code]
-    name = DTYPE_NAMES[code]
-    dtype: np.dtype[Any] = np.dtype(getattr(import_extra("ml_dtypes", f"for {name} without as_torch=True"), name))
-    return dtype
-
-
-NUMPY_DTYPES = Memo(numpy_dtype)
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# The bytes of the arrays and tensors that writers are given.
-
-
-class Scattered:
-    """A tensor whose memory is not what a message holds: it is strided, big-endian, conjugated or on a GPU."""
-
-    def __init__(self, tensor: Any, nbytes: int) -> None:
-        self.tensor = tensor
-        self.nbytes = nbytes
-
-    def copy_to(self, target: Any) -> Any:
-        """Writes the elements, in C order, to an array of as many bytes, and returns that array."""
-        tensor = self.tensor
-        if isinstance(tensor, np.ndarray):
-            target.view(tensor.dtype.newbyteorder("<")).reshape(tensor.shape)[...] = tensor
-        else:
-            sys.modules["torch"].from_numpy(target).view(tensor.dtype).view(tensor.shape).copy_(tensor.detach())
-        return target
-
-
-def dtype_code(name: str, dtype: str) -> int:
-    if dtype not in STORAGE:
-        raise ValueError(f"{name!r} must be of a dtype that tensorwire has; got {dtype}")
-    return DTYPE_NAMES.index(dtype)
-
-
-def numpy_input(name: str, value: Any) -> tuple[int, Any]:
-    if "numpy.ma" in sys.modules and np.ma.is_masked(value):
-        raise ValueError(f"{name!r} has masked values, for which the format has no place")
-    array = np.asarray(value)
-    code = dtype_code(name, array.dtype.name)
-    if array.size == 0 or (array.flags.c_contiguous and array.dtype == array.dtype.newbyteorder("<")):
-        return code, array.reshape(-1).view(np.uint8)
-    return code, Scattered(array, array.nbytes)
-
-
-def torch_input(name: str, tensor: Any) -> tuple[int, Any]:
-    torch = sys.modules.get("torch")
-    if not (torch and isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided and not tensor.is_nested):
-        raise ValueError(f"{name!r} must be a numpy array or a dense torch tensor; got {type(tensor).__name__}")
-    if tensor.ndim > MAX_RANK:
-        raise ValueError(f"{name!r} has more than {MAX_RANK} axes")
-    code = dtype_code(name, str(tensor.dtype).replace("torch.", ""))
-    nbytes = math.prod(tensor.shape) * STORAGE_DTYPES[code].itemsize
-    if nbytes == 0:
-        return code, np.empty(0, np.uint8)
-    is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_conj() and not tensor.is_neg()
-    if not (is_plain and tensor.device.type == "cpu" and tensor.is_contiguous() and tensor.data_ptr()):
-        return code, Scattered(tensor, nbytes)
-    # `tensor.numpy()` would stop the caller from ever resizing the tensor, and refuses the small floats.
-    interface = {"version": 3, "typestr": "|u1", "shape": (nbytes,), "data": (tensor.data_ptr(), True)}
-    return code, np.asarray(SimpleNamespace(__array_interface__=interface, owner=tensor.detach()))
-
-
-def tensor_input(name: str, value: Any) -> tuple[int, Any]:
-    """A tensor's dtype code and its bytes: a view on them where there is one, and otherwise a Scattered."""
-    return numpy_input(name, value) if isinstance(value, (np.ndarray, np.generic)) else torch_input(name, value)
-
-
-def copy_parts(parts: list[Any], target: Any) -> None:
-    """Writes the parts of a payload, one after another, to an array of bytes."""
-    at = 0
-    for part in parts:
-        source = part if isinstance(part, Scattered) else np.frombuffer(part, np.uint8)
-        place = target[at : at + source.nbytes]
-        if isinstance(source, Scattered):
-            source.copy_to(place)
-        else:
-            place[:] = source
-        at += source.nbytes
-
-
-def gathered(parts: list[Any]) -> list[Any]:
-    """The parts, with a copy in place of each Scattered."""
-    return [part.copy_to(np.empty(part.nbytes, np.uint8)) if isinstance(part, Scattered) else part for part in parts]
-
-
-# ----------------------------------------------------------------------------------------------------------------------
 # The options of every reader, and the arrays or tensors that they ask for.
 
 MISALIGNED = "copy=False made a copy, because a tensor is not aligned. Start the message at a multiple of 16 in memory"
@@ -649,204 +980,6 @@ def pinned_outputs(views: list[Any], records: list[tuple[int, ...]], payload: An
 
 
 # ----------------------------------------------------------------------------------------------------------------------
-# `meta` as JSON: the same text as JavaScript writes, and the same values as it reads.
-
-
-def json_function(name: str) -> Any:
-    """The json module's quoting of a string, or its parser, set to read numbers as JavaScript does."""
-    import json.encoder
-
-    parser = json.JSONDecoder(parse_int=parse_int, parse_float=parse_float, parse_constant=refuse_constant)
-    return {"quote": json.encoder.encode_basestring, "parse": parser.raw_decode}[name]
-
-
-# Made on first use, since json would be a third of this package's import, and kept, since a parser is slow to make.
-JSON = Memo(json_function)
-
-
-def string_to_json(value: str) -> str:
-    text: str = JSON["quote"](value)
-    if value.isascii():
-        return text
-    if re.search("[\ud800-\udbff][\udc00-\udfff]", value):
-        raise ValueError("meta has a split surrogate pair")
-    return text.encode(errors="backslashreplace").decode()
-
-
-def float_to_json(value: float) -> str:
-    if not math.isfinite(value):
-        raise ValueError(f"meta has {value}, which JSON cannot hold")
-    text = float.__repr__(value)
-    if "e" not in text:
-        return text[:-2] if text.endswith(".0") and text != "-0.0" else text
-    from decimal import Decimal
-
-    # JavaScript changes to an exponent at other sizes than Python, and does not pad it.
-    return format(Decimal(text), "f" if 1e-6 <= abs(value) < 1e21 else "e")
-
-
-def key_order(key: str) -> int:
-    """JavaScript puts the keys that are array indices first."""
-    return min(int(key), 2**32 - 1) if re.fullmatch(r"0|[1-9][0-9]{0,9}", key) else 2**32 - 1
-
-
-def to_json(value: Any, depth: int = 1) -> str:
-    """The text that JavaScript writes for the value. Whatever it would read as another value is refused."""
-    if isinstance(value, str):
-        return string_to_json(value)
-    if isinstance(value, int):
-        if abs(value) > MAX_SAFE_INTEGER:
-            raise ValueError("meta has an int beyond 2**53 - 1, which JavaScript rounds")
-        return "true" if value is True else "false" if value is False else int.__repr__(value)
-    if isinstance(value, float):
-        return float_to_json(value)
-    if value is None:
-        return "null"
-    if depth > MAX_META_DEPTH:
-        raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
-    if isinstance(value, dict):
-        members, has_digits = [], False
-        for key, item in value.items():
-            if not isinstance(key, str):
-                raise ValueError("meta has a dict key that is not a str")  # noqa: TRY004
-            members.append(f"{string_to_json(key)}:{to_json(item, depth + 1)}")
-            has_digits = has_digits or key.isdigit()
-        if has_digits:
-            members = [member for _, member in sorted(zip(value, members), key=lambda pair: key_order(pair[0]))]
-        return f"{{{','.join(members)}}}"
-    if isinstance(value, (list, tuple)):
-        return "[" + ",".join([to_json(item, depth + 1) for item in value]) + "]"
-    raise ValueError(f"meta has a {type(value).__name__}, which JSON cannot hold")
-
-
-def check_value_count(text: bytes) -> None:
-    """Refuses JSON with too many values, before any is built. Commas and brackets outside strings stand for them."""
-    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    outside = re.sub(rb'"[^"]*"', b"", unescaped)
-    count = sum(map(outside.count, b",[{"))
-    if count > MAX_META_VALUES:
-        raise ValueError(f"meta has {count} values, past the limit of {MAX_META_VALUES}")
-
-
-def encode_meta(meta: Any) -> bytes:
-    """The bytes of `meta` in an offset table."""
-    text = to_json(meta).encode()
-    if len(text) > MAX_META_VALUES:
-        check_value_count(text)
-    return text
-
-
-def parse_float(digits: str) -> float:
-    value = float(digits)
-    if math.isinf(value):
-        raise ValueError("it has a number beyond float64")
-    return value
-
-
-def parse_int(digits: str) -> float:
-    return int(digits) if len(digits) < 16 or abs(float(digits)) <= MAX_SAFE_INTEGER else parse_float(digits)
-
-
-def refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"it has {name}")
-
-
-def check_depth(meta: Any) -> None:
-    level = [meta]
-    for _ in range(MAX_META_DEPTH + 1):
-        nests = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, (dict, list))]
-        if not nests:
-            return
-        level = [item for nest in nests for item in nest]
-    raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep")
-
-
-def decode_meta(data: bytes) -> Any:
-    """The value of `meta` in an offset table."""
-    if len(data) > MAX_META_VALUES:
-        check_value_count(data)
-    try:
-        text = data.decode().strip(" \t\n\r")
-        meta, end = JSON["parse"](text)
-    except ValueError as error:
-        raise ValueError(f"meta is not valid JSON: {error}") from None
-    except RecursionError:
-        raise ValueError(f"meta is nested more than {MAX_META_DEPTH} deep") from None
-    if end != len(text):
-        raise ValueError(f"meta is not valid JSON: text follows the value, at character {end}")
-    if end > 2 * MAX_META_DEPTH and text.count("[") + text.count("{") > MAX_META_DEPTH:
-        check_depth(meta)
-    return meta
-
-
-# ----------------------------------------------------------------------------------------------------------------------
-# From a batch to its offset table and the parts of its payload.
-
-
-def table_format(counts: tuple[int, int, int]) -> str:
-    """The struct format of all the numbers in a table of so many tensors, dims and names."""
-    tensor_count, dim_count, name_count = counts
-    return f"{TABLE_HEAD}{4 * tensor_count}I{dim_count}Q{2 * name_count}I"
-
-
-TABLE_FORMATS = Memo(table_format)
-
-
-def pack(batch: Mapping[str, Any], meta: Any) -> tuple[bytes, list[Any], int, bool]:
-    """The table, the payload's parts, their length, and whether any is a Scattered. No tensor is copied."""
-    try:
-        items = batch.items()
-    except AttributeError:
-        raise TypeError(f"a batch must map names to tensors, as {{'x': x}} does; got {type(batch).__name__}") from None
-    # Records, dims and entries are gathered as plain numbers, so that one call packs them all.
-    records: list[int] = []
-    dims: list[int] = []
-    entries: list[int] = []
-    names: list[bytes] = []
-    parts: list[Any] = []
-    end, is_scattered, ndarray = 0, False, np.ndarray
-    for name, value in items:
-        if not isinstance(name, str):
-            raise ValueError(f"a name must be a str; got {name!r}")  # noqa: TRY004
-        is_list = type(value) is not ndarray and isinstance(value, (list, tuple))
-        encoded = name.encode()
-        names.append(encoded)
-        entries += len(encoded), len(value) if is_list else LONE
-        for tensor in value if is_list else (value,):
-            part = tensor
-            code = NUMPY_CODES.get(tensor.dtype) if type(tensor) is ndarray and tensor.flags.c_contiguous else None
-            if code is None:
-                code, part = tensor_input(name, tensor)
-                is_scattered = is_scattered or isinstance(part, Scattered)
-            if end & 15:
-                parts.append(bytes(-end & 15))
-                end += -end & 15
-            shape, nbytes = tensor.shape, part.nbytes
-            records += end, 0, len(dims), code | len(shape) << 16
-            dims += shape
-            if nbytes:
-                parts.append(part)
-                end += nbytes
-            elif math.prod(filter(None, shape)) > MAX_SAFE_INTEGER:
-                raise ValueError(f"the shape {tuple(shape)} of {name!r} is too large")
-
-    meta = getattr(batch, "meta", None) if meta is None else meta
-    name_text, meta_text = b"".join(names), b"" if meta is None else encode_meta(meta)
-    name_count, tensor_count, dim_count = len(names), len(records) >> 2, len(dims)
-    table_bytes = TABLE_HEAD_BYTES + (2 * tensor_count + dim_count + name_count) * 8 + len(name_text) + len(meta_text)
-    if end + table_bytes > MAX_MESSAGE_BYTES - 576:  # the framing and padding take at most this
-        raise ValueError(f"a message must be under 2 GiB; the tensors take {end} bytes. Split the batch")
-    if table_bytes > MAX_TENSORS:  # a shorter table is within every limit
-        check_counts(table_bytes, name_count, tensor_count)
-    numbers = struct.pack(
-        TABLE_FORMATS[tensor_count, dim_count, name_count], TABLE_MAGIC, TABLE_VERSION, 0, 0, 0,
-        end, name_count, tensor_count, dim_count, len(name_text), len(meta_text), 0,
-        *records, *dims, *entries,
-    )  # fmt: skip
-    return numbers + name_text + meta_text, parts, end, is_scattered
-
-
-# ----------------------------------------------------------------------------------------------------------------------
 # From an offset table and its payload to a batch. Nothing in the table is trusted.
 
 # One batch as it was found: its table, then a buffer with the payload's offset and length there. The buffer is bytes
@@ -908,38 +1041,64 @@ def read_views(records: bytes, dims: tuple[int, ...], row: Row, dtypes: Any) -> 
     return views
 
 
-def unpack(row: Row, options: ReadOptions) -> Batch:
+def expanded_views(
+    records: bytes, dims: tuple[int, ...], section: bytes, size: int, row: Row, options: ReadOptions
+) -> tuple[list[Any], Any]:
+    """The views of a compressed row, and the expanded payload, which is whole only with `pin_memory`."""
+    _, buffer, payload_at, payload_bytes = row
+    expanded = np.zeros(size, np.uint8)
+    views = read_views(records, dims, (None, expanded, 0, size), options.dtypes)
+    codings = read_codings(section, records, views, (size, payload_bytes))
+    expand_tensors(codings, memoryview(buffer)[payload_at : payload_at + payload_bytes], views)
+    for index, (view, (start, planes, _, _)) in enumerate(zip(views, codings)):
+        if not planes:
+            views[index] = np.ndarray(view.shape, view.dtype, buffer, payload_at + start)
+            if options.pin_memory:
+                view[...] = views[index]
+        view.flags.writeable = options.wants_torch_views
+    return views, expanded
+
+
+def unpack(row: Row, options: ReadOptions, max_expanded_bytes: int = MAX_MESSAGE_BYTES) -> Batch:
     """Checks a row and gives its batch."""
     table, buffer, payload_at, payload_bytes = row
     if type(table) is not bytes:
         table = bytes(table)  # a copy, which cannot change between its checks and its use
     if len(table) < TABLE_HEAD_BYTES or not table.startswith(TABLE_MAGIC):
         raise ValueError("_metadata is not a tensorwire offset table")
-    (_, version, flags, table_sum, payload_sum, size, name_count, count, dim_count, name_bytes, meta_bytes, zero) = (
+    (_, version, flags, table_sum, payload_sum, size, name_count, count, dim_count, name_bytes, meta_bytes, extra) = (
         struct.unpack_from(TABLE_HEAD, table)
     )
-    if version != TABLE_VERSION:
-        raise ValueError(f"expected format version {TABLE_VERSION}; got {version}. A later tensorwire may read it")
+    is_plain = version == TABLE_VERSION
+    if not is_plain and version != COMPRESSED_VERSION:
+        raise ValueError(f"expected format version 1 or 2; got {version}. A later tensorwire may read it")
     if flags or table_sum or payload_sum or options.checksum == "require":
         verify_checksums(table, memoryview(buffer)[payload_at : payload_at + payload_bytes], options.checksum)
-    if size != payload_bytes:
+    if size != payload_bytes and is_plain:
         raise ValueError(f"expected a payload of {size} bytes; got {payload_bytes}")
     dims_at = TABLE_HEAD_BYTES + count * 16
     entries_at = dims_at + dim_count * 8
     meta_at = entries_at + name_count * 8 + name_bytes
-    if meta_at + meta_bytes != len(table):
-        raise ValueError(f"expected an offset table of {meta_at + meta_bytes} bytes; got {len(table)}")
-    if zero:
-        raise ValueError(f"the reserved field of the offset table is {zero}, not 0")
+    meta_end = meta_at + meta_bytes
+    if extra and is_plain:
+        raise ValueError(f"the reserved field of the offset table is {extra}, not 0")
+    if meta_end + extra != len(table):
+        raise ValueError(f"expected an offset table of {meta_end + extra} bytes; got {len(table)}")
     if len(table) > MAX_TENSORS:  # a shorter table is within every limit
         check_counts(len(table), name_count, count)
 
     key = table[entries_at:meta_at], name_count, count
     places = KNOWN_ENTRIES[key] if meta_at - entries_at <= MAX_KNOWN_BYTES else read_entries(key)
     records = table[TABLE_HEAD_BYTES:dims_at]
-    tensors = read_views(records, struct.unpack_from(DIM_FORMATS[dim_count], table, dims_at), row, options.dtypes)
+    dims = struct.unpack_from(DIM_FORMATS[dim_count], table, dims_at)
+    if is_plain:
+        tensors = read_views(records, dims, row, options.dtypes)
+    elif size > (most := min(max_expanded_bytes, MAX_MESSAGE_BYTES)):
+        raise ValueError(f"the message expands to {size} bytes, past max_expanded_bytes of {most}")
+    else:
+        tensors, expanded = expanded_views(records, dims, table[meta_end:], size, row, options)
     if options.pin_memory:
-        payload = memoryview(buffer)[payload_at : payload_at + payload_bytes]
+        payload = memoryview(buffer)[payload_at : payload_at + payload_bytes] if is_plain else expanded
         tensors = pinned_outputs(tensors, list(struct.iter_unpack(TENSOR_RECORD, records)), payload)
     elif options.as_torch:
         tensors = torch_outputs(
@@ -952,7 +1111,7 @@ def unpack(row: Row, options: ReadOptions) -> Batch:
     for name, place in places:
         batch[name] = tensors[place]
     if meta_bytes:
-        batch.meta = decode_meta(table[meta_at:])
+        batch.meta = decode_meta(table[meta_at:meta_end])
     return batch
 
 
@@ -968,13 +1127,13 @@ def arrow_schema() -> Any:
     return pa.schema([(name, pa.binary()) for name in COLUMNS])
 
 
-def to_table(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> Any:
+def to_table(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False, compress: bool = False) -> Any:
     """A pyarrow Table of one row, with a copy of the tensors. `meta` defaults to the batch's own.
 
     >>> table = to_table({"ids": np.arange(8)}, meta={"step": 7})
     """
     pa = import_extra("pyarrow", "for Tables")
-    table, parts, payload_bytes, _ = pack(batch, meta)
+    table, parts, payload_bytes, _ = (pack_compressed if compress else pack)(batch, meta)
     payload = np.empty(payload_bytes, np.uint8)
     copy_parts(parts, payload)
     columns = []
@@ -1025,6 +1184,7 @@ def from_table(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
+    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
 ) -> Batch:
     """The batch in one row of a Table or RecordBatch. The options are those of `decode`.
 
@@ -1034,7 +1194,7 @@ def from_table(
     if row is None and table.num_rows != 1:
         raise ValueError(f"the table has {table.num_rows} rows; choose one with `row`")
     check_columns(table.schema)
-    return unpack(table_row(table, range(table.num_rows)[row or 0]), options)
+    return unpack(table_row(table, range(table.num_rows)[row or 0]), options, max_expanded_bytes)
 
 
 @contextmanager
@@ -1159,6 +1319,7 @@ def read(
     copy: bool | None = None,
     pin_memory: bool = False,
     max_bytes: int = MAX_MESSAGE_BYTES,
+    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
 ) -> Iterator[Batch]:
     """Each batch of a stream as it arrives, from bytes, a binary file, a pipe, a socket, or a path, which is mapped.
 
@@ -1172,7 +1333,7 @@ def read(
     with ExitStack() as closing:
         opened = open_source(source, options.wants_torch_views, closing)
         for row in source_rows(opened, min(max_bytes, MAX_MESSAGE_BYTES)):
-            yield unpack(row, options)
+            yield unpack(row, options, max_expanded_bytes)
 
 
 def own_row(data: Any, is_writable: bool) -> Row | None:
@@ -1197,12 +1358,14 @@ def decode(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
+    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
 ) -> Batch:
     """The one batch of a message: read-only numpy views on `data`, or with `as_torch` copies.
 
     `copy=True` gives writable copies. `copy=False` gives views, and warns where it has to copy: torch needs writable
     data, such as a bytearray. `pin_memory=True` gives torch tensors that share one pinned copy. A checksum is verified
-    where there is one, unless `checksum` is "skip"; "require" refuses a batch without one.
+    where there is one, unless `checksum` is "skip"; "require" refuses a batch without one. Compressed tensors are
+    expanded into new memory, and a message that would take more than `max_expanded_bytes` is refused.
 
     >>> batch = decode(body, as_torch=True, copy=False)
     """
@@ -1215,7 +1378,7 @@ def decode(
             count = 0 if row is None else 1 + sum(1 for _ in rows)
         if row is None or count > 1:
             raise ValueError(f"decode() takes one batch, and this has {count}; read() takes any number")
-    return unpack(row, options)
+    return unpack(row, options, max_expanded_bytes)
 
 
 # ----------------------------------------------------------------------------------------------------------------------
@@ -1227,9 +1390,9 @@ def framed_table(table: bytes, payload_bytes: int) -> bytes:
     return record_head(len(table), payload_bytes) + table + bytes(-(RECORD_HEAD_BYTES + len(table)) & 63)
 
 
-def record_parts(batch: Mapping[str, Any], meta: Any, checksum: bool) -> list[memoryview]:
+def record_parts(batch: Mapping[str, Any], meta: Any, checksum: bool, compress: bool = False) -> list[memoryview]:
     """One batch of a stream, as bytes to be written in order."""
-    table, parts, payload_bytes, is_scattered = pack(batch, meta)
+    table, parts, payload_bytes, is_scattered = (pack_compressed if compress else pack)(batch, meta)
     parts = gathered(parts) if is_scattered else parts
     table = with_checksums(table, parts) if checksum else table
     parts = [framed_table(table, payload_bytes), *parts, bytes(-payload_bytes & 63)]
@@ -1250,26 +1413,30 @@ def encode_scattered(table: bytes, parts: list[Any], payload_bytes: int, checksu
     return message.getvalue()
 
 
-def encode(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> bytes:
+def encode(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False, compress: bool = False) -> bytes:
     """One message, made with one copy of each tensor. `meta` is a JSON value, and defaults to the batch's own.
+
+    `compress` compresses each tensor that shrinks, and needs the zstandard package.
 
     >>> data = encode({"ids": np.arange(8), "boxes": [np.ones((2, 4))]}, meta={"step": 7})
     """
-    table, parts, payload_bytes, is_scattered = pack(batch, meta)
+    table, parts, payload_bytes, is_scattered = (pack_compressed if compress else pack)(batch, meta)
     if is_scattered:
         return encode_scattered(table, parts, payload_bytes, checksum)
     head = framed_table(with_checksums(table, parts) if checksum else table, payload_bytes)
     return b"".join([SCHEMA_MESSAGE, head, *parts, bytes(-payload_bytes & 63), END_MARKER])
 
 
-def encode_parts(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> list[memoryview]:
+def encode_parts(
+    batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False, compress: bool = False
+) -> list[memoryview]:
     """The same message as buffers for `writelines` or `sendmsg`.
 
     Contiguous tensors in main memory are among them as views, so leave those unchanged until they are written.
 
     >>> file.writelines(encode_parts({"ids": np.arange(8)}))
     """
-    return [memoryview(SCHEMA_MESSAGE), *record_parts(batch, meta, checksum), memoryview(END_MARKER)]
+    return [memoryview(SCHEMA_MESSAGE), *record_parts(batch, meta, checksum, compress), memoryview(END_MARKER)]
 
 
 # ----------------------------------------------------------------------------------------------------------------------

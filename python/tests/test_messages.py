@@ -120,7 +120,7 @@ def test_meta_may_reach_its_limits():
 @pytest.mark.parametrize(
     ("at", "field", "value", "message"),
     [
-        (4, "H", 9, "version 1; got 9"),
+        (4, "H", 9, "version 1 or 2; got 9"),
         (6, "H", 1, "flags 1"),
         (52, "I", 1, "reserved"),
         (56, "Q", 8, "multiple of 16"),

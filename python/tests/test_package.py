@@ -24,7 +24,8 @@ def test_the_single_file_is_made_from_the_package():
 def test_a_round_trip_imports_no_extra(form):
     code = """
 import sys, numpy as np, tensorwire as t
-print(t.decode(t.encode({"x": np.arange(3)}))["x"], {"torch", "pyarrow", "xxhash", "ml_dtypes"} & set(sys.modules))
+batch = t.decode(t.encode({"x": np.arange(3)}))
+print(batch["x"], {"torch", "pyarrow", "xxhash", "ml_dtypes", "zstandard"} & set(sys.modules))
 """
     assert run(code, FOLDERS[form]).strip() == b"[0 1 2] set()"
 

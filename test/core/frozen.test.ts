@@ -37,7 +37,10 @@ test.each([
 });
 
 // A later coder may choose other frames, so these are only read.
-test.each([['v2-checksum', 'require']])('%s opens', (name, checksum) => {
+test.each([
+  ['v2-checksum', 'require'],
+  ['v2-python', 'auto'],
+])('%s opens', (name, checksum) => {
   const batch = decode(readFileSync(frozen(name)), { checksum });
   expect([contentsOf(batch), batch.meta]).toEqual([contentsOf(frozenEntries()), meta]);
 });

@@ -4,6 +4,7 @@ import { decode, decodeStream, encode, encodeStream } from 'tensorwire';
 import { expect, test } from 'vitest';
 import { awkwardNumber, getField, mutateBytes, setField } from '../fuzz/mutate.mjs';
 import { collect, randomBatch } from '../support/batches.js';
+import { lowEntropy, mixedBatch, smoothImage, versionOf } from '../support/compressible.js';
 import { toBase64 } from '../support/python-values.js';
 import { DTYPES, seeded } from '../support/random.js';
 import { python, ROOT, tool } from '../support/tools.js';
@@ -88,6 +89,41 @@ test('both languages give the same verdicts and values for mutated messages', as
   }
   expect(tally.differences).toEqual([]);
   expect(Math.min(tally.accepted, tally.refused)).toBeGreaterThan(cases.length / 5);
+});
+
+test("each language expands the other's compressed messages", () => {
+  const random = seeded(18);
+  const long = { photo: smoothImage(random, 700, 333), weights: lowEntropy(random, 'complex128', [40_000]) };
+  const inputs = [long, ...times(150, () => mixedBatch(random, 3000))];
+  const answers = peer(
+    'compressed',
+    inputs.map((input) => message(input, { compress: true, checksum: true })),
+  );
+  let compressed = 0;
+  for (const [i, [plain, theirs]] of answers.entries()) {
+    const bytes = Buffer.from(theirs, 'base64');
+    compressed += versionOf(bytes) - 1;
+    const expected = toBase64(message(inputs[i]));
+    expect([i, plain === expected, toBase64(message(decode(bytes))) === expected]).toEqual([i, true, true]);
+  }
+  expect(compressed).toBeGreaterThan(inputs.length * 0.8);
+});
+
+test('both languages give the same verdicts and values for mutated tables of version 2', async () => {
+  const random = seeded(19);
+  const sent = times(1500, (_, i) => {
+    const sound = message(mixedBatch(random, 200), { compress: true });
+    const tableEnd = TABLE_AT + Buffer.from(sound).readUInt32LE(TABLE_AT - 4);
+    const codingBytes = Buffer.from(sound).readUInt32LE(TABLE_AT + 52);
+    return changeNumber(random, sound, i % 2 ? TABLE_AT : tableEnd - codingBytes - 1, tableEnd);
+  });
+  let accepted = 0;
+  for (const [i, [theirs]] of peer('verdicts', sent).entries()) {
+    const ours = await verdict(() => [decode(sent[i])]);
+    expect(theirs.found, `${i}: ${ours.refused ?? theirs.refused}`).toEqual(ours.found);
+    if (ours.found) accepted++;
+  }
+  expect(Math.min(accepted, sent.length - accepted)).toBeGreaterThan(50);
 });
 
 test('the example server answers its client with a trained model', () => {

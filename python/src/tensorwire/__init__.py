@@ -3,8 +3,9 @@
     data = tensorwire.encode({"x": array, "boxes": [a, b]}, meta={"step": 7})
     batch = tensorwire.decode(data)  # a dict of numpy arrays and lists of them, with .meta
 
-It needs only numpy. torch, pyarrow (Tables, and what other Arrow libraries wrote), xxhash (checksums) and ml_dtypes
-(bfloat16 and float8 in numpy) are imported when first used. Bad data raises ValueError. MIT licence.
+It needs only numpy. torch, pyarrow (Tables, and what other Arrow libraries wrote), xxhash (checksums), zstandard
+(compressed messages) and ml_dtypes (bfloat16 and float8 in numpy) are imported when first used. Bad data raises
+ValueError. MIT licence.
 """
 
 from __future__ import annotations

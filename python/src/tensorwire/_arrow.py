@@ -11,8 +11,10 @@ import numpy as np
 
 from ._batch import Batch
 from ._checksums import Checksum, with_checksums
+from ._codings import pack_compressed
 from ._headers import CheckedStream
 from ._inputs import copy_parts
+from ._limits import MAX_EXPANDED_BYTES
 from ._outputs import READ_OPTIONS
 from ._pack import pack
 from ._sources import byte_array
@@ -28,13 +30,13 @@ def arrow_schema() -> Any:
     return pa.schema([(name, pa.binary()) for name in COLUMNS])
 
 
-def to_table(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> Any:
+def to_table(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False, compress: bool = False) -> Any:
     """A pyarrow Table of one row, with a copy of the tensors. `meta` defaults to the batch's own.
 
     >>> table = to_table({"ids": np.arange(8)}, meta={"step": 7})
     """
     pa = import_extra("pyarrow", "for Tables")
-    table, parts, payload_bytes, _ = pack(batch, meta)
+    table, parts, payload_bytes, _ = (pack_compressed if compress else pack)(batch, meta)
     payload = np.empty(payload_bytes, np.uint8)
     copy_parts(parts, payload)
     columns = []
@@ -85,6 +87,7 @@ def from_table(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
+    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
 ) -> Batch:
     """The batch in one row of a Table or RecordBatch. The options are those of `decode`.
 
@@ -94,7 +97,7 @@ def from_table(
     if row is None and table.num_rows != 1:
         raise ValueError(f"the table has {table.num_rows} rows; choose one with `row`")
     check_columns(table.schema)
-    return unpack(table_row(table, range(table.num_rows)[row or 0]), options)
+    return unpack(table_row(table, range(table.num_rows)[row or 0]), options, max_expanded_bytes)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 from ._batch import Batch
 from ._checksums import Checksum
 from ._layout import BODY_AT, END_MARKER, SCHEMA_MESSAGE, TABLE_AT, record_head
-from ._limits import MAX_MESSAGE_BYTES
+from ._limits import MAX_EXPANDED_BYTES, MAX_MESSAGE_BYTES
 from ._outputs import READ_OPTIONS
 from ._rows import source_rows
 from ._sources import byte_array, open_source
@@ -25,6 +25,7 @@ def read(
     copy: bool | None = None,
     pin_memory: bool = False,
     max_bytes: int = MAX_MESSAGE_BYTES,
+    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
 ) -> Iterator[Batch]:
     """Each batch of a stream as it arrives, from bytes, a binary file, a pipe, a socket, or a path, which is mapped.
 
@@ -38,7 +39,7 @@ def read(
     with ExitStack() as closing:
         opened = open_source(source, options.wants_torch_views, closing)
         for row in source_rows(opened, min(max_bytes, MAX_MESSAGE_BYTES)):
-            yield unpack(row, options)
+            yield unpack(row, options, max_expanded_bytes)
 
 
 def own_row(data: Any, is_writable: bool) -> Row | None:
@@ -63,12 +64,14 @@ def decode(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
+    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
 ) -> Batch:
     """The one batch of a message: read-only numpy views on `data`, or with `as_torch` copies.
 
     `copy=True` gives writable copies. `copy=False` gives views, and warns where it has to copy: torch needs writable
     data, such as a bytearray. `pin_memory=True` gives torch tensors that share one pinned copy. A checksum is verified
-    where there is one, unless `checksum` is "skip"; "require" refuses a batch without one.
+    where there is one, unless `checksum` is "skip"; "require" refuses a batch without one. Compressed tensors are
+    expanded into new memory, and a message that would take more than `max_expanded_bytes` is refused.
 
     >>> batch = decode(body, as_torch=True, copy=False)
     """
@@ -81,4 +84,4 @@ def decode(
             count = 0 if row is None else 1 + sum(1 for _ in rows)
         if row is None or count > 1:
             raise ValueError(f"decode() takes one batch, and this has {count}; read() takes any number")
-    return unpack(row, options)
+    return unpack(row, options, max_expanded_bytes)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._checksums import with_checksums
+from ._codings import pack_compressed
 from ._inputs import copy_parts, gathered
 from ._layout import END_MARKER, RECORD_HEAD_BYTES, SCHEMA_MESSAGE, payload_start, record_head
 from ._pack import pack
@@ -19,9 +20,9 @@ def framed_table(table: bytes, payload_bytes: int) -> bytes:
     return record_head(len(table), payload_bytes) + table + bytes(-(RECORD_HEAD_BYTES + len(table)) & 63)
 
 
-def record_parts(batch: Mapping[str, Any], meta: Any, checksum: bool) -> list[memoryview]:
+def record_parts(batch: Mapping[str, Any], meta: Any, checksum: bool, compress: bool = False) -> list[memoryview]:
     """One batch of a stream, as bytes to be written in order."""
-    table, parts, payload_bytes, is_scattered = pack(batch, meta)
+    table, parts, payload_bytes, is_scattered = (pack_compressed if compress else pack)(batch, meta)
     parts = gathered(parts) if is_scattered else parts
     table = with_checksums(table, parts) if checksum else table
     parts = [framed_table(table, payload_bytes), *parts, bytes(-payload_bytes & 63)]
@@ -42,23 +43,27 @@ def encode_scattered(table: bytes, parts: list[Any], payload_bytes: int, checksu
     return message.getvalue()
 
 
-def encode(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> bytes:
+def encode(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False, compress: bool = False) -> bytes:
     """One message, made with one copy of each tensor. `meta` is a JSON value, and defaults to the batch's own.
+
+    `compress` compresses each tensor that shrinks, and needs the zstandard package.
 
     >>> data = encode({"ids": np.arange(8), "boxes": [np.ones((2, 4))]}, meta={"step": 7})
     """
-    table, parts, payload_bytes, is_scattered = pack(batch, meta)
+    table, parts, payload_bytes, is_scattered = (pack_compressed if compress else pack)(batch, meta)
     if is_scattered:
         return encode_scattered(table, parts, payload_bytes, checksum)
     head = framed_table(with_checksums(table, parts) if checksum else table, payload_bytes)
     return b"".join([SCHEMA_MESSAGE, head, *parts, bytes(-payload_bytes & 63), END_MARKER])
 
 
-def encode_parts(batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False) -> list[memoryview]:
+def encode_parts(
+    batch: Mapping[str, Any], *, meta: Any = None, checksum: bool = False, compress: bool = False
+) -> list[memoryview]:
     """The same message as buffers for `writelines` or `sendmsg`.
 
     Contiguous tensors in main memory are among them as views, so leave those unchanged until they are written.
 
     >>> file.writelines(encode_parts({"ids": np.arange(8)}))
     """
-    return [memoryview(SCHEMA_MESSAGE), *record_parts(batch, meta, checksum), memoryview(END_MARKER)]
+    return [memoryview(SCHEMA_MESSAGE), *record_parts(batch, meta, checksum, compress), memoryview(END_MARKER)]

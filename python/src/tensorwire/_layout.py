@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import struct
 
-# The offset table: magic, version, flags, two checksums, the payload's length, five counts and a zero.
+# The offset table: magic, version, flags, two checksums, the payload's length, five counts, and the length of
+# the codings, which only version 2 has.
 TABLE_HEAD = "<4sHHQQQIIIIII"
 TABLE_HEAD_BYTES = 56
 # A tensor's offset in the payload, the index of its first dim, its dtype code and its rank.
 TENSOR_RECORD = "<QIHH"
 TABLE_MAGIC = b"TWIR"
 TABLE_VERSION = 1
+COMPRESSED_VERSION = 2
 # The length that an entry states for a tensor that is not in a list.
 LONE = 0xFFFFFFFF
 

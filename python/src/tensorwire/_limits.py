@@ -1,6 +1,7 @@
 """The caps on input. They are JavaScript's, and docs/limits.md explains them."""
 
 MAX_MESSAGE_BYTES = 2**31 - 1
+MAX_EXPANDED_BYTES = 2**30
 MAX_TABLE_BYTES = 100_000_000
 MAX_TENSORS = 2**20
 MAX_RANK = 64

@@ -10,9 +10,10 @@ import numpy as np
 
 from ._batch import Batch
 from ._checksums import verify_checksums
+from ._codings import expand_tensors, read_codings
 from ._dtypes import DTYPE_NAMES
-from ._layout import LONE, TABLE_HEAD, TABLE_HEAD_BYTES, TABLE_MAGIC, TABLE_VERSION, TENSOR_RECORD
-from ._limits import MAX_SAFE_INTEGER, MAX_TENSORS, check_counts
+from ._layout import COMPRESSED_VERSION, LONE, TABLE_HEAD, TABLE_HEAD_BYTES, TABLE_MAGIC, TABLE_VERSION, TENSOR_RECORD
+from ._limits import MAX_MESSAGE_BYTES, MAX_SAFE_INTEGER, MAX_TENSORS, check_counts
 from ._meta import decode_meta
 from ._outputs import ReadOptions, numpy_outputs, pinned_outputs, torch_outputs
 from ._support import Memo
@@ -76,38 +77,64 @@ def read_views(records: bytes, dims: tuple[int, ...], row: Row, dtypes: Any) -> 
     return views
 
 
-def unpack(row: Row, options: ReadOptions) -> Batch:
+def expanded_views(
+    records: bytes, dims: tuple[int, ...], section: bytes, size: int, row: Row, options: ReadOptions
+) -> tuple[list[Any], Any]:
+    """The views of a compressed row, and the expanded payload, which is whole only with `pin_memory`."""
+    _, buffer, payload_at, payload_bytes = row
+    expanded = np.zeros(size, np.uint8)
+    views = read_views(records, dims, (None, expanded, 0, size), options.dtypes)
+    codings = read_codings(section, records, views, (size, payload_bytes))
+    expand_tensors(codings, memoryview(buffer)[payload_at : payload_at + payload_bytes], views)
+    for index, (view, (start, planes, _, _)) in enumerate(zip(views, codings)):
+        if not planes:
+            views[index] = np.ndarray(view.shape, view.dtype, buffer, payload_at + start)
+            if options.pin_memory:
+                view[...] = views[index]
+        view.flags.writeable = options.wants_torch_views
+    return views, expanded
+
+
+def unpack(row: Row, options: ReadOptions, max_expanded_bytes: int = MAX_MESSAGE_BYTES) -> Batch:
     """Checks a row and gives its batch."""
     table, buffer, payload_at, payload_bytes = row
     if type(table) is not bytes:
         table = bytes(table)  # a copy, which cannot change between its checks and its use
     if len(table) < TABLE_HEAD_BYTES or not table.startswith(TABLE_MAGIC):
         raise ValueError("_metadata is not a tensorwire offset table")
-    (_, version, flags, table_sum, payload_sum, size, name_count, count, dim_count, name_bytes, meta_bytes, zero) = (
+    (_, version, flags, table_sum, payload_sum, size, name_count, count, dim_count, name_bytes, meta_bytes, extra) = (
         struct.unpack_from(TABLE_HEAD, table)
     )
-    if version != TABLE_VERSION:
-        raise ValueError(f"expected format version {TABLE_VERSION}; got {version}. A later tensorwire may read it")
+    is_plain = version == TABLE_VERSION
+    if not is_plain and version != COMPRESSED_VERSION:
+        raise ValueError(f"expected format version 1 or 2; got {version}. A later tensorwire may read it")
     if flags or table_sum or payload_sum or options.checksum == "require":
         verify_checksums(table, memoryview(buffer)[payload_at : payload_at + payload_bytes], options.checksum)
-    if size != payload_bytes:
+    if size != payload_bytes and is_plain:
         raise ValueError(f"expected a payload of {size} bytes; got {payload_bytes}")
     dims_at = TABLE_HEAD_BYTES + count * 16
     entries_at = dims_at + dim_count * 8
     meta_at = entries_at + name_count * 8 + name_bytes
-    if meta_at + meta_bytes != len(table):
-        raise ValueError(f"expected an offset table of {meta_at + meta_bytes} bytes; got {len(table)}")
-    if zero:
-        raise ValueError(f"the reserved field of the offset table is {zero}, not 0")
+    meta_end = meta_at + meta_bytes
+    if extra and is_plain:
+        raise ValueError(f"the reserved field of the offset table is {extra}, not 0")
+    if meta_end + extra != len(table):
+        raise ValueError(f"expected an offset table of {meta_end + extra} bytes; got {len(table)}")
     if len(table) > MAX_TENSORS:  # a shorter table is within every limit
         check_counts(len(table), name_count, count)
 
     key = table[entries_at:meta_at], name_count, count
     places = KNOWN_ENTRIES[key] if meta_at - entries_at <= MAX_KNOWN_BYTES else read_entries(key)
     records = table[TABLE_HEAD_BYTES:dims_at]
-    tensors = read_views(records, struct.unpack_from(DIM_FORMATS[dim_count], table, dims_at), row, options.dtypes)
+    dims = struct.unpack_from(DIM_FORMATS[dim_count], table, dims_at)
+    if is_plain:
+        tensors = read_views(records, dims, row, options.dtypes)
+    elif size > (most := min(max_expanded_bytes, MAX_MESSAGE_BYTES)):
+        raise ValueError(f"the message expands to {size} bytes, past max_expanded_bytes of {most}")
+    else:
+        tensors, expanded = expanded_views(records, dims, table[meta_end:], size, row, options)
     if options.pin_memory:
-        payload = memoryview(buffer)[payload_at : payload_at + payload_bytes]
+        payload = memoryview(buffer)[payload_at : payload_at + payload_bytes] if is_plain else expanded
         tensors = pinned_outputs(tensors, list(struct.iter_unpack(TENSOR_RECORD, records)), payload)
     elif options.as_torch:
         tensors = torch_outputs(
@@ -120,5 +147,5 @@ def unpack(row: Row, options: ReadOptions) -> Batch:
     for name, place in places:
         batch[name] = tensors[place]
     if meta_bytes:
-        batch.meta = decode_meta(table[meta_at:])
+        batch.meta = decode_meta(table[meta_at:meta_end])
     return batch

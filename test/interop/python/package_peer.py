@@ -47,6 +47,12 @@ def rewritten(data):
     return [base64.b64encode(message).decode() for message in messages]
 
 
+def compressed(data):
+    """The message again, plain and compressed."""
+    batch = tensorwire.decode(data)
+    return [base64.b64encode(tensorwire.encode(batch, compress=flag, checksum=flag)).decode() for flag in (False, True)]
+
+
 if __name__ == "__main__":
-    run = {"verdicts": verdicts, "rewritten": rewritten}[sys.argv[1]]
+    run = {"verdicts": verdicts, "rewritten": rewritten, "compressed": compressed}[sys.argv[1]]
     print(json.dumps([run(base64.b64decode(item)) for item in json.load(sys.stdin)]))
