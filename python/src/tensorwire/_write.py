@@ -45,6 +45,7 @@ def write(
     batches: Iterable[Mapping[str, Any]] | Mapping[str, Any],
     *,
     checksum: bool = False,
+    compress: bool = False,
     append: bool = False,
 ) -> None:
     """Writes a stream to a binary file, pipe or socket, which stays open, or to a path, replaced only on success.
@@ -57,7 +58,7 @@ def write(
 
     def records() -> Iterator[list[memoryview]]:
         for batch in [batches] if isinstance(batches, Mapping) else batches:
-            yield record_parts(batch, None, checksum)
+            yield record_parts(batch, None, checksum, compress)
 
     if append:
         if not isinstance(sink, (str, os.PathLike)):
