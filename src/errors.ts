@@ -27,6 +27,7 @@ export type ErrorCode =
   /** This runtime has no WASM SIMD, or refuses to compile. */
   | 'WASM_UNAVAILABLE';
 
+/** The error that the library throws. Go by its `code`, not by its message. */
 export class TensorwireError extends Error {
   override readonly name = 'TensorwireError';
   readonly code: ErrorCode;
@@ -37,6 +38,7 @@ export class TensorwireError extends Error {
   }
 }
 
+/** Throws a TensorwireError. */
 export function fail(code: ErrorCode, message: string, cause?: unknown): never {
   throw new TensorwireError(code, message, cause === undefined ? undefined : { cause });
 }
@@ -45,6 +47,15 @@ export function fail(code: ErrorCode, message: string, cause?: unknown): never {
 export function withContext(error: unknown, place: string): unknown {
   if (!(error instanceof TensorwireError)) return error;
   return new TensorwireError(error.code, `${place}: ${error.message}`, { cause: error.cause ?? error });
+}
+
+/** Runs `work`, and leads its error with the place where it happened. */
+export function within<T>(place: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw withContext(error, place);
+  }
 }
 
 const QUOTED_LENGTH = 120;

@@ -43,9 +43,9 @@ export function refuseFormat(name: FormatName): never {
   return fail('UNSUPPORTED', describe(FORMATS.find(([known]) => known === name) as (typeof FORMATS)[number]));
 }
 
-/** The first bytes in hex, for a message. */
-export const hexStart = (bytes: Uint8Array, count = 8): string =>
-  Array.from(bytes.subarray(0, count), (byte) => byte.toString(16).padStart(2, '0')).join(' ');
+/** The first bytes in hex. */
+export const hexStart = (bytes: Uint8Array, count = 8, separator = ' '): string =>
+  Array.from(bytes.subarray(0, count), (byte) => byte.toString(16).padStart(2, '0')).join(separator);
 
 /** Refuses a file that no reader recognised, given its first bytes. */
 export function refuseUnknown(head: Uint8Array): never {

@@ -1,4 +1,5 @@
 // Serves the viewer's page and the bytes of one file, to this machine only. Nothing in a request becomes a path.
+
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';

@@ -1,22 +1,15 @@
 // Tensors whose bytes stay in their file until they are asked for.
+
 import { concatBytes } from '../bytes.js';
 import type { ByteSource } from '../io/byte-source.js';
-import { readRows, readSlice } from '../io/read-stored.js';
-import type { Indices } from '../io/rows.js';
-import type { TransferOptions } from '../io/source.js';
-import { readStored, type StoredTensor } from '../io/stored-tensor.js';
+import type { PartOptions } from '../io/gather.js';
+import { readStoredPart } from '../io/gather.js';
+import { denseAt, readStored, type StoredTensor } from '../io/stored-tensor.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';
-import { byteLengthOf, bytesOf } from '../tensor/raw.js';
+import { bytesOf } from '../tensor/raw.js';
 import { cStrides, elementCount } from '../tensor/shape.js';
 import type { Tensor } from '../tensor/types.js';
-import type { Slice } from '../tensor/views.js';
-
-/** A part of a tensor: its rows at `indices`, or else its `slices`. */
-export interface PartOptions extends TransferOptions {
-  slices?: readonly Slice[];
-  indices?: Indices;
-}
 
 /** A tensor in a file. */
 export interface LazyTensor {
@@ -74,9 +67,8 @@ export class RangedTensor implements LazyTensor {
     return runOf(await whole, start, count);
   }
 
-  readPart({ indices, slices = [], ...options }: PartOptions): Promise<Tensor> {
-    const { reader } = this.file;
-    return indices ? readRows(reader, this.stored, indices, options) : readSlice(reader, this.stored, slices, options);
+  readPart(options: PartOptions): Promise<Tensor> {
+    return readStoredPart(this.file.reader, this.stored, options);
   }
 
   async #fetch(stored: StoredTensor): Promise<Tensor> {
@@ -86,12 +78,6 @@ export class RangedTensor implements LazyTensor {
 
 function isInCOrder({ shape, strides }: Placed): boolean {
   return !strides || cStrides(shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
-}
-
-/** Describes little-endian elements in C order at an offset. */
-export function denseAt(byteOffset: number, dtype: DType, shape: number[]): StoredTensor {
-  const byteLength = byteLengthOf({ dtype, shape });
-  return { dtype, shape, strides: cStrides(shape), byteOffset, byteLength, bigEndian: false };
 }
 
 /** A view on a run of elements, counted in C order. */

@@ -2,10 +2,9 @@
 import { concatBytes } from '../bytes.js';
 import type { ReadEncoding } from '../dataset/values.js';
 import { fail, quote } from '../errors.js';
-import { type ByteInput, type ByteSource, type ByteSourceOptions, openBytes } from '../io/byte-source.js';
+import { type ByteInput, type ByteSource, type ByteSourceOptions, openBytes, openStream } from '../io/byte-source.js';
 import { META_FILE } from '../io/grid.js';
 import { urlInside } from '../io/remote.js';
-import { openStream } from '../io/stream-source.js';
 import { bytesSource, type SyncSource } from '../io/sync-source.js';
 import { httpVolume } from '../volume/http-volume.js';
 import { checkName, type Volume } from '../volume/volume.js';

@@ -1,12 +1,14 @@
 // Reads lazy tensors, or parts of them, into memory that is the caller's to keep.
+
+import type { PartOptions } from '../io/gather.js';
+import { readStoredPart } from '../io/gather.js';
 import { RangeReader } from '../io/range-reader.js';
-import { readRows, readSlice } from '../io/read-stored.js';
 import type { FileSource, TransferOptions } from '../io/source.js';
-import { readStored } from '../io/stored-tensor.js';
+import { denseAt, readStored } from '../io/stored-tensor.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
 import type { Tensor } from '../tensor/types.js';
-import { denseAt, type LazyTensor, type PartOptions, RangedTensor } from './lazy-tensor.js';
+import { type LazyTensor, RangedTensor } from './lazy-tensor.js';
 
 /** Tensors with less than this between them are fetched together, up to the size that every runtime can allocate. */
 const MOST_GAP_BYTES = 4096;
@@ -28,9 +30,7 @@ function elementsOf(tensor: LazyTensor): FileSource {
 /** A copy of a tensor's slices, or of its rows at `indices`. */
 export async function readPart(tensor: LazyTensor, options: PartOptions): Promise<Tensor> {
   if (tensor.readPart) return tensor.readPart(options);
-  const { indices, slices = [] } = options;
-  const [reader, stored] = [new RangeReader(elementsOf(tensor)), denseAt(0, tensor.dtype, [...tensor.shape])];
-  return indices ? readRows(reader, stored, indices, options) : readSlice(reader, stored, slices, options);
+  return readStoredPart(new RangeReader(elementsOf(tensor)), denseAt(0, tensor.dtype, [...tensor.shape]), options);
 }
 
 /** Tensors that lie side by side in one file, from byte `start` to `end`; or any other tensor, alone. */
@@ -40,22 +40,16 @@ interface Group {
   end: number;
 }
 
+const isPlain = (tensor: LazyTensor): tensor is RangedTensor => tensor instanceof RangedTensor && tensor.isPlain;
+
 function groupsOf(tensors: readonly LazyTensor[]): Group[] {
   const groups: Group[] = [];
   for (const tensor of tensors) {
-    const isRanged = tensor instanceof RangedTensor && tensor.isPlain;
-    const start = isRanged ? tensor.byteOffset : 0;
+    const start = isPlain(tensor) ? tensor.byteOffset : 0;
     const end = start + byteLengthOf(tensor);
     const last = groups.at(-1);
-    const first = last?.members[0];
-    const isSameFile = isRanged && first instanceof RangedTensor && first.isPlain && first.file === tensor.file;
-    if (
-      last &&
-      isSameFile &&
-      start >= last.end &&
-      start - last.end < MOST_GAP_BYTES &&
-      end - last.start <= MOST_GROUP_BYTES
-    ) {
+    const isSameFile = last && isPlain(tensor) && isPlain(last.members[0]) && last.members[0].file === tensor.file;
+    if (isSameFile && start >= last.end && start - last.end < MOST_GAP_BYTES && end - last.start <= MOST_GROUP_BYTES) {
       last.members.push(tensor);
       last.end = end;
     } else groups.push({ members: [tensor], start, end });
@@ -70,16 +64,13 @@ export async function readTogether(tensors: readonly LazyTensor[], { signal, onP
   const results: Tensor[] = [];
   let before = 0;
   for (const { members, start, end } of groups) {
-    const options: PartOptions = {
-      signal,
-      onProgress: onProgress && (({ done }) => onProgress({ done: before + done, total })),
-    };
+    const options: PartOptions = { signal };
+    if (onProgress) options.onProgress = ({ done }) => onProgress({ done: before + done, total });
     if (members.length === 1) results.push(await readPart(members[0], options));
     else {
       const ranged = members as RangedTensor[];
-      const bytes = bytesOf(
-        await readSlice(ranged[0].file.reader, denseAt(start, 'uint8', [end - start]), [], options),
-      );
+      const whole = denseAt(start, 'uint8', [end - start]);
+      const bytes = bytesOf(await readStoredPart(ranged[0].file.reader, whole, options));
       for (const { dtype, shape, byteOffset } of ranged)
         results.push(readStored(bytes, denseAt(byteOffset - start, dtype, shape)));
     }

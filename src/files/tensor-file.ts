@@ -1,12 +1,14 @@
 // The members with which `openFile` and `openTensors` both read one batch's tensors by name.
+
 import { describeValue, fail, quote, wholeNumber, withContext } from '../errors.js';
+import type { PartOptions } from '../io/gather.js';
 import type { TransferOptions } from '../io/source.js';
 import { tensorLabel } from '../tensor/batch-input.js';
 import type { DType } from '../tensor/dtype.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import type { Json, Tensor } from '../tensor/types.js';
 import type { Slice } from '../tensor/views.js';
-import type { LazyTensor, PartOptions } from './lazy-tensor.js';
+import type { LazyTensor } from './lazy-tensor.js';
 import type { TensorField } from './model.js';
 import { readPart, readTogether } from './read-copies.js';
 

@@ -8,6 +8,7 @@ import { decodeMulti, encode as encodeMsgpack } from '@msgpack/msgpack';
 import { ByteReader } from '../byte-reader.js';
 import { alignUp, type Bytes, readAscii } from '../bytes.js';
 import { fail } from '../errors.js';
+import { totalLength } from '../io/source.js';
 import type { CopyOptions, StoredTensor } from '../io/stored-tensor.js';
 import { checkLimit } from '../limits.js';
 import { warnUnknownOptions } from '../options.js';
@@ -35,12 +36,6 @@ function withoutPartMark(pickle: Uint8Array): Uint8Array {
 
 const total = (lengths: readonly number[]): number => lengths.reduce((sum, length) => sum + length, 0);
 
-function readHeaderLength(reader: ByteReader): number {
-  const length = reader.u32();
-  checkLimit('headerBytes', length, "the length of the envelope's header");
-  return length;
-}
-
 function readArrayMarker(header: ByteReader): number {
   const marker = header.u8();
   if (marker >> 4 === 0x9) return marker & 0xf;
@@ -51,7 +46,9 @@ function readArrayMarker(header: ByteReader): number {
 
 /** The lengths in the header, of which there is at least one. The reader is left at the pickle. */
 function readLengths(reader: ByteReader): number[] {
-  const header = new ByteReader(reader.take(readHeaderLength(reader)), "the envelope's header");
+  const headerBytes = reader.u32();
+  checkLimit('headerBytes', headerBytes, "the length of the envelope's header");
+  const header = new ByteReader(reader.take(headerBytes), "the envelope's header");
   const count = readArrayMarker(header);
   checkLimit('tensors', count - 1, 'the number of buffers in the envelope');
   const problem = `the envelope's header must hold the ${count} lengths that it states, and at least one`;
@@ -67,7 +64,7 @@ function readLengths(reader: ByteReader): number[] {
 }
 
 /** `decodeEnvelope`, with the options of the pickle reader. */
-export function readEnvelope(bytes: Uint8Array, { exact, lenient, copy }: PickleOptions): PyInput {
+export function readEnvelope(bytes: Uint8Array, { exact, lenient, copy }: PickleOptions = {}): PyInput {
   const reader = new ByteReader(bytes, 'the envelope');
   const lengths = readLengths(reader);
   const expected = reader.position + total(lengths);
@@ -102,7 +99,7 @@ export function encodeEnvelope(value: PyInput): Uint8Array[] {
   const buffers: Uint8Array[] = [];
   const pickle = pickleParts(value, buffers);
   checkLimit('tensors', buffers.length, 'the number of buffers in the envelope');
-  const pickleBytes = total(pickle.map((part) => part.length));
+  const pickleBytes = totalLength(pickle);
   // Padding counts as the tail of what precedes it: pickle stops at STOP, and numpy at the last element.
   const last = buffers.length - 1;
   const lengths = buffers.map(({ length }, index) => (index < last ? alignUp(length, BUFFER_ALIGNMENT) : length));
@@ -128,31 +125,19 @@ export function encodeEnvelope(value: PyInput): Uint8Array[] {
 }
 
 /**
- * How many of an envelope's first bytes are needed next: the prefix, then the header, then the pickle. The head is
- * whole once the answer is no more than `firstBytes.length`. The answer is not checked against the file's size.
+ * For an envelope whose value is one out-of-band array: where its elements lie, and the size that the file must have.
+ * Undefined for any other value, and where `head`, the start of the file, ends before the pickle does.
  */
-export function envelopeHeadLength(firstBytes: Uint8Array): number {
-  if (firstBytes.length < PREFIX_BYTES) return PREFIX_BYTES;
-  const headerEnd = PREFIX_BYTES + readHeaderLength(new ByteReader(firstBytes, 'the envelope'));
-  if (firstBytes.length < headerEnd) return headerEnd;
-  return headerEnd + readLengths(new ByteReader(firstBytes, 'the envelope'))[0];
-}
-
-/** The length that a whole envelope must have, from a head that includes its header. */
-export function envelopeLength(head: Uint8Array): number {
+export function locateEnvelopeTensor(head: Uint8Array): { stored: StoredTensor; size: number } | undefined {
   const reader = new ByteReader(head, 'the envelope');
-  return total(readLengths(reader)) + reader.position;
-}
-
-/** Where the elements lie in an envelope whose value is one out-of-band array. For any other value, undefined. */
-export function locateEnvelopeTensor(head: Uint8Array): StoredTensor | undefined {
-  const reader = new ByteReader(head, 'the envelope');
+  if (head.length < PREFIX_BYTES || PREFIX_BYTES + reader.view.getUint32(0, true) > head.length) return undefined;
   const [pickleBytes, ...lengths] = readLengths(reader);
-  if (lengths.length === 0) return undefined;
+  if (lengths.length === 0 || pickleBytes > reader.remaining) return undefined;
   const root = pickleGraph(withoutPartMark(reader.take(pickleBytes)), { padded: true }, lengths.length);
   const pickled = root instanceof Call ? pickledArrayOf(root) : undefined;
   if (!(pickled?.data instanceof OutOfBand) || /^.?[US]/.test(numpyDescrOf(pickled.dtype))) return undefined;
   const array = numericArray(pickled);
   const byteLength = checkedByteLength(array, outOfBand(pickled.data, lengths));
-  return placed(array.layout, reader.position + total(lengths.slice(0, pickled.data.index)), byteLength);
+  const byteOffset = reader.position + total(lengths.slice(0, pickled.data.index));
+  return { stored: placed(array.layout, byteOffset, byteLength), size: reader.position + total(lengths) };
 }

@@ -3,7 +3,7 @@
 
 import { asBytes, type Bytes } from '../bytes.js';
 import { describeValue, fail, quote } from '../errors.js';
-import { type CopyOptions, copyMode, readStored } from '../io/stored-tensor.js';
+import { type CopyOptions, copyMode, denseAt, readStored } from '../io/stored-tensor.js';
 import { asTensor } from '../kernel/as-tensor.js';
 import { warnOnce, warnUnknownOptions } from '../options.js';
 import { shapeOf } from '../pickle/arrays.js';
@@ -14,7 +14,7 @@ import { Op } from '../pickle/opcodes.js';
 import { PyTuple } from '../pickle/python-value.js';
 import { isDType } from '../tensor/dtype.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
-import { cStrides, formatShape } from '../tensor/shape.js';
+import { formatShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
 import { decodeFile } from './decode-file.js';
 
@@ -62,6 +62,5 @@ export function decodeFrames(frames: readonly Bytes[], options?: CopyOptions): T
     const expected = `${dtype}${formatShape(shape)} takes ${byteLength} bytes`;
     fail(data.length < byteLength ? 'TRUNCATED' : 'BAD_DATA', `${expected}, but frame 1 has ${data.length}`);
   }
-  const stored = { dtype, shape, strides: cStrides(shape), byteOffset: 0, byteLength, bigEndian: false };
-  return readStored(data, stored, copyMode(copy));
+  return readStored(data, denseAt(0, dtype, shape), copyMode(copy));
 }

@@ -1,5 +1,5 @@
-// Opens bytes, a Blob, a Response, a URL or a FileSource as one kind of thing: a file of known size, read by ranges.
-import { asBytes, type Bytes } from '../bytes.js';
+// Opens bytes, a Blob, a Response, a URL, a FileSource or a stream as one kind of thing: a file, read by ranges.
+import { asBytes, type Bytes, concatBytes } from '../bytes.js';
 import { orAbort } from '../codec/puller.js';
 import { checkSignal, describeValue, fail } from '../errors.js';
 import { type HttpOptions, httpRemote } from './http.js';
@@ -45,12 +45,14 @@ export interface ByteSource {
 
 /** Enough for the headers and the offset table of most batches. */
 const READ_AHEAD_BYTES = 32 * 1024;
+/** Enough to tell a stream's format by. Waiting for more could stall on a producer that waits for us. */
+const STREAM_HEAD_BYTES = 16;
 const BLOCK_BYTES = 4 * 2 ** 20;
 
 type FixedMembers = Pick<ByteSource, 'size' | 'head' | 'reader' | 'bytes' | 'blob' | 'path' | 'forget'>;
 
 /** Adds the ways of reading to a file that is already open. */
-export function byteSource(file: FixedMembers, ahead: number, signal: AbortSignal | undefined): ByteSource {
+function byteSource(file: FixedMembers, ahead: number, signal: AbortSignal | undefined): ByteSource {
   const { reader, size } = file;
   const read: ByteSource['read'] = async (offset, length) => {
     signal?.throwIfAborted();
@@ -94,14 +96,13 @@ export function blobSource(blob: Blob): FileSource {
   };
 }
 
-function viewSource(bytes: Uint8Array): FileSource {
-  return {
-    async read(options = {}) {
-      const { offset, length } = checkRange(options);
-      return { bytes: bytes.subarray(offset, offset + length), size: bytes.length };
-    },
-  };
-}
+/** Bytes as a FileSource whose reads are views. */
+export const viewSource = (bytes: Uint8Array): FileSource => ({
+  async read(options = {}) {
+    const { offset, length } = checkRange(options);
+    return { bytes: bytes.subarray(offset, offset + length), size: bytes.length };
+  },
+});
 
 /** A Response cannot be asked for ranges, so its body is read whole. */
 async function bodyOf(response: Response, signal: AbortSignal | undefined): Promise<Uint8Array> {
@@ -160,4 +161,45 @@ export async function openBytes(input: ByteInput, options: ByteSourceOptions = {
   }
   const bytes = kind === 'bytes' ? asBytes(input as Bytes) : await bodyOf(input as Response, signal);
   return openSource(viewSource(bytes), options, { bytes });
+}
+
+export interface StreamSource extends ByteSource {
+  /** All that is held, and then the rest of the stream. */
+  rest(): AsyncGenerator<Uint8Array>;
+}
+
+/** Opens a stream, such as a pipe, as a file of infinite size. It holds what has arrived until told to forget it. */
+export async function openStream(
+  stream: AsyncIterable<Uint8Array>,
+  { signal, onRead }: Pick<ByteSourceOptions, 'signal' | 'onRead'> = {},
+): Promise<StreamSource> {
+  const chunks = stream[Symbol.asyncIterator]();
+  let held: { start: number; bytes: Uint8Array }[] = [];
+  let end = 0;
+  const heldFrom = (offset: number) => held.filter(({ start, bytes }) => start + bytes.length > offset);
+  const read: FileSource['read'] = async (options = {}) => {
+    const { offset, length } = checkRange(options);
+    while (end < offset + length) {
+      const { done, value } = await orAbort(chunks.next(), options.signal);
+      if (done) break;
+      held.push({ start: end, bytes: value });
+      end += value.length;
+    }
+    const parts = heldFrom(offset).map(({ start, bytes }) =>
+      bytes.subarray(Math.max(offset - start, 0), Math.max(offset + length - start, 0)),
+    );
+    return { bytes: concatBytes(parts) };
+  };
+  const reader = new RangeReader({ read }, undefined, onRead);
+  const head = await reader.upTo(0, STREAM_HEAD_BYTES, signal);
+  const forget = (offset: number): void => {
+    held = heldFrom(offset);
+  };
+  return {
+    ...byteSource({ size: Number.POSITIVE_INFINITY, head, reader, forget }, 0, signal),
+    async *rest() {
+      for (const { bytes } of held.splice(0)) yield bytes;
+      yield* { [Symbol.asyncIterator]: () => chunks };
+    },
+  };
 }

@@ -1,5 +1,6 @@
 // Builds one result from parts of stored tensors. Bytes go straight to their place where they lie in the file as
 // they do in the result, and otherwise through a scratch buffer and the strided kernels.
+
 import { newBytes } from '../bytes.js';
 import { writeBox } from '../kernel/write-box.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
@@ -7,11 +8,11 @@ import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
 import { cStrides, elementCount } from '../tensor/shape.js';
 import type { Tensor, TensorView } from '../tensor/types.js';
-import type { AxisRange } from '../tensor/views.js';
+import type { AxisRange, Slice } from '../tensor/views.js';
 import { BufferPool } from './buffer-pool.js';
 import { LARGEST_DEFAULT_CHUNK } from './grid.js';
 import type { RangeReader } from './range-reader.js';
-import { nearPicks, picksWithin, type RowPick, rangeOfPicks } from './rows.js';
+import { type Indices, nearPicks, picksWithin, type RowPick, rangeOfPicks, select } from './rows.js';
 import type { TransferOptions } from './source.js';
 import { pitchesOf, rowsToReadThrough, type Span, spanShape, spansOf } from './spans.js';
 import type { StoredTensor } from './stored-tensor.js';
@@ -28,6 +29,12 @@ export interface Share {
   signal: AbortSignal | undefined;
 }
 
+/** A part of a tensor: its rows at `indices`, or else its `slices`. */
+export interface PartOptions extends TransferOptions {
+  slices?: readonly Slice[];
+  indices?: Indices;
+}
+
 /** A span to fetch. The rows of its `picks` count from its own first row. */
 type PickedSpan = Span & { picks?: readonly RowPick[] };
 
@@ -35,6 +42,10 @@ const SCRATCH_SPAN_BYTES = 8 * 2 ** 20;
 /** Progress is told after each span, so spans are shorter where someone listens. */
 const PROGRESS_SPAN_BYTES = 16 * 2 ** 20;
 const READS_IN_FLIGHT = 16;
+
+/** Whether picks take each of `count` rows once, to places that follow each other. */
+const areInOrder = (picks: readonly RowPick[], count: number): boolean =>
+  picks.length === count && picks.every(({ row, place }, at) => row === at && place === picks[0].place + at);
 
 /** Collects the parts of one result. */
 export class Gather {
@@ -59,13 +70,6 @@ export class Gather {
     const [dtype, shape] = [this.#dtype, this.#shape];
     this.#result ??= tensorFromBytes(newBytes(byteLengthOf({ dtype, shape })), dtype, shape);
     return this.#result;
-  }
-
-  /** Places elements that are already in memory. With `picks`, only those rows of them. */
-  put(source: TensorView, origin: readonly number[], picks?: readonly RowPick[]): void {
-    if (picks) this.#putRows(source, origin, picks);
-    else writeBox(this.result, origin, source);
-    this.#advance(picks ? source.shape.with(0, picks.length) : source.shape);
   }
 
   /** Fetches only the spans that the share needs. */
@@ -142,10 +146,7 @@ export class Gather {
     const dtype = this.#dtype;
     const { size } = dtypeInfo(dtype);
     const origin = span.corner.map((at, axis) => share.origin[axis] + at);
-    const isInOrder =
-      !picks ||
-      (picks.length === view.shape[0] &&
-        picks.every(({ row, place }, at) => row === at && place === picks[0].place + at));
+    const isInOrder = !picks || areInOrder(picks, view.shape[0]);
     const hasNoGaps = byteLength === byteLengthOf({ dtype, ...view });
     if (isInOrder && hasNoGaps && this.#isDirect(share.stored, view.shape, view.strides)) {
       const start = this.#byteOffsetOf(picks ? origin.with(0, picks[0].place) : origin);
@@ -155,10 +156,11 @@ export class Gather {
     }
     const bytes = this.#scratch.take(byteLength);
     await fill(bytes);
-    const { data } = tensorFromBytes(share.stored.bigEndian ? swapBytes(bytes, dtype) : bytes, dtype, [
-      byteLength / size,
-    ]);
-    this.put({ dtype, data, ...view }, origin, picks);
+    const littleEndian = share.stored.bigEndian ? swapBytes(bytes, dtype) : bytes;
+    const source = { ...tensorFromBytes(littleEndian, dtype, [byteLength / size]), ...view };
+    if (picks) this.#putRows(source, origin, picks);
+    else writeBox(this.result, origin, source);
+    this.#advance(picks ? view.shape.with(0, picks.length) : view.shape);
     this.#scratch.give(bytes);
   }
 
@@ -166,4 +168,13 @@ export class Gather {
     this.#done += byteLengthOf({ dtype: this.#dtype, shape });
     this.#onProgress?.({ done: this.#done, total: this.result.data.byteLength });
   }
+}
+
+/** A copy of a part of one stored tensor, whatever its strides and byte order. Only the ranges that it needs are fetched. */
+export async function readStoredPart(reader: RangeReader, stored: StoredTensor, options: PartOptions): Promise<Tensor> {
+  const { ranges, picks } = select(stored.shape, options.slices, options.indices);
+  options.signal?.throwIfAborted();
+  const gather = new Gather(stored.dtype, ranges, options.onProgress);
+  await gather.fetchSpans({ reader, stored, ranges, picks, origin: ranges.map(() => 0), signal: options.signal });
+  return gather.result;
 }

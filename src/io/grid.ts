@@ -10,6 +10,7 @@ import type { Described } from './stored-tensor.js';
 /** A chunk's length along each axis. Null takes the whole axis. */
 export type Chunks = readonly (number | null)[];
 
+/** The file that describes an object. */
 export const META_FILE = '.meta';
 /** The one file of an object that is not split, whatever its rank. */
 export const LONE_FILE = '0,0.dat';
@@ -18,6 +19,7 @@ const MIB = 2 ** 20;
 const CHUNK_BYTES = 8 * MIB;
 /** A default chunk takes this many rows where it can, so that reading a few rows touches at most two chunks. */
 const LEAST_ROWS = 10;
+/** The most bytes that a chunk has, unless the caller chooses its shape. */
 export const LARGEST_DEFAULT_CHUNK = LEAST_ROWS * 16 * MIB;
 const BYTES_IN_FLIGHT = 64 * MIB;
 /** One default chunk: with its copies it takes a quarter of an isolate's memory. */
@@ -27,7 +29,7 @@ const BYTES_IN_FLIGHT_AT_EDGE = 8 * MIB;
 export const chunkName = (index: readonly number[]): string => `${index.join(',') || 0}.dat`;
 
 /** The number of chunks along each axis. */
-export const countsOf = (nsplits: readonly (readonly number[])[]): number[] => nsplits.map(({ length }) => length);
+export const countsOf = (nsplits: readonly (readonly unknown[])[]): number[] => nsplits.map(({ length }) => length);
 
 /** The number of chunks in a grid, which must be within the limit. */
 export function checkChunkCount(counts: readonly number[]): number {
@@ -114,13 +116,8 @@ export function crossings(lengths: readonly number[], { start, step, count }: Ax
     const [near, far] = step > 0 ? [edge, edge + length - 1] : [edge + length - 1, edge];
     const first = Math.max(0, Math.ceil((near - start) / step));
     const last = Math.min(count - 1, Math.floor((far - start) / step));
-    if (first <= last) {
-      found.push({
-        index,
-        range: { start: start + first * step - edge, step, count: last - first + 1 },
-        origin: first,
-      });
-    }
+    const range = { start: start + first * step - edge, step, count: last - first + 1 };
+    if (first <= last) found.push({ index, range, origin: first });
     edge += length;
   }
   return found;

@@ -8,6 +8,7 @@ export interface HttpOptions extends RemoteOptions {
   headers?: Record<string, string>;
 }
 
+/** The names in HttpOptions. */
 export const HTTP_OPTIONS = ['headers', ...REMOTE_OPTIONS] as const;
 
 /** Moves a user name and password out of `url`, since fetch refuses them there. */

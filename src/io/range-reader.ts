@@ -5,6 +5,10 @@ import { type FileSource, type FileState, scatter, totalLength } from './source.
 export const hasCode = (error: unknown, code: TensorwireError['code']): error is TensorwireError =>
   error instanceof TensorwireError && error.code === code;
 
+/** Gives undefined where the step fails with NOT_FOUND. */
+export const unlessMissing = <T>(step: Promise<T>): Promise<T | undefined> =>
+  step.catch((error) => (hasCode(error, 'NOT_FOUND') ? undefined : Promise.reject(error)));
+
 /** Reads one version of a file: an answer that differs in size or version from an earlier one is CHANGED. */
 export class RangeReader {
   size: number | undefined;

@@ -1,10 +1,11 @@
 // Ranged reads over HTTP (RFC 9110, section 14). No conditional header is sent, because it would cost a browser
 // a preflight request: readers compare the versions of the answers instead.
+
 import { concatBytes } from '../bytes.js';
 import { fail, quote } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { hasCode } from './range-reader.js';
-import type { Remote, Reply } from './remote.js';
+import type { Remote, RemoteRequest, Reply } from './remote.js';
 import { RetryableFailure } from './retry.js';
 import { checkRange, type FileSource, type FillResult, type RangeOptions, scatter, totalLength } from './source.js';
 
@@ -12,17 +13,13 @@ import { checkRange, type FileSource, type FillResult, type RangeOptions, scatte
 type Sink = (bytes: Uint8Array, position: number) => void;
 
 /** Sends a GET for one file, and gives the reply to `handle`. A 416 counts as a reply. */
-type Get = <T>(
-  headers: Record<string, string>,
-  signal: AbortSignal | undefined,
-  handle: (reply: Reply) => Promise<T>,
-) => Promise<T>;
+type Get = <T>(request: Pick<RemoteRequest, 'headers' | 'signal'>, handle: (reply: Reply) => Promise<T>) => Promise<T>;
 
 /** Keeps the address that a redirect led to, which saves a request for each range, until that address is refused. */
 function getterOf(remote: Remote, url: URL): Get {
   let kept: { url: URL; hasServed: boolean } | undefined;
   let uselessCount = 0;
-  return async (headers, signal, handle) => {
+  return async ({ headers, signal }, handle) => {
     const tried = kept;
     if (tried) {
       try {
@@ -106,16 +103,11 @@ async function takePartial(reply: Reply, offset: number, length: number, sink: S
   }
   const seen = await drain(reply, 0, expected ?? length, sink).catch((error) => {
     // A browser that hides Content-Encoding still fails to inflate part of a gzip stream.
-    throw range === null && error instanceof RetryableFailure
-      ? new RetryableFailure(`${error.message}, or the range is compressed`)
-      : error;
+    if (range !== null || !(error instanceof RetryableFailure)) throw error;
+    throw new RetryableFailure(`${error.message}, or the range is compressed`);
   });
-  if (seen > Math.min(expected ?? length, length)) {
-    fail(
-      'IO',
-      `the server sent more than the ${Math.min(expected ?? length, length)} bytes of a range; is it compressed?`,
-    );
-  }
+  const most = Math.min(expected ?? length, length);
+  if (seen > most) fail('IO', `the server sent more than the ${most} bytes of a range; is it compressed?`);
   if (seen < (expected ?? 0)) throw new RetryableFailure(`the body ended after ${seen} of ${expected} bytes`);
   return { bytesRead: seen, size };
 }
@@ -127,18 +119,15 @@ function rangeHeader(offset: number, length: number): string {
 function fetchOnce(get: Get, offset: number, length: number, sink: Sink, signal?: AbortSignal) {
   const headers: Record<string, string> = { 'accept-encoding': 'identity' };
   if (offset > 0 || Number.isFinite(length)) headers.range = rangeHeader(offset, length);
-  const take = async (reply: Reply): Promise<FillResult> => {
-    if (reply.status === 200) return takeFromWhole(reply, offset, length, sink);
-    if (reply.status === 206) return takePartial(reply, offset, length, sink);
+  return get({ headers, signal }, async (reply): Promise<FillResult> => {
+    const version = versionOf(reply.headers);
+    if (reply.status === 200) return { ...(await takeFromWhole(reply, offset, length, sink)), version };
+    if (reply.status === 206) return { ...(await takePartial(reply, offset, length, sink)), version };
     if (reply.status !== 416) fail('IO', `the server answered ${reply.status}, not 200 or 206`);
     const total = /^bytes \*\/(\d{1,15})$/i.exec(reply.headers.get('content-range') ?? '')?.[1];
+    // No version, since the ETag of a 416 may be that of its error page.
     return { bytesRead: 0, size: total ? Number(total) : offset === 0 ? 0 : undefined };
-  };
-  return get(headers, signal, async (reply) => ({
-    ...(await take(reply)),
-    // The ETag of a 416 may be that of its error page.
-    version: reply.status === 416 ? undefined : versionOf(reply.headers),
-  }));
+  });
 }
 
 /** A server may send less of a range than was asked for; the rest is then asked for again. */

@@ -1,4 +1,5 @@
 // What the HTTP and S3 stores share: retries, timeouts, a bound on requests in flight, and errors without secrets.
+
 import { orAbort } from '../codec/puller.js';
 import { describeValue, fail, quote, TensorwireError, wholeNumber } from '../errors.js';
 import {
@@ -9,7 +10,7 @@ import {
   WRITE_INTERVAL_MS,
   withRetries,
 } from './retry.js';
-import { onAbort, StoreSlots } from './tasks.js';
+import { onAbort, type Slots, storeSlots } from './tasks.js';
 
 export interface RemoteOptions {
   /** Further tries after a 408, 429, 5xx, timeout or dropped connection. The default is 4. */
@@ -24,6 +25,7 @@ export interface RemoteOptions {
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
+/** The names in RemoteOptions. */
 export const REMOTE_OPTIONS = ['retries', 'retryDelayMs', 'timeoutMs', 'concurrency', 'fetch'] as const;
 
 export interface RemoteRequest {
@@ -119,9 +121,8 @@ function connectionFailure(error: unknown): RetryableFailure {
   const { code, cause } = Object(error) as { code?: unknown; cause?: { code?: unknown } };
   const word = cause?.code ?? code;
   const detail = typeof word === 'string' && /^\w{1,40}$/.test(word) ? ` (${word})` : '';
-  return new RetryableFailure(
-    `the connection failed${detail}${'origin' in globalThis ? ', or CORS forbids the request' : ''}`,
-  );
+  const cors = 'origin' in globalThis ? ', or CORS forbids the request' : '';
+  return new RetryableFailure(`the connection failed${detail}${cors}`);
 }
 
 /** A cached `.meta` must not meet fresh chunks. Older edge runtimes throw on the `cache` setting. */
@@ -144,7 +145,7 @@ export class Remote {
   readonly #fetch: RemoteOptions['fetch'];
   readonly #policy: RetryPolicy;
   readonly #timeoutMs: number;
-  readonly #slots: StoreSlots;
+  readonly #inSlot: Slots['run'];
   readonly #uncached = uncached();
 
   constructor(protocol: Protocol, options: RemoteOptions) {
@@ -158,7 +159,7 @@ export class Remote {
       retryDelayMs: wholeNumber('retryDelayMs', options.retryDelayMs ?? DEFAULT_RETRIES.retryDelayMs),
     };
     this.#timeoutMs = wholeNumber('timeoutMs', options.timeoutMs ?? 30_000, 1);
-    this.#slots = new StoreSlots(wholeNumber('concurrency', options.concurrency ?? 8, 1));
+    this.#inSlot = storeSlots(wholeNumber('concurrency', options.concurrency ?? 8, 1));
   }
 
   /** Sends a request, with retries, and gives its reply to `handle`. A RetryableFailure from `handle` is retried too. */
@@ -166,19 +167,16 @@ export class Remote {
     const { method, url, signal } = request;
     let hasRenewed = false;
     const attempt = (renew: boolean): Promise<T> =>
-      this.#slots
-        .run(() => this.#tryOnce(request, renew, handle, accepted), signal)
-        .catch((error) => {
-          if (!(error instanceof ExpiredCredentials)) throw error;
-          if (hasRenewed) fail('IO', error.message);
-          hasRenewed = true;
-          return attempt(true);
-        });
+      this.#inSlot(() => this.#tryOnce(request, renew, handle, accepted), signal).catch((error) => {
+        if (!(error instanceof ExpiredCredentials)) throw error;
+        if (hasRenewed) fail('IO', error.message);
+        hasRenewed = true;
+        return attempt(true);
+      });
     return this.retrying(signal, () => attempt(false)).catch((error) => {
       signal?.throwIfAborted();
-      throw error instanceof TensorwireError
-        ? new TensorwireError(error.code, `${method} ${describeUrl(url)}: ${error.message}`)
-        : error;
+      if (!(error instanceof TensorwireError)) throw error;
+      return fail(error.code, `${method} ${describeUrl(url)}: ${error.message}`);
     });
   }
 
@@ -195,9 +193,8 @@ export class Remote {
       try {
         return await orAbort(step(), controller.signal);
       } catch (error) {
-        throw controller.signal.aborted
-          ? new RetryableFailure(`no answer in ${allowedMs} ms`)
-          : connectionFailure(error);
+        if (controller.signal.aborted) throw new RetryableFailure(`no answer in ${allowedMs} ms`);
+        throw connectionFailure(error);
       } finally {
         clearTimeout(timer);
       }
@@ -237,12 +234,8 @@ export class Remote {
       } else if (isByHand && response.type === 'opaqueredirect') {
         // A browser hides the target, so only it can follow.
         isByHand = false;
-      } else {
-        return {
-          response,
-          movedTo: response.redirected ? new URL(response.url) : url === request.url ? undefined : url,
-        };
-      }
+      } else if (response.redirected) return { response, movedTo: new URL(response.url) };
+      else return { response, movedTo: url === request.url ? undefined : url };
     }
     return fail('IO', `the server redirects more than ${MOST_REDIRECTS} times`);
   }

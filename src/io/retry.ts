@@ -18,6 +18,7 @@ export interface RetryPolicy {
   retryDelayMs: number;
 }
 
+/** The policy where the caller states none. */
 export const DEFAULT_RETRIES: RetryPolicy = { retries: 4, retryDelayMs: 200 };
 /** R2 and Google Cloud Storage allow a file one write a second. */
 export const WRITE_INTERVAL_MS = 1000;

@@ -14,13 +14,6 @@ export interface RowPick {
   place: number;
 }
 
-/** The ranges to read along each axis. With `picks`, the first is only the result's number of rows. */
-export interface Selection {
-  ranges: AxisRange[];
-  /** Sorted by row. */
-  picks?: RowPick[];
-}
-
 function listOf(indices: Indices): ArrayLike<unknown> {
   if (Array.isArray(indices) || (ArrayBuffer.isView(indices) && 'length' in indices)) return indices;
   const { dtype, shape } = Object(indices) as Partial<Tensor>;
@@ -30,7 +23,7 @@ function listOf(indices: Indices): ArrayLike<unknown> {
 }
 
 /** Checks row numbers against the number of rows, and counts the negative ones from the end. */
-export function resolveIndices(indices: Indices, rowCount: number): number[] {
+function resolveIndices(indices: Indices, rowCount: number): number[] {
   return Array.from(listOf(indices), (given, place) => {
     const index = typeof given === 'bigint' ? Number(given) : (given as number);
     if (Number.isInteger(index) && index >= -rowCount && index < rowCount) return index < 0 ? index + rowCount : index;
@@ -38,8 +31,8 @@ export function resolveIndices(indices: Indices, rowCount: number): number[] {
   });
 }
 
-/** What `slices`, and `indices` if there are any, select from a tensor of this shape. */
-export function select(shape: readonly number[], slices: readonly Slice[] = [], indices?: Indices): Selection {
+/** The ranges to read along each axis. With `indices`, the first only counts rows, and `picks` has them, sorted. */
+export function select(shape: readonly number[], slices: readonly Slice[] = [], indices?: Indices) {
   const ranges = resolveSlices(shape, slices);
   if (indices === undefined) return { ranges };
   if (shape.length === 0) fail('INVALID_ARGUMENT', 'indices picks rows, and a tensor with no axes has none');

@@ -7,7 +7,8 @@ import { namedValues, resolveNamed, tensorLabel } from '../tensor/batch-input.js
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
 import { denseData, type Source } from '../tensor/input.js';
-import { formatShape } from '../tensor/shape.js';
+import { byteLengthOf } from '../tensor/raw.js';
+import { cStrides, formatShape } from '../tensor/shape.js';
 import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 
@@ -36,6 +37,12 @@ export interface CopyOptions {
 }
 
 export { copyMode } from '../codec/copy-mode.js';
+
+/** Describes little-endian elements in C order at an offset. */
+export function denseAt(byteOffset: number, dtype: DType, shape: number[]): StoredTensor {
+  const byteLength = byteLengthOf({ dtype, shape });
+  return { dtype, shape, strides: cStrides(shape), byteOffset, byteLength, bigEndian: false };
+}
 
 /** The tensor in C order: a view on `bytes` where it is aligned, little-endian and in that order, else a copy. */
 export function readStored(bytes: Uint8Array, stored: StoredTensor, copy: CopyMode = 'auto'): Tensor {

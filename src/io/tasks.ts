@@ -40,45 +40,35 @@ export class Slots {
       return await work();
     } finally {
       const [next] = this.#waiting;
-      if (next) next();
+      if (this.#waiting.delete(next)) next();
       else this.#free++;
     }
   }
 
   #turn(signal: AbortSignal | undefined): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const start = () => {
-        this.#waiting.delete(start);
-        forget();
-        resolve();
-      };
-      this.#waiting.add(start);
-      const forget = onAbort(signal, () => {
-        this.#waiting.delete(start);
-        reject(signal?.reason);
-      });
+    let forget: () => void;
+    const turn = new Promise<void>((resolve, reject) => {
+      this.#waiting.add(resolve);
+      forget = onAbort(signal, () => this.#waiting.delete(resolve) && reject(signal?.reason));
     });
+    return turn.finally(() => forget());
   }
 }
 
 /**
- * Slots for a store or a file, which may outlive a request. At the edge each call has its own: workerd cancels a
+ * Runs work in slots, for a store or a file, which may outlive a request. At the edge each call has its own: workerd cancels a
  * request that waits for another's work, and the slots of a cancelled request would never come back.
  */
-export class StoreSlots {
-  readonly #count: number;
-  readonly #byOwner = new WeakMap<object, Slots>();
-
-  constructor(count: number) {
-    this.#count = count;
-  }
-
-  run<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-    const owner = isEdge() ? ((signal && callOf.get(signal)) ?? {}) : this;
-    const slots = this.#byOwner.get(owner) ?? new Slots(this.#count);
-    this.#byOwner.set(owner, slots);
+export function storeSlots(count: number): Slots['run'] {
+  const shared = new Slots(count);
+  const byCall = new WeakMap<object, Slots>();
+  return (work, signal) => {
+    if (!isEdge()) return shared.run(work, signal);
+    const call = (signal && callOf.get(signal)) ?? {};
+    const slots = byCall.get(call) ?? new Slots(count);
+    byCall.set(call, slots);
     return slots.run(work, signal);
-  }
+  };
 }
 
 /**

@@ -1,28 +1,24 @@
+// The files of an object's chunks: their names and their bytes.
 // A chunk is an envelope of one array. Ours all have heads of one length, so that a slice needs no chunk's head:
 //   u32 15, then msgpack [u32 length of the pickle and its padding, u64 length of the elements]
 //   the pickle, zeros, and PART_MARK where the tensor is split; Python ignores what follows a pickle's end
-import { alignUp, concatBytes, encodeUtf8, startsWith } from '../bytes.js';
+
+import { alignUp, concatBytes, encodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
-import {
-  decodeEnvelope,
-  envelopeHeadLength,
-  envelopeLength,
-  locateEnvelopeTensor,
-  PART_MARK,
-} from '../formats/envelope.js';
-import type { RangeReader } from '../io/range-reader.js';
-import type { StoredTensor } from '../io/stored-tensor.js';
+import { PART_MARK } from '../formats/envelope.js';
+import { chunkName, gridIndices, LONE_FILE } from '../io/grid.js';
+import { runEach } from '../io/tasks.js';
 import { Xxh3 } from '../kernel/running-checksum.js';
-import { checkLimit, LIMITS } from '../limits.js';
 import { pickleParts } from '../pickle/index.js';
-import type { PyValue } from '../pickle/python-value.js';
 import type { Tensor } from '../tensor/types.js';
+import { hexStart } from '../unknown-format.js';
+import type { Volume } from './volume.js';
 
 const HEADER_BYTES = 15;
 const PICKLE_AT = 4 + HEADER_BYTES;
 const HEAD_ALIGNMENT = 64;
-/** More than the head of any envelope that holds one array. */
-const FOREIGN_HEAD_BYTES = 4096;
+const STAGE_ID_BYTES = 8;
+const DELETES_IN_FLIGHT = 16;
 
 /** A chunk's bytes before its elements. `length` is that of the first chunk's head, which is the longest. */
 export function chunkHead(chunk: Tensor, isPart: boolean, length?: number): Uint8Array {
@@ -51,29 +47,29 @@ export function verifyChunk(parts: readonly Uint8Array[], expected: bigint): voi
     fail('CHECKSUM_MISMATCH', `expected checksum ${expected.toString(16)}, found ${actual.toString(16)}`);
 }
 
-/** A chunk that had to be read and decoded whole. */
-export interface WholeChunk {
-  stored?: undefined;
-  envelope: Uint8Array;
-  value: PyValue;
+/** The chunks that one write may have put on a volume. */
+export interface ChunkSet {
+  /** For each axis, a count that the chunks do not exceed. Empty where the object is not split. */
+  grid: readonly number[];
+  /** Set where the chunks lie under staged names, beside those of the object that they replace. */
+  stage?: string;
 }
 
-/** An array that can be read by ranges, or else the value, which had to be read whole. */
-export type OpenedChunk = { stored: StoredTensor; isPart: boolean; value?: undefined } | WholeChunk;
+/** The word in the staged names of the write with this id. */
+export const stageOf = (id: Uint8Array): string => hexStart(id, STAGE_ID_BYTES, '');
 
-/** Opens an envelope of which `.meta` has told nothing that can be relied on. */
-export async function openChunk(reader: RangeReader, signal: AbortSignal | undefined): Promise<OpenedChunk> {
-  const head = await reader.readAhead(0, FOREIGN_HEAD_BYTES, signal);
-  if (head.length < FOREIGN_HEAD_BYTES) reader.size ??= head.length;
-  const stored = envelopeHeadLength(head) <= head.length ? locateEnvelopeTensor(head) : undefined;
-  if (stored) {
-    reader.expectSize(envelopeLength(head));
-    return { stored, isPart: startsWith(head, encodeUtf8(PART_MARK), stored.byteOffset - PART_MARK.length) };
-  }
-  const checkSize = (size: number): void =>
-    checkLimit('messageBytes', size, 'the size of an envelope that is read whole');
-  checkSize(reader.size ?? 0);
-  const bytes = head.length === reader.size ? head : await reader.upTo(0, LIMITS.messageBytes + 1, signal);
-  checkSize(bytes.length);
-  return { envelope: bytes, value: decodeEnvelope(bytes) };
+/** The file that holds the chunk at a place of the grid. */
+export function nameIn({ grid, stage }: ChunkSet, index: readonly number[]): string {
+  const name = grid.length > 0 ? chunkName(index) : LONE_FILE;
+  return stage === undefined ? name : `staged-${stage}-${name}`;
+}
+
+/** Every file that the sets may have. */
+export function namesIn(sets: readonly ChunkSet[]): Set<string> {
+  return new Set(sets.flatMap((set) => Array.from(gridIndices(set.grid), (index) => nameIn(set, index))));
+}
+
+/** Deletes files, several at a time. */
+export function deleteAll(volume: Volume, names: Iterable<string>, signal: AbortSignal | undefined): Promise<void> {
+  return runEach(names, { width: DELETES_IN_FLIGHT, signal }, (name, stop) => volume.delete(name, { signal: stop }));
 }

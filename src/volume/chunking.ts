@@ -1,5 +1,7 @@
 // Cuts a tensor, or rows that arrive in blocks, into chunks.
-import { fail, withContext } from '../errors.js';
+
+import { orAbort } from '../codec/puller.js';
+import { fail, within } from '../errors.js';
 import { BufferPool } from '../io/buffer-pool.js';
 import { type Chunks, checkChunkCount, chunkCounts, chunkShapeOf, gridIndices } from '../io/grid.js';
 import type { Described } from '../io/stored-tensor.js';
@@ -9,6 +11,7 @@ import { resolveInput, type Source } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, elementCount, formatShape, sameShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
+import type { Slice } from '../tensor/views.js';
 import { slice } from '../tensor/views.js';
 import { gridOf } from './meta-file.js';
 
@@ -43,6 +46,8 @@ interface Band {
   rows: Tensor;
   isLast: boolean;
   chunkShape: number[];
+  /** Takes back the memory of `rows` once they are written. */
+  pool: BufferPool;
 }
 
 /** Whether a value is an async iterable or a generator, and so is taken as blocks of rows. */
@@ -51,24 +56,15 @@ export function isRowBlocks(value: unknown): value is RowBlocks {
   return Symbol.asyncIterator in value || Object.prototype.toString.call(value) === '[object Generator]';
 }
 
-const boxOf = (source: Source, origin: number[], shape: readonly number[]): Source =>
-  resolveInput(
-    slice(
-      source as TensorInput,
-      origin.map((start, axis) => [start, start + shape[axis]]),
-    ),
-  );
+function boxOf(source: Source, origin: number[], shape: readonly number[]): Source {
+  const ranges = origin.map((start, axis): Slice => [start, start + shape[axis]]);
+  return resolveInput(slice(source as TensorInput, ranges));
+}
 
 function* cutsOf(source: Source, chunkShape: number[]): Generator<Cut> {
   for (const index of gridIndices(chunkCounts(source.shape, chunkShape))) {
-    yield {
-      index,
-      source: boxOf(
-        source,
-        index.map((at, axis) => at * chunkShape[axis]),
-        chunkShape,
-      ),
-    };
+    const origin = index.map((at, axis) => at * chunkShape[axis]);
+    yield { index, source: boxOf(source, origin, chunkShape) };
   }
 }
 
@@ -82,37 +78,28 @@ export function chunkTensor(source: Source, chunks: Chunks | undefined): Chunkin
   return { dtype, shape: [...shape], chunkShape, grid: gridOf(counts), totalBytes: byteLengthOf(source), cuts };
 }
 
-function checkBlock(given: unknown, place: number, first: Described | undefined): Source {
-  try {
-    const block = resolveInput(given);
-    const { dtype, shape } = block;
-    if (shape.length === 0) fail('INVALID_ARGUMENT', 'a tensor with no axes has no rows');
-    if (first && (dtype !== first.dtype || !sameShape(shape.slice(1), first.shape.slice(1)))) {
-      const expected = `${first.dtype}${formatShape(['any', ...first.shape.slice(1)])}`;
-      fail('INVALID_ARGUMENT', `expected ${expected}, like the first; got ${dtype}${formatShape(shape)}`);
-    }
-    return block;
-  } catch (error) {
-    throw withContext(error, `row block ${place}`);
-  }
+function checkBlock(given: unknown, first: Described | undefined): Source {
+  const block = resolveInput(given);
+  const { dtype, shape } = block;
+  if (shape.length === 0) fail('INVALID_ARGUMENT', 'a tensor with no axes has no rows');
+  if (!first || (dtype === first.dtype && sameShape(shape.slice(1), first.shape.slice(1)))) return block;
+  const expected = `${first.dtype}${formatShape(['any', ...first.shape.slice(1)])}`;
+  return fail('INVALID_ARGUMENT', `expected ${expected}, like the first; got ${dtype}${formatShape(shape)}`);
 }
 
 /** A block is copied before the next is asked for, so its producer may reuse its memory. */
-async function* bandsOf(
-  blocks: RowBlocks,
-  chunks: Chunks | undefined,
-  scratch: BufferPool,
-): AsyncGenerator<Band, void> {
+async function* bandsOf(blocks: RowBlocks, chunks: Chunks | undefined): AsyncGenerator<Band, void> {
+  const pool = new BufferPool();
   let band: Tensor | undefined;
   let chunkShape: number[] = [];
   let filled = 0;
   let place = 0;
   const newBand = ({ dtype, shape }: Described): Tensor => {
     const full = checkShape([chunkShape[0], ...shape.slice(1)]);
-    return tensorFromBytes(scratch.take(byteLengthOf({ dtype, shape: full })), dtype, full);
+    return tensorFromBytes(pool.take(byteLengthOf({ dtype, shape: full })), dtype, full);
   };
   for await (const given of blocks) {
-    const block = checkBlock(given, place++, band);
+    const block = within(`row block ${place++}`, () => checkBlock(given, band));
     const [rowCount, ...rest] = block.shape;
     const zeros = rest.map(() => 0);
     if (!band) {
@@ -122,7 +109,7 @@ async function* bandsOf(
     }
     for (let row = 0; row < rowCount; ) {
       if (filled === chunkShape[0]) {
-        yield { rows: band, isLast: false, chunkShape };
+        yield { rows: band, isLast: false, chunkShape, pool };
         band = newBand(block);
         filled = 0;
       }
@@ -134,47 +121,41 @@ async function* bandsOf(
   }
   if (!band) fail('INVALID_ARGUMENT', 'the iterable gave no row block, so the dtype and shape are unknown');
   const data = band.data.subarray(0, (band.data.length / chunkShape[0]) * filled);
-  yield { rows: { ...band, shape: band.shape.with(0, filled), data } as Tensor, isLast: true, chunkShape };
+  yield { rows: { ...band, shape: band.shape.with(0, filled), data } as Tensor, isLast: true, chunkShape, pool };
 }
 
-/** Cuts rows into chunks as their blocks arrive. */
-export class RowChunker {
-  readonly #scratch = new BufferPool();
-  readonly #bands: AsyncGenerator<Band, void>;
-
-  constructor(blocks: RowBlocks, chunks: Chunks | undefined) {
-    this.#bands = bandsOf(blocks, chunks, this.#scratch);
+/** The cuts of every band from `first` on. `shape` grows by each band's rows. */
+async function* cutsOfBands(first: Band, rest: AsyncGenerator<Band, void>, shape: number[]): AsyncGenerator<Cut> {
+  let band: Band | undefined = first;
+  for (let place = 0; band; place++) {
+    const { rows, chunkShape, pool } = band;
+    shape[0] += rows.shape[0];
+    let unwritten = checkChunkCount(chunkCounts(checkShape(shape), chunkShape)) / (place + 1);
+    const release = () => --unwritten === 0 && pool.give(rows.data);
+    for (const { index, source } of cutsOf(resolveInput(rows), chunkShape)) {
+      yield { index: index.with(0, place), source, release };
+    }
+    band = (await rest.next()).value ?? undefined;
   }
+}
 
-  /** Waits for the first band, which tells the dtype and whether the tensor is split. */
-  async start(): Promise<Chunking> {
-    const first = (await this.#bands.next()).value as Band;
+/** Cuts rows into chunks as their blocks arrive, for `use`. The first band tells whether the tensor is split. */
+export async function withRowChunks<T>(
+  blocks: RowBlocks,
+  { chunks, signal }: { chunks?: Chunks; signal?: AbortSignal },
+  use: (chunking: Chunking) => Promise<T>,
+): Promise<T> {
+  const bands = bandsOf(blocks, chunks);
+  try {
+    const first = (await orAbort(bands.next(), signal)).value as Band;
     const whole = chunkTensor(resolveInput(first.rows), first.chunkShape);
-    if (first.isLast) return whole;
+    if (first.isLast) return await use(whole);
     const counts = chunkCounts(whole.shape, first.chunkShape);
     const grid = counts.with(0, Math.max(2, Math.floor(GUESSED_CHUNKS / elementCount(counts))));
     const shape = whole.shape.with(0, 0);
-    return { ...whole, shape, grid, totalBytes: undefined, cuts: this.#cuts(first, shape) };
-  }
-
-  /** Lets the producer clean up. Not awaited, since it may be stuck on its next block. */
-  stop(): void {
-    this.#bands.return().catch(() => {});
-  }
-
-  async *#cuts(first: Band, shape: number[]): AsyncGenerator<Cut> {
-    let band: Band | undefined = first;
-    for (let place = 0; band; place++) {
-      const { rows, chunkShape } = band;
-      shape[0] += rows.shape[0];
-      let unwritten = checkChunkCount(chunkCounts(checkShape(shape), chunkShape)) / (place + 1);
-      const release = (): void => {
-        if (--unwritten === 0) this.#scratch.give(rows.data);
-      };
-      for (const { index, source } of cutsOf(resolveInput(rows), chunkShape)) {
-        yield { index: index.with(0, place), source, release };
-      }
-      band = (await this.#bands.next()).value ?? undefined;
-    }
+    return await use({ ...whole, shape, grid, totalBytes: undefined, cuts: cutsOfBands(first, bands, shape) });
+  } finally {
+    // Lets the producer clean up. Not awaited, since it may be stuck on its next block.
+    bands.return().catch(() => {});
   }
 }

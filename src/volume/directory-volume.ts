@@ -1,10 +1,11 @@
 // A volume on a browser's directory handle. https://fs.spec.whatwg.org/
 // Writing to a file replaces it only on close, but creating one shows it at once, empty. So a new file is written
 // under a temporary name and then moved. Web Locks keep two tabs from both creating it, and tell whose files are live.
+
 import { unshared } from '../bytes.js';
 import { describeValue, fail, quote } from '../errors.js';
 import { blobSource } from '../io/byte-source.js';
-import { hasCode } from '../io/range-reader.js';
+import { unlessMissing } from '../io/range-reader.js';
 import { checkRange } from '../io/source.js';
 import { pause } from '../io/tasks.js';
 import { type ByteParts, eachPart, type Volume, volumeOn } from './volume.js';
@@ -50,9 +51,6 @@ async function onDisk<T>(name: string, step: Promise<T>): Promise<T> {
     return fail('IO', `${quote(name)}: ${REASONS[kind] ?? 'the file system failed'} (${kind})`, cause);
   }
 }
-
-const unlessMissing = <T>(step: Promise<T>): Promise<T | undefined> =>
-  step.catch((error) => (hasCode(error, 'NOT_FOUND') ? undefined : Promise.reject(error)));
 
 const existing = (folder: DirectoryHandle, name: string) => unlessMissing(onDisk(name, folder.getFileHandle(name)));
 const remove = (folder: DirectoryHandle, name: string) => unlessMissing(onDisk(name, folder.removeEntry(name)));

@@ -1,8 +1,11 @@
 // The entries of `.meta` as MaxFrame stores them: a scalar as itself, and anything else as a pickle whose key is
 // listed under `.pickled_keys`.
+
 import { encodeUtf8 } from '../bytes.js';
 import { stringifyMeta } from '../codec/meta.js';
-import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
+import { describeValue, fail, quote, within } from '../errors.js';
+import { hasCode } from '../io/range-reader.js';
+import { totalLength } from '../io/source.js';
 import { checkLimit } from '../limits.js';
 import { Budget } from '../pickle/budget.js';
 import { decodeDTypePickle, decodePickle, encodePickle } from '../pickle/index.js';
@@ -12,6 +15,7 @@ import type { Json, Tensor } from '../tensor/types.js';
 
 export type ObjectMeta = { [name: string]: Json };
 
+/** The entry that lists which others are pickles. */
 export const PICKLED_KEYS = '.pickled_keys';
 /** MaxFrame's own names, and the names and starts that a msgpack decoder in JavaScript refuses or drops. */
 const RESERVED = /^(shape|dtype|order|nsplits|__proto__)$|^[.\ufeff]/;
@@ -78,11 +82,8 @@ export class MetaEntries {
   /** An entry, out of its pickle if it has one. */
   value(name: string, budget?: Budget): unknown {
     const stored = this.#map.get(name);
-    try {
-      return this.#pickled.has(name) && stored instanceof Uint8Array ? decodePickle(stored, { budget }) : stored;
-    } catch (error) {
-      throw withContext(error, `entry ${quote(name)}`);
-    }
+    if (!this.#pickled.has(name) || !(stored instanceof Uint8Array)) return stored;
+    return within(`entry ${quote(name)}`, () => decodePickle(stored, { budget }));
   }
 
   /** Undefined where it is absent, or is not a dtype of ours. */
@@ -96,7 +97,7 @@ export class MetaEntries {
     const entries: [string, Json][] = [];
     // Each pickle's shared references are bounded, but many small pickles could still add up to too much.
     const pickles = [...this.#map.values()].filter((stored) => stored instanceof Uint8Array);
-    const budget = new Budget(pickles.reduce((sum, { length }) => sum + length, 0));
+    const budget = new Budget(totalLength(pickles));
     let written = 0;
     const count = (): void => checkLimit('jsonValues', ++written, 'the number of values in the entries');
     for (const name of this.#map.keys()) {
@@ -112,7 +113,7 @@ function unlessUnsupported<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    if (error instanceof TensorwireError && error.code === 'UNSUPPORTED') return undefined;
+    if (hasCode(error, 'UNSUPPORTED')) return undefined;
     throw error;
   }
 }

@@ -10,7 +10,7 @@ import { encodeDTypePickle, encodePickle } from '../pickle/index.js';
 import { pyTuple } from '../pickle/python-value.js';
 import type { DType } from '../tensor/dtype.js';
 import { checkShape, formatShape, sameShape } from '../tensor/shape.js';
-import { type ChunkSet, stageOf } from './chunk-set.js';
+import { type ChunkSet, stageOf } from './chunk-file.js';
 import { MetaEntries, numberOf, type ObjectMeta, PICKLED_KEYS, packMeta } from './meta-entries.js';
 import { decodeMap, encodeMap } from './msgpack-map.js';
 
@@ -33,7 +33,9 @@ export interface Layout {
 }
 
 /** What our writer records of the chunks. */
-export interface ChunkRecord {
+export interface Written {
+  /** Undefined where the value is not a tensor. */
+  layout: Layout | undefined;
   /** Of a tensor's chunk, the bytes before the elements. Of any other value's, all the bytes. */
   headBytes: number;
   /** SUM_BYTES for each chunk, in C order. */
@@ -41,13 +43,11 @@ export interface ChunkRecord {
 }
 
 /** Our `.meta` of a whole object. With `stage`, its chunks lie under their staged names. */
-export interface CompleteMeta {
+export interface CompleteMeta extends Written {
   state: 'complete';
   grid: number[];
   stage?: string;
   entries: MetaEntries;
-  layout: Layout | undefined;
-  record: ChunkRecord;
 }
 
 /** `grid` counts, along each axis, the chunks that may be on the volume. It is empty where the object is not split. */
@@ -73,10 +73,8 @@ export function packSums(sums: readonly bigint[]): Uint8Array {
 
 function encodeMetaFile(id: Uint8Array, own: object, entries: [string, unknown][]): Uint8Array {
   const pickled = entries.filter(([, value]) => value instanceof Uint8Array).map(([name]) => name);
-  const bytes = encodeMap(
-    [[OWN_KEY, { version: VERSION, id, ...own }], ...entries, [PICKLED_KEYS, pickled], [SUM_KEY, packSums([0n])]],
-    META_FILE,
-  );
+  const all = [[OWN_KEY, { version: VERSION, id, ...own }], ...entries, [PICKLED_KEYS, pickled]] as const;
+  const bytes = encodeMap([...all, [SUM_KEY, packSums([0n])]], META_FILE);
   checkLimit('headerBytes', bytes.length, `the size of ${META_FILE}`);
   bytes.set(packSums([xxh3(bytes.subarray(0, -SUM_BYTES))]), bytes.length - SUM_BYTES);
   return bytes;
@@ -93,31 +91,20 @@ export function encodeStaged(id: Uint8Array, final: Uint8Array): Uint8Array {
 }
 
 /** The final `.meta` of an object. */
-export function encodeComplete(
-  id: Uint8Array,
-  layout: Layout | undefined,
-  record: ChunkRecord,
-  meta: ObjectMeta,
-): Uint8Array {
-  const described: [string, unknown][] = layout
-    ? [
-        ['shape', encodePickle(pyTuple(layout.shape))],
-        ['dtype', encodeDTypePickle(layout.dtype)],
-        ['nsplits', encodePickle(pyTuple(layout.nsplits.map(pyTuple)))],
-      ]
-    : [];
-  return encodeMetaFile(id, { complete: true, ...record }, [...described, ...packMeta(meta)]);
+export function encodeComplete(id: Uint8Array, { layout, ...record }: Written, meta: ObjectMeta): Uint8Array {
+  const described = layout && {
+    shape: encodePickle(pyTuple(layout.shape)),
+    dtype: encodeDTypePickle(layout.dtype),
+    nsplits: encodePickle(pyTuple(layout.nsplits.map(pyTuple))),
+  };
+  return encodeMetaFile(id, { complete: true, ...record }, [...Object.entries(described ?? {}), ...packMeta(meta)]);
 }
 
 /** Refuses entries that would not fit beside the largest layout, so that a write does not fail at its last step. */
 export function checkRoomFor(meta: ObjectMeta): void {
   const none = new Uint8Array(0);
-  const trial = encodeComplete(
-    none,
-    { dtype: 'bool', shape: [], nsplits: [] },
-    { headBytes: 0, checksums: none },
-    meta,
-  );
+  const layout: Layout = { dtype: 'bool', shape: [], nsplits: [] };
+  const trial = encodeComplete(none, { layout, headBytes: 0, checksums: none }, meta);
   const room = trial.length + STAGED_BYTES + LIMITS.chunks * MOST_BYTES_PER_CHUNK;
   checkLimit('headerBytes', room, `the room that ${META_FILE} needs`);
 }
@@ -169,7 +156,7 @@ function readComplete(own: Record<string, unknown>, entries: MetaEntries): Compl
   }
   const [headBytes] = checkShape([own.headBytes], 'BAD_DATA');
   checkLimit(layout ? 'headerBytes' : 'messageBytes', headBytes, "the size of a chunk's head");
-  return { state: 'complete', grid: gridOf(counts), entries, layout, record: { headBytes, checksums } };
+  return { state: 'complete', grid: gridOf(counts), entries, layout, headBytes, checksums };
 }
 
 function readStaged({ id, staged }: Record<string, unknown>): CompleteMeta {

@@ -1,11 +1,12 @@
 // A volume on a Cloudflare Worker's R2 binding. https://developers.cloudflare.com/r2/api/workers/workers-api-reference/
+
 import { orAbort } from '../codec/puller.js';
 import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
 import { DEFAULT_RETRIES, RetryableFailure, WRITE_INTERVAL_MS, withRetries } from '../io/retry.js';
 import { checkRange, type RangeOptions, type RangeResult } from '../io/source.js';
-import { runEach } from '../io/tasks.js';
 import { refuseUnknownOptions } from '../options.js';
-import { type Part, partsInFlight, uploadWholeOrInParts } from './upload-parts.js';
+import type { Uploader } from './upload-parts.js';
+import { uploadFile } from './upload-parts.js';
 import { prefixFolders, type Volume, volumeOn } from './volume.js';
 
 interface R2File {
@@ -84,30 +85,27 @@ async function readRange(bucket: R2Binding, key: string, options: RangeOptions):
 
 const refuseExisting = (key: string): never => fail('ALREADY_EXISTS', `the bucket already has a file ${quote(key)}`);
 
-type Upload = { bucket: R2Binding; key: string; overwrite: boolean; signal?: AbortSignal };
-
-async function putWhole({ bucket, key, overwrite, signal }: Upload, body: Uint8Array): Promise<void> {
-  signal?.throwIfAborted();
-  const condition = overwrite ? {} : { onlyIf: { etagDoesNotMatch: '*' } };
-  if (!(await call(key, signal, () => bucket.put(key, body, condition)))) refuseExisting(key);
-}
-
-async function putInParts({ bucket, key, overwrite, signal }: Upload, parts: AsyncIterable<Part>): Promise<void> {
-  const upload = await call(key, signal, () => bucket.createMultipartUpload(key));
-  try {
-    const stored: R2Part[] = [];
-    await runEach(parts, { width: partsInFlight(), signal }, async ({ number, body }, stop) => {
-      stored[number - 1] = await call(key, stop, () => upload.uploadPart(number, body));
-    });
-    // The binding takes no condition here, so looking first is the best that can be done.
-    if (!overwrite && (await call(key, signal, () => bucket.head(key)))) refuseExisting(key);
-    signal?.throwIfAborted();
-    await call(key, signal, () => upload.complete(stored));
-  } catch (error) {
-    // Parts that are left behind are paid for.
-    await upload.abort().catch(() => {});
-    throw error;
-  }
+function uploader(bucket: R2Binding, key: string, overwrite: boolean, signal?: AbortSignal): Uploader<R2Part> {
+  return {
+    async whole(body) {
+      signal?.throwIfAborted();
+      const condition = overwrite ? {} : { onlyIf: { etagDoesNotMatch: '*' } };
+      if (!(await call(key, signal, () => bucket.put(key, body, condition)))) refuseExisting(key);
+    },
+    async beginParts() {
+      const upload = await call(key, signal, () => bucket.createMultipartUpload(key));
+      return {
+        put: ({ number, body }, stop) => call(key, stop, () => upload.uploadPart(number, body)),
+        async complete(stored) {
+          // The binding takes no condition here, so looking first is the best that can be done.
+          if (!overwrite && (await call(key, signal, () => bucket.head(key)))) refuseExisting(key);
+          signal?.throwIfAborted();
+          await call(key, signal, () => upload.complete(stored));
+        },
+        abort: () => upload.abort(),
+      };
+    },
+  };
 }
 
 /**
@@ -123,17 +121,8 @@ export function r2Volume(bucket: R2Binding, options?: R2VolumeOptions): Volume {
   const keyOf = (name: string): string => [...folders, name].join('/');
   return volumeOn({
     file: (name) => ({ read: (range = {}) => readRange(bucket, keyOf(name), range) }),
-    write(name, parts, { overwrite, signal }) {
-      const upload = { bucket, key: keyOf(name), overwrite, signal };
-      return uploadWholeOrInParts(
-        parts,
-        { signal },
-        {
-          whole: (body) => putWhole(upload, body),
-          inParts: (all) => putInParts(upload, all),
-        },
-      );
-    },
+    write: (name, parts, { overwrite, signal }) =>
+      uploadFile(parts, { signal }, uploader(bucket, keyOf(name), overwrite, signal)),
     delete: (name, signal) => call(keyOf(name), signal, () => bucket.delete(keyOf(name))),
   });
 }

@@ -1,19 +1,20 @@
 import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
 import { checkSignal, fail, oneOf, TensorwireError } from '../errors.js';
-import { readEnvelope } from '../formats/envelope.js';
+import type { PartOptions } from '../io/gather.js';
 import { Gather } from '../io/gather.js';
 import { type Crossing, chunksInFlight, countsOf, crossings, gridIndices, META_FILE } from '../io/grid.js';
 import { type Indices, picksWithin, type RowPick, select } from '../io/rows.js';
 import { checkTransfer, type TransferOptions } from '../io/source.js';
+import type { StoredTensor } from '../io/stored-tensor.js';
 import { runEach } from '../io/tasks.js';
 import { warnUnknownOptions } from '../options.js';
+import type { PickleOptions } from '../pickle/decode.js';
 import type { PyInput, PyValue } from '../pickle/python-value.js';
 import type { DType } from '../tensor/dtype.js';
-import { resolveInput } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
-import type { Tensor, TensorView } from '../tensor/types.js';
-import { type AxisRange, type Slice, slice } from '../tensor/views.js';
-import { verifyChunk, type WholeChunk } from './chunk-file.js';
+import type { Tensor } from '../tensor/types.js';
+import type { Slice } from '../tensor/views.js';
+import { verifyChunk } from './chunk-file.js';
 import type { ObjectMeta } from './meta-entries.js';
 import type { Layout } from './meta-file.js';
 import {
@@ -69,12 +70,7 @@ export async function statObject(volume: Volume, options: { signal?: AbortSignal
   const { file } = await readMeta(volume, signal);
   const meta = await inFile(META_FILE, signal, async () => file.entries.meta());
   if (file.state === 'complete') return objectInfo(file.layout, meta, true);
-  return objectInfo(statedLayout(file) ?? (await foreignObject(volume, file, signal)).layout, meta, false);
-}
-
-function sliceOfRange({ start, step, count }: AxisRange): Slice {
-  const stop = start + count * step;
-  return [start, stop < 0 ? null : stop, step];
+  return objectInfo(statedLayout(file) ?? (await foreignObject({ volume, signal }, file)).layout, meta, false);
 }
 
 type PickedCrossing = Crossing & { picks?: RowPick[] };
@@ -99,37 +95,21 @@ async function readTensor(object: StoredObject, { dtype, shape, nsplits }: Layou
   const largest = nsplits.map((lengths) => lengths.reduce((most, length) => Math.max(most, length), 0));
   const width = Math.max(2, chunksInFlight(byteLengthOf({ dtype, shape: largest })));
   let verified = true;
-  await runEach(
-    gridIndices(touched.map(({ length }) => length)),
-    { width, signal: options.signal },
-    async (at, signal) => {
-      const parts = at.map((place, axis) => touched[axis][place]);
-      const ranges = parts.map(({ range }) => range);
-      const origin = parts.map((part) => part.origin);
-      const chunk = await object.chunk(
-        parts.map(({ index }) => index),
-        signal,
-      );
-      const { name, reader, stored, checksum } = chunk;
-      const picks = parts[0]?.picks;
-      const hasAllRows = !picks || new Set(picks.map(({ row }) => row)).size === ranges[0].count;
-      const isWhole = hasAllRows && ranges.every(({ count }, axis) => count === stored?.shape[axis]);
-      await inFile(name, signal, async () => {
-        if (stored && checksum !== undefined && (isWhole || options.checksum === 'require')) {
-          return gather.fetchWhole({ reader, stored, ranges, origin, picks, signal }, (bytes) =>
-            verifyChunk(bytes, checksum),
-          );
-        }
-        verified = false;
-        if (stored) return gather.fetchSpans({ reader, stored, ranges, origin, picks, signal });
-        return gather.put(
-          resolveInput(slice(chunk.value as Tensor, ranges.map(sliceOfRange))) as TensorView,
-          origin,
-          picks,
-        );
-      });
-    },
-  );
+  await runEach(gridIndices(countsOf(touched)), { width, signal: options.signal }, async (at, signal) => {
+    const parts = at.map((place, axis) => touched[axis][place]);
+    const index = parts.map((part) => part.index);
+    const ranges = parts.map(({ range }) => range);
+    const picks = parts[0]?.picks;
+    const { name, reader, stored, checksum } = (await object.chunk(index, signal)) as Chunk & { stored: StoredTensor };
+    const share = { reader, stored, ranges, origin: parts.map(({ origin }) => origin), picks, signal };
+    const hasAllRows = !picks || new Set(picks.map(({ row }) => row)).size === ranges[0].count;
+    const isWhole = hasAllRows && ranges.every(({ count }, axis) => count === stored.shape[axis]);
+    if (checksum !== undefined && (isWhole || options.checksum === 'require')) {
+      return inFile(name, signal, () => gather.fetchWhole(share, (bytes) => verifyChunk(bytes, checksum)));
+    }
+    verified = false;
+    return inFile(name, signal, () => gather.fetchSpans(share));
+  });
   return { value: gather.result, verified };
 }
 
@@ -142,33 +122,24 @@ async function verifyEmpty(object: StoredObject, { nsplits }: Layout, signal: Ab
   }
 }
 
-/** With `exact`, floats and tuples are marked. */
-type ValueOptions = ReadObjectOptions & { exact?: boolean };
-
-async function readValue(object: StoredObject, options: ValueOptions): Promise<{ value: PyInput; verified: boolean }> {
+async function readValue(object: StoredObject, options: ReadObjectOptions) {
   if (object.layout?.shape.includes(0) && !options.slices) await verifyEmpty(object, object.layout, options.signal);
   if (object.layout) return readTensor(object, object.layout, options);
   if (options.slices !== undefined || options.indices !== undefined)
     fail('INVALID_ARGUMENT', 'the object is not a tensor, so it has no slices and no rows');
-  const { envelope, value, checksum } = (await object.chunk([], options.signal)) as Chunk & WholeChunk;
-  options.onProgress?.({ done: envelope.length, total: envelope.length });
-  return { value: options.exact ? readEnvelope(envelope, { exact: true }) : value, verified: checksum !== undefined };
+  const { value, size, checksum } = (await object.chunk([], options.signal)) as Chunk & { stored?: undefined };
+  options.onProgress?.({ done: size, total: size });
+  return { value, verified: checksum !== undefined };
 }
 
-/** One version of an object, for several reads that must agree. Once it is replaced, they fail with CHANGED. */
-export interface OpenedObject {
-  info(): ObjectInfo;
-  read(options: Pick<ReadObjectOptions, 'slices' | 'indices' | 'onProgress'> & { exact?: boolean }): Promise<PyInput>;
-}
-
-/** Reads `.meta` once, for several reads of the object. */
-export async function openObject(volume: Volume, options: ReadObjectOptions): Promise<OpenedObject> {
+/** Reads `.meta` once, for several reads that must agree. Once the object is replaced, they fail with CHANGED. */
+export async function openObject(volume: Volume, options: ReadObjectOptions, decoding?: PickleOptions) {
   checkVolume(volume);
   const { signal } = options;
   const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
   const { bytes, file } = await readMeta(volume, signal);
-  const isReplaced = async (): Promise<boolean> =>
-    bytes !== undefined && !(await fileStillIs(volume, META_FILE, bytes, signal));
+  const access = { volume, signal, decoding };
+  const isReplaced = async () => bytes !== undefined && !(await fileStillIs(access, META_FILE, bytes));
   const changed = (cause?: unknown): never => fail('CHANGED', 'the object was replaced while it was being read', cause);
   const explain = async (error: unknown): Promise<never> => {
     // A chunk that seems missing or damaged may just belong to a newer write.
@@ -179,14 +150,14 @@ export async function openObject(volume: Volume, options: ReadObjectOptions): Pr
   };
   const isOurs = file.state === 'complete';
   const object = isOurs
-    ? ownObject(volume, file, checksum !== 'skip')
-    : await foreignObject(volume, file, signal).catch(explain);
+    ? ownObject(access, file, checksum !== 'skip')
+    : await foreignObject(access, file).catch(explain);
   if (!isOurs && checksum === 'require') fail('CHECKSUM_MISMATCH', 'a checksum is required, but the object has none');
   // Another writer's single file describes itself, and its reader holds it to one version.
   const isSelfContained = !isOurs && file.grid.length === 0;
   return {
     info: () => objectInfo(object.layout, file.entries.meta(), isOurs),
-    async read(wanted) {
+    async read(wanted: PartOptions): Promise<PyInput> {
       const { value, verified } = await readValue(object, { ...wanted, checksum, signal }).catch(explain);
       if (!verified && !isSelfContained && (await isReplaced())) changed();
       return value;
@@ -209,6 +180,5 @@ export function readObject(volume: Volume, options?: ReadObjectOptions): Promise
 export async function readObject(volume: Volume, given: ReadObjectOptions = {}): Promise<PyValue> {
   const options = warnUnknownOptions('readObject', given, READ_OPTIONS, READ_HINTS);
   checkTransfer(options);
-  const { slices, indices, onProgress } = options;
-  return (await openObject(volume, options)).read({ slices, indices, onProgress }) as Promise<PyValue>;
+  return (await openObject(volume, options)).read(options) as Promise<PyValue>;
 }

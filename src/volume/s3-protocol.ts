@@ -1,7 +1,9 @@
 // Signature version 4, and S3's XML answers.
+
 import { AwsV4Signer } from 'aws4fetch';
 import { fail } from '../errors.js';
 import { type Protocol, type Refusal, type Reply, readAnswer } from '../io/remote.js';
+import { hexStart } from '../unknown-format.js';
 
 export interface S3Credentials {
   accessKeyId: string;
@@ -28,8 +30,7 @@ export function errorCode(xml: string): string | undefined {
 }
 
 async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
-  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
-  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+  return hexStart(new Uint8Array(await crypto.subtle.digest('SHA-256', bytes)), 32, '');
 }
 
 function checkCredentials(given: S3Credentials): S3Credentials {

@@ -1,11 +1,12 @@
 // Writes one S3 object: a single PUT where it fits in one part, else a multipart upload.
+
 import { encodeUtf8 } from '../bytes.js';
 import { fail } from '../errors.js';
 import { describeUrl, type Remote, type RemoteRequest, type Reply, readAnswer } from '../io/remote.js';
 import { RetryableFailure } from '../io/retry.js';
-import { runEach } from '../io/tasks.js';
 import { errorCode, xmlText } from './s3-protocol.js';
-import { type Part, partsInFlight, uploadWholeOrInParts } from './upload-parts.js';
+import type { Uploader } from './upload-parts.js';
+import { uploadFile } from './upload-parts.js';
 import type { ByteParts } from './volume.js';
 
 export interface Upload {
@@ -19,10 +20,6 @@ export interface Upload {
 
 const CLEAN_UP_MS = 5000;
 const CONFLICT = 'ConditionalRequestConflict';
-
-function withQuery(url: URL, query: string): URL {
-  return new URL(`?${query}`, url);
-}
 
 const refuseExisting = (): never => fail('ALREADY_EXISTS', 'the file already exists');
 
@@ -64,59 +61,55 @@ async function isCompleted(reply: Reply): Promise<boolean> {
   throw new RetryableFailure(`the upload was not completed (${code ?? 'no result'})`);
 }
 
-async function uploadInParts(upload: Upload, parts: AsyncIterable<Part>, canRestart: boolean): Promise<void> {
+const readTag = async ({ headers }: Reply): Promise<string> =>
+  headers.get('etag') ?? fail('IO', "no ETag came back; the bucket's CORS rules must expose it");
+
+async function beginParts(upload: Upload, canRestart: boolean): ReturnType<Uploader<string>['beginParts']> {
   const { remote, url, signal } = upload;
   const id = await remote.send(
-    { method: 'POST', url: withQuery(url, 'uploads='), signal },
+    { method: 'POST', url: new URL('?uploads=', url), signal },
     async (reply) => xmlText(await readAnswer(reply), 'UploadId') || fail('IO', 'the answer has no UploadId'),
   );
   const query = `uploadId=${encodeURIComponent(id)}`;
-  try {
-    const entries: string[] = [];
-    await runEach(parts, { width: partsInFlight(), signal }, async ({ number, body }, stop) => {
-      const tag = await remote.send(
-        { method: 'PUT', url: withQuery(url, `partNumber=${number}&${query}`), body, signal: stop },
-        async ({ headers }) =>
-          headers.get('etag') ?? fail('IO', "no ETag came back; the bucket's CORS rules must expose it"),
-      );
+  const own = new URL(`?${query}`, url);
+  return {
+    async put({ number, body }, stop) {
+      const request = {
+        method: 'PUT',
+        url: new URL(`?partNumber=${number}&${query}`, url),
+        body,
+        signal: stop,
+      } as const;
+      const tag = await remote.send(request, readTag);
       const escaped = tag.replaceAll('&', '&amp;').replaceAll('<', '&lt;');
-      entries[number - 1] = `<Part><PartNumber>${number}</PartNumber><ETag>${escaped}</ETag></Part>`;
-    });
-    const body = encodeUtf8(`<CompleteMultipartUpload>${entries.join('')}</CompleteMultipartUpload>`);
-    const headers = { 'content-type': 'application/xml' };
-    const completion = { method: 'POST', url: withQuery(url, query), headers, body, signal } as const;
-    if (await publish(upload, completion, isCompleted, [CONFLICT])) return;
-    // After a conflict S3 will not complete this upload, however often it is asked.
-    const message = `the upload to ${describeUrl(url)} met another request for that file (${CONFLICT})`;
-    if (canRestart) throw new RetryableFailure(message);
-    fail('IO', `${message}; it must start again, and its parts cannot be read twice`);
-  } catch (error) {
-    // Parts that are left behind are paid for.
-    const cleanUp = { method: 'DELETE', url: withQuery(url, query), signal: AbortSignal.timeout(CLEAN_UP_MS) } as const;
-    await remote.send(cleanUp, readAnswer).catch(() => {});
-    throw error;
-  }
+      return `<Part><PartNumber>${number}</PartNumber><ETag>${escaped}</ETag></Part>`;
+    },
+    async complete(entries) {
+      const body = encodeUtf8(`<CompleteMultipartUpload>${entries.join('')}</CompleteMultipartUpload>`);
+      const headers = { 'content-type': 'application/xml' };
+      if (await publish(upload, { method: 'POST', url: own, headers, body, signal }, isCompleted, [CONFLICT])) return;
+      // After a conflict S3 will not complete this upload, however often it is asked.
+      const message = `the upload to ${describeUrl(url)} met another request for that file (${CONFLICT})`;
+      if (canRestart) throw new RetryableFailure(message);
+      fail('IO', `${message}; it must start again, and its parts cannot be read twice`);
+    },
+    abort: () => remote.send({ method: 'DELETE', url: own, signal: AbortSignal.timeout(CLEAN_UP_MS) }, readAnswer),
+  };
 }
 
 /** Stores a file, whole or not at all. */
 export function uploadObject(upload: Upload, source: ByteParts, partBytes: number | undefined): Promise<unknown> {
   const { remote, url, signal } = upload;
-  return remote.retrying(signal, () =>
-    uploadWholeOrInParts(
-      source,
-      { partBytes, signal },
-      {
-        whole: (body) => publish(upload, { method: 'PUT', url, body, signal }, readAnswer),
-        inParts: (parts) => uploadInParts(upload, parts, Array.isArray(source)),
-      },
-    ),
-  );
+  const uploader: Uploader<string> = {
+    whole: (body) => publish(upload, { method: 'PUT', url, body, signal }, readAnswer),
+    beginParts: () => beginParts(upload, Array.isArray(source)),
+  };
+  return remote.retrying(signal, () => uploadFile(source, { partBytes, signal }, uploader));
 }
 
 /** Has the service copy a file, given as `/bucket/key`. False where it will not, as for one of over 5 GiB. */
 export async function copyObject(remote: Remote, from: string, url: URL, signal: AbortSignal): Promise<boolean> {
   const isCopied = async (reply: Reply) => (await readAnswer(reply)).includes('</CopyObjectResult>');
-  return remote
-    .send({ method: 'PUT', url, headers: { 'x-amz-copy-source': from }, signal }, isCopied)
-    .catch(() => false);
+  const headers = { 'x-amz-copy-source': from };
+  return remote.send({ method: 'PUT', url, headers, signal }, isCopied).catch(() => false);
 }

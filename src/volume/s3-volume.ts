@@ -2,7 +2,7 @@ import { describeValue, fail, oneOf, quote, wholeNumber } from '../errors.js';
 import { parseUrl, REMOTE_OPTIONS, Remote, type RemoteOptions, readAnswer, urlInside } from '../io/remote.js';
 import { remoteFile } from '../io/remote-file.js';
 import { totalLength } from '../io/source.js';
-import { StoreSlots } from '../io/tasks.js';
+import { storeSlots } from '../io/tasks.js';
 import { warnOnce, warnUnknownOptions } from '../options.js';
 import { type S3CredentialProvider, type S3Credentials, s3Protocol } from './s3-protocol.js';
 import { copyObject, uploadObject } from './s3-upload.js';
@@ -95,7 +95,7 @@ export function s3Volume(given: S3VolumeOptions | S3RenewingOptions): Volume {
     fail('INVALID_ARGUMENT', `partBytes must be at most ${LARGEST_PART}; got ${partBytes}`);
   const remote = new Remote(s3Protocol(credentialsOf(options), region), options);
   const honoursConditions = HONOURS_CONDITIONS.test(folder.hostname);
-  const largeUploads = new StoreSlots(LARGE_UPLOADS);
+  const inTurn = storeSlots(LARGE_UPLOADS);
   const urlOf = (name: string) => urlInside(folder, name);
   const keyOf = (name: string) => ['', options.bucket, ...folders, name].map(encodeURIComponent).join('/');
   return volumeOn({
@@ -105,7 +105,7 @@ export function s3Volume(given: S3VolumeOptions | S3RenewingOptions): Volume {
         uploadObject({ remote, url: urlOf(name), overwrite, honoursConditions, signal }, parts, partBytes);
       // A stream never waits its turn: another write might be what feeds it.
       const isLarge = Array.isArray(parts) && totalLength(parts.map(checkPart)) > MIB;
-      return isLarge ? largeUploads.run(upload, signal) : upload();
+      return isLarge ? inTurn(upload, signal) : upload();
     },
     delete: (name, signal) => remote.send({ method: 'DELETE', url: urlOf(name), signal }, readAnswer, [404]),
     copy: (from, to, signal) => copyObject(remote, keyOf(from), urlOf(to), signal),

@@ -5,141 +5,140 @@
 //   4. The chunks are copied to their final names, and old ones that they do not replace are deleted.
 //   5. `.meta` is replaced by its final form.
 //   6. The staged chunks are deleted, and then `.overwrite`.
+
 import { fail, withContext } from '../errors.js';
-import { chunksInFlight, gridIndices, META_FILE } from '../io/grid.js';
+import { checkChunkCount, chunksInFlight, gridIndices, META_FILE } from '../io/grid.js';
 import { RangeReader } from '../io/range-reader.js';
 import { totalLength } from '../io/source.js';
 import { runEach } from '../io/tasks.js';
 import { LIMITS } from '../limits.js';
-import { verifyChunk } from './chunk-file.js';
-import { type ChunkSet, deleteAll, nameIn, namesIn, stageOf } from './chunk-set.js';
-import { type CompleteMeta, encodeIncomplete, encodeStaged, parseMetaFile, storedChunks, sumAt } from './meta-file.js';
-import { encodeOverwrite, OVERWRITE_FILE, parseOverwrite } from './overwrite-file.js';
+import { checkShape } from '../tensor/shape.js';
+import { type ChunkSet, deleteAll, nameIn, namesIn, stageOf, verifyChunk } from './chunk-file.js';
+import { type CompleteMeta, encodeStaged, parseMetaFile, storedChunks, sumAt } from './meta-file.js';
+import { decodeMap, encodeMap } from './msgpack-map.js';
 import { fileStillIs, inFile, readMetaBytes, readStart } from './stored-object.js';
 import { fileOf, quickCopyOf, type Volume } from './volume.js';
-import { WriteMarker } from './write-marker.js';
+import type { ObjectWriter, Write } from './write-marker.js';
+import { leaveIncomplete, writeMarker, writeMeta } from './write-marker.js';
+
+// `.overwrite`: the marker of a write that replaces an object. It lists chunks that may be on the volume and that no
+// `.meta` will account for. docs/volumes.md specifies it.
+const OVERWRITE_FILE = '.overwrite';
+const VERSION = 1;
+
+/** The id comes first, so that the start of the file tells whose it is. */
+function encodeOverwrite(id: Uint8Array, sets: readonly ChunkSet[]): Uint8Array {
+  const chunks = sets.map(({ grid, stage }) => ({ grid, stage: stage ?? null }));
+  return encodeMap(Object.entries({ version: VERSION, id, chunks }), OVERWRITE_FILE);
+}
+
+/** The chunks that the file lists. One that is missing or cannot be read lists none, and so blocks no write. */
+function parseOverwrite(bytes: Uint8Array | undefined): ChunkSet[] {
+  try {
+    const map = decodeMap(bytes ?? new Uint8Array(0), OVERWRITE_FILE);
+    if (map.get('version') !== VERSION) return [];
+    return (map.get('chunks') as { grid: unknown; stage: unknown }[]).flatMap(({ grid: given, stage }) => {
+      const grid = checkShape(given);
+      checkChunkCount(grid);
+      if (stage === null) return { grid };
+      return typeof stage === 'string' && /^[\da-f]{16}$/.test(stage) ? { grid, stage } : [];
+    });
+  } catch {
+    return [];
+  }
+}
 
 const COPY_BLOCK_BYTES = 64 * 2 ** 20;
 /** How long a failed write may spend on removing its chunks. The next overwrite removes what is left. */
 const CLEAN_UP_MS = 10_000;
 
+type StagedChunk = { name: string; size: number; checksum: bigint };
+
 const distinct = (sets: readonly ChunkSet[]): ChunkSet[] => [
   ...new Map(sets.map((set) => [`${set.stage} ${set.grid}`, set])).values(),
 ];
 
-export class StagedWriter {
-  readonly id: Uint8Array;
-  readonly #volume: Volume;
-  readonly #signal: AbortSignal | undefined;
-  readonly #stage: string;
-  readonly #marker: WriteMarker;
+/** Copies a chunk to its final name, through memory unless the volume has a quicker way. */
+async function copyChunk(volume: Volume, from: StagedChunk, to: string, signal: AbortSignal): Promise<void> {
+  if (await quickCopyOf(volume)?.(from.name, to, signal)) return;
+  const reader = new RangeReader(fileOf(volume, from.name), from.size);
+  const parts: Uint8Array[] = [];
+  for (let offset = 0; offset < from.size; offset += COPY_BLOCK_BYTES) {
+    parts.push(await reader.peek(offset, Math.min(COPY_BLOCK_BYTES, from.size - offset), 0, signal));
+  }
+  verifyChunk(parts, from.checksum);
+  await volume.write(to, parts, { overwrite: true, signal });
+}
+
+/** Takes over from any earlier overwrite, and frees the room of its staged chunks unless they are the object. */
+export async function beginStaged(write: Write, old: ChunkSet): Promise<ObjectWriter> {
+  const { volume, id, signal } = write;
+  const stage = stageOf(id);
   /** The size of each staged file that was started, by its name. */
-  readonly #sizes = new Map<string, number>();
-  /** The old object's chunks, and what interrupted writes left. */
-  #others: ChunkSet[] = [];
-  #hasInherited = false;
-  #mayBeCommitted = false;
+  const sizes = new Map<string, number>();
+  let mayBeCommitted = false;
+  const inherited = parseOverwrite(await readStart(volume, OVERWRITE_FILE, LIMITS.headerBytes, signal));
+  // The old object's chunks, and what interrupted writes left. One that stopped in step 4 used final names too.
+  let others = distinct([...inherited, old, { grid: old.grid }, { grid: [] }]);
+  const marker = writeMarker(write, OVERWRITE_FILE, (grid) => encodeOverwrite(id, [{ grid, stage }, ...others]));
 
-  constructor(volume: Volume, id: Uint8Array, signal: AbortSignal | undefined) {
-    const stage = stageOf(id);
-    const encode = (grid: readonly number[]) => encodeOverwrite(id, [{ grid, stage }, ...this.#others]);
-    this.id = id;
-    this.#volume = volume;
-    this.#signal = signal;
-    this.#stage = stage;
-    this.#marker = new WriteMarker(volume, OVERWRITE_FILE, encode, signal);
+  async function checkAlone(): Promise<void> {
+    if (!(await marker.isOurs())) fail('CHANGED', 'another writer began to replace the object during this write');
   }
 
-  /** Takes over from any earlier overwrite, and frees the room of its staged chunks unless they are the object. */
-  async begin(grid: readonly number[], old: ChunkSet): Promise<void> {
-    const [volume, signal] = [this.#volume, this.#signal];
-    const inherited = parseOverwrite(await readStart(volume, OVERWRITE_FILE, LIMITS.headerBytes, signal));
-    this.#hasInherited = inherited.length > 0;
-    // A write that was stopped in step 4 has left chunks of its grid under final names too.
-    this.#others = distinct([...inherited, old, { grid: old.grid }, { grid: [] }]);
-    await this.#marker.store(grid);
-    if (!this.#hasInherited) return;
-    // Read again, now that the earlier writer can no longer commit, in case it was alive and just has.
-    const live = storedChunks(await readMetaBytes(volume, signal)).chunks;
-    const dead = this.#others.filter(({ stage }) => stage !== undefined && stage !== live.stage);
-    await deleteAll(volume, namesIn(dead), signal);
-    this.#others = distinct([...this.#others.filter((set) => !dead.includes(set)), { grid: live.grid }]);
-    await this.#checkAlone();
-    await this.#marker.store(grid);
+  async function removeStaged(stop: AbortSignal | undefined, withMarker: boolean): Promise<void> {
+    await deleteAll(volume, sizes.keys(), stop);
+    if (withMarker && (await marker.isOurs(stop))) await volume.delete(OVERWRITE_FILE, { signal: stop });
   }
 
-  async put(index: readonly number[], parts: Uint8Array[], signal: AbortSignal | undefined): Promise<void> {
-    await this.#marker.cover(index, () => this.#checkAlone());
-    const name = nameIn({ grid: this.#marker.grid, stage: this.#stage }, index);
-    this.#sizes.set(name, totalLength(parts));
-    await inFile(name, signal, () => this.#volume.write(name, parts, { overwrite: true, signal }));
-  }
-
-  async finish(metaBytes: Uint8Array): Promise<void> {
-    const staged = encodeStaged(this.id, metaBytes);
-    await this.#checkAlone();
-    this.#signal?.throwIfAborted();
-    // A write that fails may still have taken effect, or take it later.
-    this.#mayBeCommitted = true;
-    await this.#writeMeta(staged);
-    try {
-      await this.#moveIntoPlace(staged, metaBytes);
-    } catch (error) {
-      this.#signal?.throwIfAborted();
-      throw withContext(error, 'the new object was stored, but moving its chunks into place failed; write it again');
-    }
-  }
-
-  async abandon(): Promise<void> {
-    if (this.#mayBeCommitted) return;
-    const signal = AbortSignal.timeout(CLEAN_UP_MS);
-    await deleteAll(this.#volume, this.#sizes.keys(), signal);
-    if (!this.#hasInherited) await this.#removeMarker(signal);
-  }
-
-  async #moveIntoPlace(staged: Uint8Array, metaBytes: Uint8Array): Promise<void> {
-    const [volume, signal] = [this.#volume, this.#signal];
-    const { grid, record } = parseMetaFile(metaBytes) as CompleteMeta;
-    const [largest] = this.#sizes.values();
+  async function moveIntoPlace(staged: Uint8Array, metaBytes: Uint8Array): Promise<void> {
+    const { grid, checksums } = parseMetaFile(metaBytes) as CompleteMeta;
+    const [largest] = sizes.values();
     const places = [...gridIndices(grid)].entries();
     await runEach(places, { width: chunksInFlight(largest), signal }, ([place, index], stop) => {
-      const [from, to] = [nameIn({ grid, stage: this.#stage }, index), nameIn({ grid }, index)];
-      return inFile(to, stop, () => this.#copy(from, to, sumAt(record.checksums, place), stop));
+      const [name, to] = [nameIn({ grid, stage }, index), nameIn({ grid }, index)];
+      const from = { name, size: sizes.get(name) as number, checksum: sumAt(checksums, place) };
+      return inFile(to, stop, () => copyChunk(volume, from, to, stop));
     });
     const kept = namesIn([{ grid }]);
-    const unused = [...namesIn(this.#others)].filter((name) => !kept.has(name));
+    const unused = [...namesIn(others)].filter((name) => !kept.has(name));
     await deleteAll(volume, unused, signal);
-    if (!(await fileStillIs(volume, META_FILE, staged, signal))) {
-      // The chunks may now be a mix of both writers', so the other's `.meta` must not stand either.
-      await this.#writeMeta(encodeIncomplete(this.id, grid));
-      fail('CHANGED', 'another writer replaced the object during this write; it is left marked as incomplete');
-    }
-    await this.#writeMeta(metaBytes);
-    await deleteAll(volume, this.#sizes.keys(), signal);
-    await this.#removeMarker(signal);
+    if (!(await fileStillIs(write, META_FILE, staged))) await leaveIncomplete(write, grid);
+    await writeMeta(write, metaBytes);
+    await removeStaged(signal, true);
   }
 
-  async #copy(from: string, to: string, checksum: bigint, signal: AbortSignal): Promise<void> {
-    if (await quickCopyOf(this.#volume)?.(from, to, signal)) return;
-    const size = this.#sizes.get(from) as number;
-    const reader = new RangeReader(fileOf(this.#volume, from), size);
-    const parts: Uint8Array[] = [];
-    for (let offset = 0; offset < size; offset += COPY_BLOCK_BYTES) {
-      parts.push(await reader.peek(offset, Math.min(COPY_BLOCK_BYTES, size - offset), 0, signal));
-    }
-    verifyChunk(parts, checksum);
-    await this.#volume.write(to, parts, { overwrite: true, signal });
+  await marker.store(write.grid);
+  if (inherited.length > 0) {
+    // Read again, now that the earlier writer can no longer commit, in case it was alive and just has.
+    const live = storedChunks(await readMetaBytes(volume, signal)).chunks;
+    const dead = others.filter((set) => set.stage !== undefined && set.stage !== live.stage);
+    await deleteAll(volume, namesIn(dead), signal);
+    others = distinct([...others.filter((set) => !dead.includes(set)), { grid: live.grid }]);
+    await checkAlone();
+    await marker.store(write.grid);
   }
-
-  #writeMeta(bytes: Uint8Array): Promise<void> {
-    return this.#volume.write(META_FILE, [bytes], { overwrite: true, signal: this.#signal });
-  }
-
-  async #removeMarker(signal: AbortSignal | undefined): Promise<void> {
-    if (await this.#marker.isOurs(signal)) await this.#volume.delete(OVERWRITE_FILE, { signal });
-  }
-
-  async #checkAlone(): Promise<void> {
-    if (!(await this.#marker.isOurs())) fail('CHANGED', 'another writer began to replace the object during this write');
-  }
+  return {
+    async put(index, parts, stop) {
+      await marker.cover(index, checkAlone);
+      const name = nameIn({ grid: marker.grid, stage }, index);
+      sizes.set(name, totalLength(parts));
+      await inFile(name, stop, () => volume.write(name, parts, { overwrite: true, signal: stop }));
+    },
+    async finish(metaBytes) {
+      const staged = encodeStaged(id, metaBytes);
+      await checkAlone();
+      signal?.throwIfAborted();
+      // A write that fails may still have taken effect, or take it later.
+      mayBeCommitted = true;
+      await writeMeta(write, staged);
+      await moveIntoPlace(staged, metaBytes).catch((error) => {
+        signal?.throwIfAborted();
+        throw withContext(error, 'the new object was stored, but moving its chunks into place failed; write it again');
+      });
+    },
+    async abandon() {
+      if (!mayBeCommitted) await removeStaged(AbortSignal.timeout(CLEAN_UP_MS), inherited.length === 0);
+    },
+  };
 }

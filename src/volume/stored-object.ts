@@ -1,21 +1,36 @@
 // Opens the object on a volume: what it is, and how to get at each chunk.
-import { startsWith } from '../bytes.js';
+
+import { encodeUtf8, startsWith } from '../bytes.js';
 import { fail, quote, withContext } from '../errors.js';
-import { decodeEnvelope } from '../formats/envelope.js';
+import { decodeFile } from '../formats/decode-file.js';
+import { locateEnvelopeTensor, PART_MARK, readEnvelope } from '../formats/envelope.js';
+import { viewSource } from '../io/byte-source.js';
 import { chunkName, countsOf, gridPlace, LONE_FILE, META_FILE } from '../io/grid.js';
-import { hasCode, RangeReader } from '../io/range-reader.js';
-import type { Described } from '../io/stored-tensor.js';
-import { LIMITS } from '../limits.js';
+import { hasCode, RangeReader, unlessMissing } from '../io/range-reader.js';
+import type { Described, StoredTensor } from '../io/stored-tensor.js';
+import { denseAt } from '../io/stored-tensor.js';
+import { checkLimit, LIMITS } from '../limits.js';
+import type { PickleOptions } from '../pickle/decode.js';
+import type { PyInput } from '../pickle/python-value.js';
 import { isPyTensor } from '../pickle/python-value.js';
-import { byteLengthOf } from '../tensor/raw.js';
-import { checkShape, cStrides, formatShape, sameShape } from '../tensor/shape.js';
-import { type OpenedChunk, openChunk, verifyChunk } from './chunk-file.js';
-import { nameIn } from './chunk-set.js';
+import { bytesOf } from '../tensor/raw.js';
+import { checkShape, formatShape, sameShape } from '../tensor/shape.js';
+import { nameIn, verifyChunk } from './chunk-file.js';
 import { type Layout, type MetaFile, parseMetaFile, shapeOfSplits, sumAt } from './meta-file.js';
 import { fileOf, type Volume } from './volume.js';
 
-/** A chunk that is ready to be read. */
-export type Chunk = OpenedChunk & { name: string; reader: RangeReader; checksum?: bigint };
+/** A chunk that is ready to be read: an array that `reader` has by ranges, or else a value of `size` stored bytes. */
+export type Chunk = { name: string; reader: RangeReader; checksum?: bigint } & (
+  | { stored: StoredTensor; isPart: boolean }
+  | { stored?: undefined; value: PyInput; size: number }
+);
+
+/** The volume that a read or a write is on. `decoding` says how a value that is no tensor is read. */
+export interface Access {
+  volume: Volume;
+  signal: AbortSignal | undefined;
+  decoding?: PickleOptions;
+}
 
 /** An object's layout, and the way to its chunks. */
 export interface StoredObject {
@@ -29,6 +44,8 @@ type MetaOf<State> = Extract<MetaFile, { state: State }>;
 
 /** The start of our `.meta` holds an id that is new with every write. */
 const META_START_BYTES = 1024;
+/** More than the head of any envelope that holds one array. */
+const FOREIGN_HEAD_BYTES = 4096;
 const EMPTY_MAP = Uint8Array.of(0x80);
 
 /** Runs `work`, and names the file in its errors. */
@@ -42,13 +59,8 @@ export async function inFile<T>(name: string, signal: AbortSignal | undefined, w
 }
 
 /** A file's first bytes, or undefined where there is no such file. */
-export async function readStart(volume: Volume, name: string, length: number, signal: AbortSignal | undefined) {
-  try {
-    return await new RangeReader(fileOf(volume, name)).upTo(0, length, signal);
-  } catch (error) {
-    if (hasCode(error, 'NOT_FOUND')) return undefined;
-    throw error;
-  }
+export function readStart(volume: Volume, name: string, length: number, signal: AbortSignal | undefined) {
+  return unlessMissing(new RangeReader(fileOf(volume, name)).upTo(0, length, signal));
 }
 
 /** The bytes of `.meta`, or undefined where there is none. */
@@ -56,12 +68,7 @@ export const readMetaBytes = (volume: Volume, signal: AbortSignal | undefined): 
   readStart(volume, META_FILE, LIMITS.headerBytes + 1, signal);
 
 /** Whether `.meta` or `.overwrite` still starts as it did. A writer replaces `.meta` before it touches a chunk in use. */
-export async function fileStillIs(
-  volume: Volume,
-  name: string,
-  bytes: Uint8Array,
-  signal: AbortSignal | undefined,
-): Promise<boolean> {
+export async function fileStillIs({ volume, signal }: Access, name: string, bytes: Uint8Array): Promise<boolean> {
   const start = await readStart(volume, name, META_START_BYTES, signal);
   return start !== undefined && startsWith(start, bytes.subarray(0, META_START_BYTES));
 }
@@ -80,66 +87,62 @@ export async function readMeta(volume: Volume, signal: AbortSignal | undefined) 
 const shapeAt = ({ nsplits }: Layout, index: readonly number[]): number[] => index.map((at, axis) => nsplits[axis][at]);
 
 /** Opens an object that we wrote. Its `.meta` says where every element lies. */
-export function ownObject(volume: Volume, file: MetaOf<'complete'>, verify: boolean): StoredObject {
-  const { layout, record, grid } = file;
-  const { headBytes, checksums } = record;
+export function ownObject({ volume, decoding }: Access, file: MetaOf<'complete'>, verify: boolean): StoredObject {
+  const { layout, grid, headBytes, checksums } = file;
   async function chunk(index: readonly number[], signal: AbortSignal | undefined): Promise<Chunk> {
     const name = nameIn(file, index);
     const checksum = verify ? sumAt(checksums, layout ? gridPlace(index, countsOf(layout.nsplits)) : 0) : undefined;
-    if (!layout) {
-      const reader = new RangeReader(fileOf(volume, name), headBytes);
-      return inFile(name, signal, async () => {
-        const bytes = await reader.peek(0, headBytes, 0, signal);
-        if (checksum !== undefined) verifyChunk([bytes], checksum);
-        return { name, reader, checksum, envelope: bytes, value: decodeEnvelope(bytes) };
-      });
-    }
-    const described = { dtype: layout.dtype, shape: shapeAt(layout, index) };
-    const byteLength = byteLengthOf(described);
-    const stored = {
-      ...described,
-      strides: cStrides(described.shape),
-      byteOffset: headBytes,
-      byteLength,
-      bigEndian: false,
-    };
-    const reader = new RangeReader(fileOf(volume, name), headBytes + byteLength);
-    return { name, reader, stored, isPart: grid.length > 0, checksum };
+    const stored = layout && denseAt(headBytes, layout.dtype, shapeAt(layout, index));
+    const reader = new RangeReader(fileOf(volume, name), headBytes + (stored?.byteLength ?? 0));
+    if (stored) return { name, reader, checksum, stored, isPart: grid.length > 0 };
+    return inFile(name, signal, async () => {
+      const bytes = await reader.peek(0, headBytes, 0, signal);
+      if (checksum !== undefined) verifyChunk([bytes], checksum);
+      return { name, reader, checksum, value: readEnvelope(bytes, decoding), size: headBytes };
+    });
   }
   return { layout, chunk };
 }
 
-const describedBy = (chunk: Chunk): Described | undefined =>
-  chunk.stored ?? (isPyTensor(chunk.value) ? chunk.value : undefined);
-
-function foreignChunk(volume: Volume, name: string, signal: AbortSignal | undefined): Promise<Chunk> {
+/** Opens an envelope of which `.meta` has told nothing that can be relied on. */
+function foreignChunk({ volume, signal, decoding }: Access, name: string): Promise<Chunk> {
   const reader = new RangeReader(fileOf(volume, name));
-  return inFile(name, signal, async () => ({ name, reader, ...(await openChunk(reader, signal)) }));
+  const checkSize = (size = 0): void => checkLimit('messageBytes', size, 'the size of an envelope that is read whole');
+  return inFile(name, signal, async () => {
+    const head = await reader.readAhead(0, FOREIGN_HEAD_BYTES, signal);
+    if (head.length < FOREIGN_HEAD_BYTES) reader.size ??= head.length;
+    const found = locateEnvelopeTensor(head);
+    if (found) {
+      reader.expectSize(found.size);
+      const isPart = startsWith(head, encodeUtf8(PART_MARK), found.stored.byteOffset - PART_MARK.length);
+      return { name, reader, stored: found.stored, isPart };
+    }
+    checkSize(reader.size);
+    const bytes = head.length === reader.size ? head : await reader.upTo(0, LIMITS.messageBytes + 1, signal);
+    checkSize(bytes.length);
+    const value = decodeFile(bytes, [], (file) => readEnvelope(file, decoding));
+    if (!isPyTensor(value)) return { name, reader, value, size: bytes.length };
+    // An array that lay within the pickle is read from memory as any other is from its file.
+    const stored = denseAt(0, value.dtype, [...value.shape]);
+    return { name, reader: new RangeReader(viewSource(bytesOf(value))), stored, isPart: false };
+  });
 }
 
-const unsplit = ({ dtype, shape }: Described): Layout => ({
-  dtype,
-  shape: [...shape],
-  nsplits: shape.map((length) => [length]),
-});
+function unsplit({ dtype, shape }: Described): Layout {
+  return { dtype, shape: [...shape], nsplits: shape.map((length) => [length]) };
+}
 
 /** The one-file handler names its file 0,0.dat whatever the rank, and later ones by its index. */
-async function loneObject(volume: Volume, rank: number | undefined, signal?: AbortSignal): Promise<StoredObject> {
-  const chunk = await foreignChunk(volume, LONE_FILE, signal).catch((error) => {
+async function loneObject(access: Access, rank: number | undefined): Promise<StoredObject> {
+  const chunk = await foreignChunk(access, LONE_FILE).catch(async (error) => {
     if (!hasCode(error, 'NOT_FOUND')) throw error;
     if (rank === undefined) throw withContext(error, 'the volume holds no object');
-    return foreignChunk(volume, chunkName(Array(rank).fill(0)), signal).catch((second) => {
-      throw hasCode(second, 'NOT_FOUND') ? error : second;
-    });
+    return (await unlessMissing(foreignChunk(access, chunkName(Array(rank).fill(0))))) ?? Promise.reject(error);
   });
   if (chunk.stored && chunk.isPart) {
-    fail(
-      'NOT_FOUND',
-      `${LONE_FILE} is one chunk of a split tensor, and the ${META_FILE} that lists the rest is missing`,
-    );
+    fail('NOT_FOUND', `${LONE_FILE} is one chunk of a split tensor, and the .meta that lists the rest is missing`);
   }
-  const described = describedBy(chunk);
-  return { layout: described && unsplit(described), chunk: async () => chunk };
+  return { layout: chunk.stored && unsplit(chunk.stored), chunk: async () => chunk };
 }
 
 /** The layout of another writer's object, where its `.meta` alone gives it. `first` is the chunk that fills gaps. */
@@ -157,41 +160,27 @@ export function statedLayout({ layout, grid }: MetaOf<'foreign'>, first?: Descri
   });
   const summed = shapeOfSplits(nsplits);
   if (!dtype || summed.some(Number.isNaN)) return undefined;
-  if (
-    shape &&
-    !sameShape(
-      summed,
-      shape.map((length, axis) => (Number.isNaN(length) ? summed[axis] : length)),
-    )
-  ) {
+  const stated = shape?.map((length, axis) => (Number.isNaN(length) ? summed[axis] : length));
+  if (shape && stated && !sameShape(summed, stated)) {
     fail('BAD_DATA', `${META_FILE} has shape ${formatShape(shape)}, but its nsplits add up to ${formatShape(summed)}`);
   }
   return { dtype, shape: checkShape(summed, 'BAD_DATA'), nsplits };
 }
 
 /** Opens another writer's object. Each chunk's head is read, and checked against `.meta`. */
-export async function foreignObject(
-  volume: Volume,
-  file: MetaOf<'foreign'>,
-  signal?: AbortSignal,
-): Promise<StoredObject> {
+export async function foreignObject(access: Access, file: MetaOf<'foreign'>): Promise<StoredObject> {
   const { grid } = file;
-  if (grid.length === 0) return loneObject(volume, file.layout.nsplits?.length, signal);
+  if (grid.length === 0) return loneObject(access, file.layout.nsplits?.length);
   const layout =
     statedLayout(file) ??
-    statedLayout(file, describedBy(await foreignChunk(volume, chunkName(grid.map(() => 0)), signal))) ??
+    statedLayout(file, (await foreignChunk(access, chunkName(grid.map(() => 0)))).stored) ??
     fail('BAD_DATA', `neither ${META_FILE} nor the first chunk describes a tensor of ${grid.length} axes`);
-  const text = ({ dtype, shape }: Described): string => `${dtype}${formatShape(shape)}`;
-  return {
-    layout,
-    async chunk(index, stop) {
-      const chunk = await foreignChunk(volume, chunkName(index), stop);
-      const described = describedBy(chunk);
-      const expected = text({ dtype: layout.dtype, shape: shapeAt(layout, index) });
-      const found = described ? text(described) : 'no array';
-      return found === expected
-        ? chunk
-        : fail('BAD_DATA', `chunk ${quote(chunk.name)}: expected ${expected}, found ${found}`);
-    },
-  };
+  async function chunk(index: readonly number[], signal: AbortSignal | undefined): Promise<Chunk> {
+    const opened = await foreignChunk({ ...access, signal }, chunkName(index));
+    const expected = layout.dtype + formatShape(shapeAt(layout, index));
+    const found = opened.stored ? opened.stored.dtype + formatShape(opened.stored.shape) : 'no array';
+    if (found !== expected) fail('BAD_DATA', `chunk ${quote(opened.name)}: expected ${expected}, found ${found}`);
+    return opened;
+  }
+  return { layout, chunk };
 }

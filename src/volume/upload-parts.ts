@@ -1,23 +1,23 @@
 // Cuts a file into the parts of an upload to a bucket.
+
 import { newBytes } from '../bytes.js';
 import { isEdge } from '../edge.js';
 import { totalLength } from '../io/source.js';
+import { runEach } from '../io/tasks.js';
 import { checkLimit } from '../limits.js';
 import { type ByteParts, checkPart, eachPart } from './volume.js';
 
-export interface Part {
+interface Part {
   /** From 1. */
   number: number;
   body: Uint8Array<ArrayBuffer>;
   last: boolean;
 }
 
+const PARTS_IN_FLIGHT = 3;
 const PART_BYTES = 16 * 2 ** 20;
 /** The least that S3 and R2 take. */
 const SMALL_PART_BYTES = 5 * 2 ** 20;
-
-/** How many parts of one file go up at once. */
-export const partsInFlight = (): number => (isEdge() ? 1 : 3);
 
 /** Parts of equal size, as some stores demand. Each is filled once, as a copy: the caller's bytes may be reused. */
 async function* equalParts(source: ByteParts, partBytes: number, signal?: AbortSignal): AsyncGenerator<Part, void> {
@@ -49,22 +49,44 @@ async function* equalParts(source: ByteParts, partBytes: number, signal?: AbortS
   yield { number, body: body.subarray(0, filled), last: true };
 }
 
-/** Hands a file to `whole` where it fits in one part, and otherwise to `inParts`. */
-export async function uploadWholeOrInParts(
+/** How one file goes to a bucket. `Stored` is what the bucket answers for a part. */
+export interface Uploader<Stored> {
+  whole(body: Part['body']): Promise<unknown>;
+  beginParts(): Promise<{
+    put(part: Part, signal: AbortSignal): Promise<Stored>;
+    complete(stored: Stored[]): Promise<unknown>;
+    abort(): Promise<unknown>;
+  }>;
+}
+
+/** Uploads a file whole where it fits in one part, and otherwise a few parts at a time. */
+export async function uploadFile<Stored>(
   source: ByteParts,
   { partBytes, signal }: { partBytes?: number; signal?: AbortSignal },
-  upload: { whole(body: Part['body']): Promise<unknown>; inParts(parts: AsyncIterable<Part>): Promise<unknown> },
-): Promise<void> {
+  uploader: Uploader<Stored>,
+): Promise<unknown> {
   // An array, such as a chunk, is in memory already, and takes fewer requests in large parts.
   const usualBytes = isEdge() && !Array.isArray(source) ? SMALL_PART_BYTES : PART_BYTES;
   const parts = equalParts(source, partBytes ?? usualBytes, signal);
+  let upload: Awaited<ReturnType<typeof uploader.beginParts>> | undefined;
   try {
     const first = (await parts.next()).value as Part;
+    if (first.last) return await uploader.whole(first.body);
+    upload = await uploader.beginParts();
+    const { put, complete } = upload;
+    const stored: Stored[] = [];
     const all = async function* () {
       yield first;
       yield* parts;
     };
-    await (first.last ? upload.whole(first.body) : upload.inParts(all()));
+    await runEach(all(), { width: isEdge() ? 1 : PARTS_IN_FLIGHT, signal }, async (part, stop) => {
+      stored[part.number - 1] = await put(part, stop);
+    });
+    return await complete(stored);
+  } catch (error) {
+    // Parts that are left behind are paid for.
+    await upload?.abort().catch(() => {});
+    throw error;
   } finally {
     parts.return().catch(() => {});
   }

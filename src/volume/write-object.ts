@@ -1,4 +1,3 @@
-import { orAbort } from '../codec/puller.js';
 import { encodeEnvelope } from '../formats/envelope.js';
 import { classifyPreferringTensor } from '../formats/plain-tensor.js';
 import { BufferPool } from '../io/buffer-pool.js';
@@ -14,12 +13,14 @@ import { denseData, resolveInput } from '../tensor/input.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
 import type { Json } from '../tensor/types.js';
 import { checksumOf, chunkHead } from './chunk-file.js';
-import { type Chunking, chunkTensor, isRowBlocks, type RowBlocks, RowChunker } from './chunking.js';
+import { type Chunking, chunkTensor, isRowBlocks, type RowBlocks, withRowChunks } from './chunking.js';
 import { checkMeta, type ObjectMeta } from './meta-entries.js';
-import { type ChunkRecord, checkRoomFor, encodeComplete, type Layout, packSums } from './meta-file.js';
-import { beginWrite, type ObjectWriter } from './object-writer.js';
+import type { Written } from './meta-file.js';
+import { checkRoomFor, encodeComplete, packSums } from './meta-file.js';
+import { beginWrite } from './object-writer.js';
 import { type ObjectInfo, objectInfo } from './read-object.js';
 import { checkVolume, type Volume } from './volume.js';
+import type { ObjectWriter } from './write-marker.js';
 
 export interface WriteObjectOptions {
   /** A chunk's length along each axis, where null takes the whole axis. The default is whole rows, about 8 MiB. */
@@ -33,6 +34,7 @@ export interface WriteObjectOptions {
   onProgress?: (progress: Progress<number | undefined>) => void;
 }
 
+const ID_BYTES = 16;
 const WRITE_OPTIONS = ['chunks', 'meta', 'overwrite', 'signal', 'onProgress'] as const;
 
 type Settings = WriteObjectOptions & { meta: ObjectMeta; overwrite: boolean };
@@ -42,16 +44,17 @@ async function writeWith(
   volume: Volume,
   grid: readonly number[],
   settings: Settings,
-  store: (put: ObjectWriter['put']) => Promise<{ layout?: Layout; record: ChunkRecord }>,
+  store: (put: ObjectWriter['put']) => Promise<Written>,
 ): Promise<ObjectInfo> {
+  const { overwrite, signal } = settings;
+  const id = crypto.getRandomValues(new Uint8Array(ID_BYTES));
   let begun: Promise<ObjectWriter> | undefined;
   // Begun by the first chunk, so that a value which is refused outright leaves the volume untouched.
-  const begin = () => (begun ??= beginWrite(volume, grid, settings));
+  const begin = () => (begun ??= beginWrite({ volume, id, grid, overwrite, signal }));
   try {
-    const { layout, record } = await store(async (...chunk) => (await begin()).put(...chunk));
-    const writer = await begin();
-    await writer.finish(encodeComplete(writer.id, layout, record, settings.meta));
-    return objectInfo(layout, settings.meta, true);
+    const written = await store(async (...chunk) => (await begin()).put(...chunk));
+    await (await begin()).finish(encodeComplete(id, written, settings.meta));
+    return objectInfo(written.layout, settings.meta, true);
   } catch (error) {
     // The first error is the one to report. The next overwrite removes whatever this cannot.
     await begun?.then((writer) => writer.abandon?.()).catch(() => {});
@@ -82,19 +85,10 @@ async function writeChunks(volume: Volume, chunking: Chunking, settings: Setting
       onProgress?.({ done, total: totalBytes });
     });
     const layout = { dtype, shape, nsplits: nsplitsOf(shape, chunkShape) };
-    return { layout, record: { headBytes: headBytes as number, checksums: packSums(sums) } };
+    return { layout, headBytes: headBytes as number, checksums: packSums(sums) };
   });
   if (totalBytes === undefined) onProgress?.({ done, total: done });
   return info;
-}
-
-async function writeRows(volume: Volume, blocks: RowBlocks, settings: Settings): Promise<ObjectInfo> {
-  const chunker = new RowChunker(blocks, settings.chunks);
-  try {
-    return await writeChunks(volume, await orAbort(chunker.start(), settings.signal), settings);
-  } finally {
-    chunker.stop();
-  }
 }
 
 async function writeValue(volume: Volume, value: PyInput, settings: Settings): Promise<ObjectInfo> {
@@ -105,7 +99,7 @@ async function writeValue(volume: Volume, value: PyInput, settings: Settings): P
     const checksums = packSums([checksumOf(parts)]);
     await put([], parts, settings.signal);
     settings.onProgress?.({ done: size, total: size });
-    return { record: { headBytes: size, checksums } };
+    return { layout: undefined, headBytes: size, checksums };
   });
 }
 
@@ -127,7 +121,7 @@ export async function writeObject(
   signal?.throwIfAborted();
   const settings = { ...options, meta: checkMeta(options.meta), overwrite: options.overwrite === true };
   checkRoomFor(settings.meta);
-  if (isRowBlocks(value)) return writeRows(volume, value, settings);
+  if (isRowBlocks(value)) return withRowChunks(value, settings, (chunking) => writeChunks(volume, chunking, settings));
   const isTensor = chunks !== undefined || classifyPreferringTensor(value).kind === 'tensor';
   if (isTensor) return writeChunks(volume, chunkTensor(resolveInput(value), chunks), settings);
   return writeValue(volume, value, settings);

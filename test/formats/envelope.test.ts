@@ -5,7 +5,7 @@ import { tensor } from 'tensorwire';
 import { decodeEnvelope, encodeEnvelope, pyFloat, pyTuple } from 'tensorwire/formats';
 import { describe, expect, test } from 'vitest';
 import { concatBytes } from '../../src/bytes.js';
-import { envelopeHeadLength, locateEnvelopeTensor, readEnvelope } from '../../src/formats/envelope.js';
+import { locateEnvelopeTensor, readEnvelope } from '../../src/formats/envelope.js';
 import { LIMITS } from '../../src/limits.js';
 import { decodePickle } from '../../src/pickle/index.js';
 import { refusal } from '../support/errors.js';
@@ -119,17 +119,21 @@ describe('damage', () => {
     const buffers = (count) => withHeader(['\xdd', u32(count + 1).reverse(), 4, new Uint8Array(count)], pickled('N'));
     expect(() => decodeEnvelope(buffers(LIMITS.tensors))).toThrow(refusal('BAD_DATA', /takes 0 out-of-band/));
     expect(() => decodeEnvelope(buffers(LIMITS.tensors + 1))).toThrow(refusal('LIMIT_EXCEEDED', /tensors limit/));
-    expect(envelopeHeadLength(assemble(u32(LIMITS.headerBytes)))).toBe(LIMITS.headerBytes + 4);
+    expect(() => decodeEnvelope(assemble(u32(LIMITS.headerBytes)))).toThrow(refusal('TRUNCATED'));
     expect(() => decodeEnvelope(assemble(u32(LIMITS.headerBytes + 1)))).toThrow(refusal('LIMIT_EXCEEDED'));
   });
 });
 
 describe('ranged reads', () => {
-  const locate = (bytes) => {
-    let head = bytes.subarray(0, 0);
-    while (envelopeHeadLength(head) > head.length) head = bytes.subarray(0, envelopeHeadLength(head));
-    return locateEnvelopeTensor(head);
-  };
+  const locate = (bytes) => locateEnvelopeTensor(bytes)?.stored;
+
+  test('a head that ends before the pickle does places nothing', () => {
+    const bytes = golden('numpy1-big-endian-fortran');
+    const { stored, size } = locateEnvelopeTensor(bytes);
+    expect(size).toBe(bytes.length);
+    for (let end = 0; end < stored.byteOffset; end++) expect(locate(bytes.subarray(0, end))).toBe(undefined);
+    expect(locate(bytes.subarray(0, stored.byteOffset))).toEqual(stored);
+  });
 
   test("the head alone places numpy's arrays", () => {
     expect(locate(golden('numpy1-big-endian-fortran'))).toEqual({

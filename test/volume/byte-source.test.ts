@@ -1,8 +1,7 @@
 import { createReadStream, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { isByteInput, openBytes } from '../../src/io/byte-source.js';
-import { openStream } from '../../src/io/stream-source.js';
+import { isByteInput, openBytes, openStream } from '../../src/io/byte-source.js';
 import { fileSource, openPath } from '../../src/node/file-source.js';
 import { refusal } from '../support/errors.js';
 import { tempFolder } from '../support/temp.js';

@@ -133,7 +133,9 @@ describe('msgpack', () => {
 test('the .meta of as many chunks as the limit opens', async () => {
   const layout = { dtype: 'uint8', shape: [300 * LIMITS.chunks], nsplits: [Array(LIMITS.chunks).fill(300)] };
   const record = { headBytes: 128, checksums: new Uint8Array(8 * LIMITS.chunks) };
-  expect((await statOf(encodeComplete(new Uint8Array(16), layout, record, {}))).nsplits[0]).toHaveLength(LIMITS.chunks);
+  expect((await statOf(encodeComplete(new Uint8Array(16), { layout, ...record }, {}))).nsplits[0]).toHaveLength(
+    LIMITS.chunks,
+  );
 });
 
 describe('our entries', () => {

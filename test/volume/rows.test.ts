@@ -1,7 +1,7 @@
 import { memoryVolume, readObject, writeObject } from 'tensorwire/volume';
 import { expect, test } from 'vitest';
 import { openBytes } from '../../src/io/byte-source.js';
-import { readRows } from '../../src/io/read-stored.js';
+import { readStoredPart } from '../../src/io/gather.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
 import { tagged } from '../support/tagged.js';
@@ -45,7 +45,7 @@ test.each([
   const stored = { ...value, strides, bigEndian, byteOffset: 1, byteLength: value.data.byteLength };
   const indices = [4999, 0, 1, 1, -2, 17];
   const { reader } = await openBytes(file);
-  expect(await readRows(reader, stored, indices)).toEqual(referenceRows(value, indices));
+  expect(await readStoredPart(reader, stored, { indices })).toEqual(referenceRows(value, indices));
 });
 
 test('near rows share a request, and far ones do not fetch what lies between', async () => {

@@ -1,6 +1,8 @@
 // An object on a volume: a folder with `.meta` and the chunks of one tensor, or one envelope of any other value.
+
 import { orAbort } from '../../codec/puller.js';
 import { fail, quote } from '../../errors.js';
+import { countsOf } from '../../io/grid.js';
 import type { PyInput } from '../../pickle/python-value.js';
 import { byteLengthOf } from '../../tensor/raw.js';
 import { elementCount } from '../../tensor/shape.js';
@@ -18,12 +20,13 @@ import { AS_SAVED, pythonItem } from '../python-item.js';
 /** The files of an object, and what a killed write may leave beside them. */
 const OBJECT_FILE = /^(\.meta|\.overwrite|\.tensorwire-.*\.tmp|(staged-\w+-)?\d+(,\d+)*\.dat)$/;
 
+/** Opens the object as one item. A tensor stays in its chunks. */
 export async function open({ volume, stem, signal }: Place): Promise<Opened> {
-  const object = await openObject(volume as Volume, { signal });
+  const object = await openObject(volume as Volume, { signal }, AS_SAVED);
   const info = object.info();
   const facts = { meta: Object.keys(info.meta).length > 0 ? info.meta : undefined, checksummed: info.checksums };
   if (!info.dtype) {
-    const load = async (): Promise<Item> => ({ ...pythonItem(await object.read(AS_SAVED), stem), ...facts });
+    const load = async (): Promise<Item> => ({ ...pythonItem(await object.read({}), stem), ...facts });
     return oneItem('volume', 'volume object', load);
   }
   const { dtype, shape, nsplits } = info;
@@ -42,7 +45,7 @@ export async function open({ volume, stem, signal }: Place): Promise<Opened> {
   const item = { ...loneItem(tensor, stem), ...facts };
   // No run of an empty tensor is ever asked for.
   const verified = shape.includes(0) ? () => object.read({}).then(() => item) : undefined;
-  const grid = nsplits.map(({ length }) => length);
+  const grid = countsOf(nsplits);
   const description = `volume object${grid.some((count) => count > 1) ? ` in ${grid.join(' × ')} chunks` : ''}`;
   return oneItem('volume', description, async () => ({ ...item, verified }));
 }
@@ -66,6 +69,7 @@ async function objectOf(item: Item): Promise<PyInput | AsyncGenerator<Tensor>> {
   return byteLengthOf(tensor) > BLOCK_BYTES ? rowBlocks(tensor) : loadTensor(tensor);
 }
 
+/** Writes an item as the object in a folder, which must hold no other files. */
 export async function writePath(path: string, items: AsyncIterable<Item>, { overwrite, signal }: WriteOptions) {
   const disk = await loadDisk();
   // As for a file, the folder around it must be there.
@@ -75,10 +79,7 @@ export async function writePath(path: string, items: AsyncIterable<Item>, { over
   if (other) fail('ALREADY_EXISTS', `${quote(path)} holds ${quote(other)}, which is no part of an object`);
   if (files.length > 0 && !overwrite) refuseExisting(path);
   for await (const item of items) {
-    await writeObject(disk.folderVolume(path), await objectOf(item), {
-      meta: item.meta as ObjectMeta,
-      overwrite,
-      signal,
-    });
+    const meta = item.meta as ObjectMeta;
+    await writeObject(disk.folderVolume(path), await objectOf(item), { meta, overwrite, signal });
   }
 }
