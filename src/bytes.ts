@@ -16,6 +16,9 @@ export function asBytes(value: Bytes, subject = 'the input'): Uint8Array {
   return fail('INVALID_ARGUMENT', `${subject} must be a Uint8Array or an ArrayBuffer; got ${describeValue(value)}`);
 }
 
+/** A DataView on the same memory. */
+export const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
 /** Whether other threads may see the buffer. By tag, because the SharedArrayBuffer global is missing on most pages. */
 export function isShared(buffer: ArrayBufferLike): boolean {
   return buffer[Symbol.toStringTag] === 'SharedArrayBuffer';

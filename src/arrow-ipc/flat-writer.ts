@@ -99,8 +99,3 @@ export function writeMessage(out: PartWriter, kind: number, header: FlatSlots, b
   out.align(BODY_ALIGNMENT);
   out.patch(size, out.length - start);
 }
-
-export function writeEndMarker(out: PartWriter): void {
-  out.i32(IPC_CONTINUATION);
-  out.i32(0);
-}

@@ -90,14 +90,8 @@ function parseRecordBatch(schema: ArrowSchema, message: IpcHeader): RecordBatch 
     if (type === 'binary_view' || type === 'string_view') bufferCount += Math.max(variadicCounts.pop() ?? 0, 0);
     // Before V5, only the null type went without a validity buffer.
     else if (version === MetadataVersion.v4 && /union|run_end/.test(type)) bufferCount++;
-    return {
-      field,
-      length,
-      nullCount,
-      firstBuffer,
-      bufferCount: bufferCount - firstBuffer,
-      children: field.children.map(place),
-    };
+    const own = bufferCount - firstBuffer;
+    return { field, length, nullCount, firstBuffer, bufferCount: own, children: field.children.map(place) };
   };
 
   const columns = schema.fields.map(place);
@@ -163,10 +157,10 @@ export class RecordBatchWriter {
     this.#nodes.push(length, nullCount);
   }
 
-  /** The next buffer starts on a multiple of `alignment`. */
-  endBuffer(alignment = 8): void {
+  /** The next buffer starts on a multiple of 8. */
+  endBuffer(): void {
     this.#spans.push(this.#bufferStart, this.body.length - this.#bufferStart);
-    this.body.align(alignment);
+    this.body.align(8);
     this.#bufferStart = this.body.length;
   }
 

@@ -25,7 +25,9 @@ export interface FieldType {
   readonly listSize?: number;
 }
 
+/** The key in a field's metadata that names its extension type. */
 export const EXTENSION_NAME = 'ARROW:extension:name';
+/** The key that holds that type's parameters. */
 export const EXTENSION_DETAILS = 'ARROW:extension:metadata';
 
 /** An extension type, from the two keys above in a field's metadata. `details` is read only for tensors, and is bytes in a file. */
@@ -114,62 +116,40 @@ const LEAST_TABLE_BYTES = 8;
 const SHARING_ALLOWED = 8;
 
 /** FlatBuffer tables can be shared, so a few bytes can describe a vast tree. Each visit is paid from a budget. */
-class FieldReader {
-  readonly #headerBytes: number;
-  #spent = 0;
+function readFields(schema: FlatTable, headerBytes: number): ArrowField[] {
+  let spent = 0;
+  /** Pays `unitCost` for each item of what was read, and gives it back. */
+  function paid<T extends { length: number }>(read: T, unitCost = 1): T {
+    spent += read.length * unitCost;
+    if (spent > headerBytes * SHARING_ALLOWED) {
+      fail('BAD_DATA', `an Arrow schema of ${headerBytes} bytes describes more fields than it has room for`);
+    }
+    checkLimit('headerBytes', spent, 'the size of an Arrow schema with its shared parts written out');
+    return read;
+  }
+  const tables = (owner: FlatTable, slot: number) => paid(owner.tables(slot), LEAST_TABLE_BYTES * SHARING_ALLOWED);
 
-  constructor(headerBytes: number) {
-    this.#headerBytes = headerBytes;
+  /** Other values are left unread, since they need not be text. */
+  function extensionOf(pairs: FlatTable[]): Extension | undefined {
+    const keys = pairs.map((pair) => paid(pair.string(0)));
+    const name = paid(pairs[keys.indexOf(EXTENSION_NAME)]?.string(1) ?? '');
+    const details = (/tensor|Array\dD/.test(name) && pairs[keys.indexOf(EXTENSION_DETAILS)]?.bytes(1)) || '';
+    return name ? { name, details: paid(details) } : undefined;
   }
 
   /** Slots: name, nullable, type (two), dictionary, children, metadata. */
-  fields(owner: FlatTable, slot: number, depth: number): ArrowField[] {
-    return this.#tables(owner, slot).map((field) => {
-      checkLimit('arrowDepth', depth, 'the depth of an Arrow schema');
-      const name = this.#string(field, 0);
-      if (field.table(4)) return { name, type: 'dictionary', children: [], dictionary: textDictionary(field) };
-      const { type, dtype, listSize } = readType(field, 2);
-      const extension = this.#extension(this.#tables(field, 6));
-      const typeCodes = type === 'dense_union' ? this.#typeCodes(field) : undefined;
-      return { name, type, dtype, listSize, extension, typeCodes, children: this.fields(field, 5, depth + 1) };
-    });
+  function fieldOf(field: FlatTable, depth: number): ArrowField {
+    checkLimit('arrowDepth', depth, 'the depth of an Arrow schema');
+    const name = paid(field.string(0));
+    if (field.table(4)) return { name, type: 'dictionary', children: [], dictionary: textDictionary(field) };
+    const { type, dtype, listSize } = readType(field, 2);
+    const extension = extensionOf(tables(field, 6));
+    const codes = type === 'dense_union' ? paid((field.table(3) as FlatTable).i32s(1)) : [];
+    const typeCodes = codes.every((code, place) => code === place) ? undefined : codes;
+    const children = tables(field, 5).map((child) => fieldOf(child, depth + 1));
+    return { name, type, dtype, listSize, extension, typeCodes, children };
   }
-
-  /** Other values are left unread, since they need not be text. */
-  #extension(pairs: FlatTable[]): Extension | undefined {
-    const keys = pairs.map((pair) => this.#string(pair, 0));
-    const name = keys.includes(EXTENSION_NAME) ? this.#string(pairs[keys.indexOf(EXTENSION_NAME)], 1) : '';
-    if (!name) return undefined;
-    const details = (/tensor|Array\dD/.test(name) && pairs[keys.indexOf(EXTENSION_DETAILS)]?.bytes(1)) || '';
-    this.#spend(details.length);
-    return { name, details };
-  }
-
-  #typeCodes(field: FlatTable): number[] | undefined {
-    const codes = (field.table(3) as FlatTable).i32s(1);
-    this.#spend(codes.length);
-    return codes.every((code, place) => code === place) ? undefined : codes;
-  }
-
-  #tables(owner: FlatTable, slot: number): FlatTable[] {
-    const tables = owner.tables(slot);
-    this.#spend(tables.length * LEAST_TABLE_BYTES * SHARING_ALLOWED);
-    return tables;
-  }
-
-  #string(owner: FlatTable, slot: number): string {
-    const text = owner.string(slot);
-    this.#spend(text.length);
-    return text;
-  }
-
-  #spend(cost: number): void {
-    this.#spent += cost;
-    if (this.#spent > this.#headerBytes * SHARING_ALLOWED) {
-      fail('BAD_DATA', `an Arrow schema of ${this.#headerBytes} bytes describes more fields than it has room for`);
-    }
-    checkLimit('headerBytes', this.#spent, 'the size of an Arrow schema with its shared parts written out');
-  }
+  return tables(schema, 1).map((field) => fieldOf(field, 1));
 }
 
 /** Reads a Schema table (slots: endianness, fields, metadata) that lies in a FlatBuffer of `headerBytes`. */
@@ -177,7 +157,7 @@ export function parseSchema(table: FlatTable, version: number, headerBytes: numb
   if (version !== MetadataVersion.v4 && version !== MetadataVersion.v5) {
     fail('UNSUPPORTED', `expected Arrow metadata V4 or V5; got V${version + 1}`);
   }
-  const fields = new FieldReader(headerBytes).fields(table, 1, 1);
+  const fields = readFields(table, headerBytes);
   const isFromPandas = table.tables(2).some((pair) => pair.bytes(0).length === 6 && pair.string(0) === 'pandas');
   return { fields, bigEndian: table.i16(0) !== 0, version, isFromPandas };
 }

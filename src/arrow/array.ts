@@ -1,6 +1,7 @@
 // What IPC bytes and apache-arrow Tables have in common. Neither is trusted: every read here is checked.
 
 import type { ArrowField } from '../arrow-ipc/schema.js';
+import { viewOf } from '../bytes.js';
 import { describeValue, fail, quote, withContext } from '../errors.js';
 
 /** The place of each buffer among those of an array. */
@@ -86,21 +87,11 @@ export function checkValues(array: ArrowArray, start: number, end: number): void
   for (let i = start; isNull && i < end; i++) if (isNull(i)) fail('UNSUPPORTED', 'it has nulls');
 }
 
-function viewBetween(array: ArrowArray, start: number, end: number): DataView {
-  const bytes = bytesBetween(array, Slot.offsets, start, end);
-  return new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-}
-
 /** Calls `visit` with where each value from `start` up to `end` of a list or binary array starts and ends. */
-export function eachExtent(
-  array: ArrowArray,
-  start: number,
-  end: number,
-  visit: (from: number, to: number) => void,
-): void {
+export function eachExtent(array: ArrowArray, start: number, end: number, visit: (from: number, to: number) => void) {
   if (start === end) return;
   const width = array.field.type.startsWith('large') ? 8 : 4;
-  const view = viewBetween(array, start * width, (end + 1) * width);
+  const view = viewOf(bytesBetween(array, Slot.offsets, start * width, (end + 1) * width));
   for (let at = 0, from = 0; at < view.byteLength; at += width) {
     const to = width === 4 ? view.getInt32(at, !array.bigEndian) : Number(view.getBigInt64(at, !array.bigEndian));
     if (to < from) fail('BAD_DATA', `expected an Arrow offset of ${from} or more; got ${to}`);
@@ -109,15 +100,8 @@ export function eachExtent(
   }
 }
 
-/** Which of an array's buffers holds a value, and where. */
-export interface ValuePlace {
-  slot: number;
-  start: number;
-  end: number;
-}
-
-/** Finds one value of a binary or string array of any layout. It reads only the offsets or the views. */
-export function locateValue(array: ArrowArray, index: number): ValuePlace {
+/** Finds the buffer that holds one value of a binary or string array, and where. It reads only offsets or views. */
+export function locateValue(array: ArrowArray, index: number): { slot: number; start: number; end: number } {
   checkValues(array, index, index + 1);
   if (!array.field.type.endsWith('_view')) {
     const place = { slot: Slot.bytes, start: 0, end: 0 };
@@ -125,7 +109,7 @@ export function locateValue(array: ArrowArray, index: number): ValuePlace {
     return place;
   }
   const at = index * VIEW_BYTES;
-  const view = viewBetween(array, at, at + VIEW_BYTES);
+  const view = viewOf(bytesBetween(array, Slot.values, at, at + VIEW_BYTES));
   const [length, buffer, start] = [0, 8, 12].map((field) => view.getUint32(field, !array.bigEndian));
   if (length <= INLINE_BYTES) return { slot: Slot.values, start: at + 4, end: at + 4 + length };
   const slot = Slot.bytes + buffer;

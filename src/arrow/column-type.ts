@@ -10,7 +10,9 @@ import { Op } from '../pickle/opcodes.js';
 import type { DType } from '../tensor/dtype.js';
 import { checkShape, elementCount, formatShape } from '../tensor/shape.js';
 
+/** Arrow's extension type for rows of one shape. */
 export const FIXED_SHAPE_TENSOR = 'arrow.fixed_shape_tensor';
+/** Arrow's extension type for rows that each have their own shape. */
 export const VARIABLE_SHAPE_TENSOR = 'arrow.variable_shape_tensor';
 const RAY_TENSOR = /^ray\.data\.arrow_tensor(_v2)?$/;
 const RAY_VARIABLE_TENSOR = 'ray.data.arrow_variable_shaped_tensor';

@@ -16,13 +16,9 @@ export interface ElementOptions {
 const NAN_BYTES: Record<number, number[]> = { 2: [0, 0x7e], 4: [0, 0, 0xc0, 0x7f], 8: [0, 0, 0, 0, 0, 0, 0xf8, 0x7f] };
 
 /** Where the items of the lists from `start` up to `end` lie, and the lengths of the shortest and longest list. */
-export function listSpan(
-  lists: ArrowArray,
-  start: number,
-  end: number,
-): Record<'from' | 'to' | 'least' | 'most', number> {
+export function listSpan(lists: ArrowArray, start: number, end: number) {
   checkValues(lists, start, end);
-  let span: ReturnType<typeof listSpan> | undefined;
+  let span: { from: number; to: number; least: number; most: number } | undefined;
   eachExtent(lists, start, end, (from, to) => {
     span ??= { from, to, least: to - from, most: to - from };
     span.to = to;

@@ -1,7 +1,9 @@
-// Reads ordinary Arrow columns as tensors.
+// Reads ordinary Arrow columns as tensors. Where rows differ in shape, their forms are found without their elements.
+
 import { concatBytes } from '../bytes.js';
 import { type CopyMode, copyMode, mustCopy } from '../codec/copy-mode.js';
 import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
+import { hasCode } from '../io/range-reader.js';
 import type { CopyOptions } from '../io/stored-tensor.js';
 import { contiguous } from '../kernel/contiguous.js';
 import { checkLimit } from '../limits.js';
@@ -12,11 +14,70 @@ import { checkShape, elementCount } from '../tensor/shape.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import type { Tensor } from '../tensor/types.js';
 import { permute } from '../tensor/views.js';
-import { type ArrowArray, type ArrowSource, arraysOf, findColumns, rowCountOf } from './array.js';
+import {
+  type ArrowArray,
+  type ArrowSource,
+  arraysOf,
+  checkValues,
+  eachExtent,
+  findColumns,
+  rowCountOf,
+} from './array.js';
 import { type ColumnType, columnTypeOf, type Item, stackedAxes } from './column-type.js';
-import { type ElementOptions, readElements } from './elements.js';
+import { type ElementOptions, listSpan, readElements } from './elements.js';
 import type { InflateOptions } from './ipc-source.js';
-import { type RowForm, rowForms } from './row-forms.js';
+
+/** A row's shape as stored. Axis `i` of its tensor is stored axis `axes[i]`. */
+interface RowForm {
+  readonly shape: readonly number[];
+  readonly axes?: readonly number[];
+}
+
+/** The lengths of `depth` levels of lists beneath one row, which must be the same throughout each level. */
+function nestedLengths(lists: ArrowArray, start: number, end: number, depth: number): number[] {
+  if (depth === 0) return [];
+  const { from, to, least, most } = listSpan(lists, start, end);
+  if (least !== most) fail('UNSUPPORTED', `a row has lists of ${least} and of ${most} values, so it is not a tensor`);
+  return [least, ...nestedLengths(lists.children[0], from, to, depth - 1)];
+}
+
+/** The shape that a column of shapes states for one row, which has `count` values. */
+function statedShape(shapes: ArrowArray, row: number, count: number): number[] {
+  const { listSize } = shapes.field;
+  const rank = listSize ?? listSpan(shapes, row, row + 1).least;
+  checkLimit('rank', rank, 'the number of axes');
+  const bytes = readElements(shapes, row, row + 1, [rank], { copy: 'auto' });
+  const { data } = tensorFromBytes(bytes, listSize === undefined ? 'int64' : 'int32', [rank]);
+  const shape = checkShape(Array.from<number | bigint, number>(data, Number), 'BAD_DATA');
+  if (elementCount(shape) === count) return shape;
+  return fail('BAD_DATA', `the shape of one row takes ${elementCount(shape)} values, but the row has ${count}`);
+}
+
+/** The form of each row, read from offsets and stated shapes, and the array that has the rows' items from `start` to `end`. */
+export function rowForms(array: ArrowArray, type: ColumnType) {
+  const rowCount = array.length;
+  checkValues(array, 0, rowCount);
+  const lists = type.kind === 'variable' ? array.children[0] : array;
+  const depth = type.kind === 'list' ? type.depth : 1;
+  let { axes } = type.item;
+  let [items, start, end] = [lists, 0, rowCount];
+  for (let level = 0; level < depth; level++) {
+    ({ from: start, to: end } = listSpan(items, start, end));
+    [items] = items.children;
+    axes = stackedAxes(axes);
+  }
+  if (end > items.length) fail('BAD_DATA', `expected an Arrow array of ${end} values or more; got ${items.length}`);
+  const forms: RowForm[] = [];
+  eachExtent(lists, 0, rowCount, (from, to) => {
+    if (type.kind === 'variable') {
+      forms.push({ shape: statedShape(array.children[1], forms.length, to - from), axes: type.axes });
+    } else {
+      const inner = nestedLengths(lists.children[0], from, to, depth - 1);
+      forms.push({ shape: [to - from, ...inner, ...type.item.shape], axes });
+    }
+  });
+  return { forms, items, start, end };
+}
 
 export interface FromColumnsOptions extends CopyOptions, InflateOptions {
   /** The columns to read, in this order. By default, all. */
@@ -59,8 +120,7 @@ export function readColumn(arrays: ArrowArray[], type: ColumnType, options: Elem
 }
 
 function refuseColumn(error: unknown, name: string): unknown {
-  if (!(error instanceof TensorwireError) || error.code !== 'UNSUPPORTED')
-    return withContext(error, `column ${quote(name)}`);
+  if (!hasCode(error, 'UNSUPPORTED')) return withContext(error, `column ${quote(name)}`);
   const cure = name === '_buffer' ? 'readArrow and fromTable read packed batches' : '`columns` picks the others';
   return new TensorwireError(error.code, `column ${quote(name)}: ${error.message}; ${cure}`);
 }

@@ -12,6 +12,7 @@ export interface Column {
   readonly metadata?: Map<string, string>;
 }
 
+/** A Table of one record batch with these columns. */
 export function tableOf(columns: readonly Column[], rowCount: number): Table {
   const schema = new Schema(columns.map(({ name, data, metadata }) => new Field(name, data.type, true, metadata)));
   const children = columns.map(({ data }) => data);

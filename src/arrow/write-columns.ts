@@ -2,7 +2,7 @@ import { Bool, type Data, Field, FixedSizeList, Float, Int, List, makeData, Stru
 import { EXTENSION_DETAILS, EXTENSION_NAME, FLOATS, scalarType } from '../arrow-ipc/schema.js';
 import { encodeUtf8, newBytes } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
-import { fail, quote, withContext } from '../errors.js';
+import { fail, quote, within } from '../errors.js';
 import { checkNoMeta } from '../io/stored-tensor.js';
 import { asTensor } from '../kernel/as-tensor.js';
 import { contiguous } from '../kernel/contiguous.js';
@@ -103,19 +103,15 @@ export function toColumns(input: BatchInput): Table {
   checkNoMeta(input, 'a table of columns');
   const entries = resolveBatch(input);
   const rowCounts = entries.map(([, value]) => (Array.isArray(value) ? value.length : value.shape[0]));
-  const columns = entries.map(([name, value], place) => {
-    try {
+  const columns = entries.map(([name, value], place) =>
+    within(`column ${quote(name)}`, () => {
       // Refuses a name that would change when the table is written.
       encodeUtf8(name);
       const storage = Array.isArray(value) ? listColumn(value) : denseColumn(value, !isBatch(input));
       if (rowCounts[place] === rowCounts[0]) return { name, ...storage };
-      return fail(
-        'INVALID_ARGUMENT',
-        `it has ${rowCounts[place]} rows, but ${quote(entries[0][0])} has ${rowCounts[0]}`,
-      );
-    } catch (error) {
-      throw withContext(error, `column ${quote(name)}`);
-    }
-  });
+      const first = `${quote(entries[0][0])} has ${rowCounts[0]}`;
+      return fail('INVALID_ARGUMENT', `it has ${rowCounts[place]} rows, but ${first}`);
+    }),
+  );
   return tableOf(columns, rowCounts[0] ?? 0);
 }

@@ -1,5 +1,7 @@
 // Splits a record into tensors and JSON, for native values and for batches, and joins the two again.
+
 import { describeValue, fail, quote, withContext } from '../errors.js';
+import { checkDigits } from '../formats/json-text.js';
 import { classifyPreferringTensor } from '../formats/plain-tensor.js';
 import { checkLimit } from '../limits.js';
 import { classifyPy, type PyInput, type PyKind, pyFloat, pyTuple } from '../pickle/python-value.js';
@@ -92,9 +94,7 @@ function toTensors(value: unknown, classified: PyKind): [TensorInput | TensorInp
   if (!isBinary(classifyPreferringTensor(classified.items[0]))) return undefined;
   const items = Array.from(classified.items, classifyPreferringTensor);
   if (!items.every(isBinary)) return undefined;
-  const tensors = items.map(
-    (item, place) => (item.kind === 'bytes' ? item.value : classified.items[place]) as TensorInput,
-  );
+  const tensors = items.map((item, at) => (item.kind === 'bytes' ? item.value : classified.items[at]) as TensorInput);
   const types = items.map(({ kind }) => (kind === 'bytes' ? kind : undefined));
   return [tensors, [classified.kind, typesByName(placesIn(items), types)]];
 }
@@ -141,10 +141,7 @@ const own = (object: unknown, name: string): unknown =>
 function restoreScalar(value: unknown, type: unknown): PyInput {
   if (type === '-0.0') return pyFloat(-0);
   if (type === 'float' && (typeof value === 'number' || typeof value === 'string')) return pyFloat(Number(value));
-  if (type === 'int' && typeof value === 'string' && /^-?\d+$/.test(value)) {
-    checkLimit('intDigits', value.replace('-', '').length, 'the length of an integer');
-    return BigInt(value);
-  }
+  if (type === 'int' && typeof value === 'string' && /^-?\d+$/.test(value)) return BigInt(checkDigits(value));
   const data = (value as Partial<Tensor> | null)?.data;
   return type === 'bytes' && data instanceof Uint8Array ? data : mismatch();
 }

@@ -2,18 +2,9 @@
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
-import {
-  checkSignal,
-  describeValue,
-  type ErrorCode,
-  fail,
-  oneOf,
-  quote,
-  TensorwireError,
-  withContext,
-} from '../errors.js';
+import { describeValue, type ErrorCode, fail, oneOf, quote, TensorwireError, withContext } from '../errors.js';
 import { pacer } from '../io/pace.js';
-import type { Progress } from '../io/source.js';
+import { checkTransfer, type Progress } from '../io/source.js';
 import { checkLimit } from '../limits.js';
 import { ioError } from '../node/io-error.js';
 import { checkPath } from '../node/path.js';
@@ -104,11 +95,7 @@ function faultsOf(sample: Sample, { images, masks }: Inputs, values: ValueEncodi
   return faults;
 }
 
-async function checkRecords(
-  inputs: Inputs,
-  values: ValueEncoding,
-  signal: AbortSignal | undefined,
-): Promise<Omit<FolderToLmdbResult, 'path'>> {
+async function checkRecords(inputs: Inputs, values: ValueEncoding, signal: AbortSignal | undefined) {
   const pace = pacer(signal);
   const lines: string[] = [];
   const miscounted = { count: 0, first: 0 };
@@ -156,17 +143,9 @@ async function writeRecords(inputs: Inputs, writer: DatasetWriter, total: number
  */
 export async function folderToLmdb(options: FolderToLmdbOptions): Promise<FolderToLmdbResult> {
   const jsonPath = checkPath('jsonDir', options?.jsonDir);
-  const {
-    overwrite,
-    followLinks = false,
-    onProgress,
-  } = warnUnknownOptions('folderToLmdb', options, OPTIONS, {
-    force: 'did you mean "overwrite"?',
-  });
-  const signal = checkSignal(options.signal);
-  if (onProgress != null && typeof onProgress !== 'function') {
-    fail('INVALID_ARGUMENT', `onProgress must be a function; got ${describeValue(onProgress)}`);
-  }
+  warnUnknownOptions('folderToLmdb', options, OPTIONS, { force: 'did you mean "overwrite"?' });
+  const { overwrite, followLinks = false, onProgress, signal } = options;
+  checkTransfer(options);
   const [imgDir, maskDir, outputDir] = (['imgDir', 'maskDir', 'outputDir'] as const).map((name) =>
     checkPath(name, options[name] ?? DEFAULT_FOLDER),
   );

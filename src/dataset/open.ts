@@ -10,18 +10,6 @@ export interface OpenDatasetOptions {
   encoding?: ReadEncoding;
 }
 
-/** Opens the file behind `openDataset`, with the members that only the library uses. */
-export function openDatasetFile(path: string | URL, encoding?: ReadEncoding): SourceDataset {
-  const dataFile = dataFileOf(path);
-  const file = new SyncFile(dataFile);
-  try {
-    return new SourceDataset(file, encoding);
-  } catch (error) {
-    file.close();
-    throw withContext(error, quote(dataFile));
-  }
-}
-
 /**
  * Opens an LMDB file, or a folder that holds `data.mdb`. It takes no lock, and reads pages only as they are needed.
  *
@@ -33,5 +21,13 @@ export function openDataset(path: string | URL, options?: OpenDatasetOptions): D
 export function openDataset(path: string | URL): Dataset;
 export function openDataset(path: string | URL, options?: OpenDatasetOptions): Dataset {
   const { encoding } = warnUnknownOptions('openDataset', options, ['encoding'], { values: 'did you mean "encoding"?' });
-  return openDatasetFile(path, encoding === undefined ? undefined : oneOf('encoding', encoding, READ_ENCODINGS));
+  if (encoding !== undefined) oneOf('encoding', encoding, READ_ENCODINGS);
+  const dataFile = dataFileOf(path);
+  const file = new SyncFile(dataFile);
+  try {
+    return new SourceDataset(file, encoding);
+  } catch (error) {
+    file.close();
+    throw withContext(error, quote(dataFile));
+  }
 }

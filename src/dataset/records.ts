@@ -6,10 +6,12 @@ import type { PyValue } from '../pickle/python-value.js';
 import type { BytesToText } from '../pickle/value-tally.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { keyToText, textToKey } from './key-text.js';
-import { type Entry, LmdbReader } from './lmdb/reader.js';
+import { LmdbReader } from './lmdb/reader.js';
 import { decodeValue, encodingOf, encodingOfHead, type ReadEncoding, type ValueEncoding } from './values.js';
 
+/** The key under which a dataset lists its records' keys. */
 export const KEYS_KEY = '__keys__';
+/** The key under which it counts them. */
 export const LENGTH_KEY = '__len__';
 /** Where other tools keep the count. It may also be a record's key. */
 const COUNT_KEY = 'length';
@@ -82,11 +84,8 @@ function checkHasValues(lmdb: LmdbReader): void {
     if (names.length <= DATABASES_SHOWN) names.push(names.length < DATABASES_SHOWN ? quote(keyToText(key)) : '…');
   }
   if (names.length === 0) return;
-  const cure = 'copy one to a file of its own with mdb_dump -s NAME and mdb_load';
-  fail(
-    'UNSUPPORTED',
-    `it holds only named databases (${names.join(', ')}), and only the main one can be read; ${cure}`,
-  );
+  const problem = `it holds only named databases (${names.join(', ')}), and only the main one can be read`;
+  fail('UNSUPPORTED', `${problem}; copy one to a file of its own with mdb_dump -s NAME and mdb_load`);
 }
 
 /** The Dataset on a source of bytes. `encoding` states what the records are, in place of telling it from each. */
@@ -147,16 +146,16 @@ export class SourceDataset implements Dataset {
     if (into !== undefined && !(into instanceof Uint8Array)) {
       fail('INVALID_ARGUMENT', `into must be a Uint8Array; got ${describeValue(into)}`);
     }
-    const entry = this.#find(key) ?? fail('NOT_FOUND', `the dataset has no ${keyLabel(key)}`);
+    const entry = this.lmdb.find(textToKey(key)) ?? fail('NOT_FOUND', `the dataset has no ${keyLabel(key)}`);
     try {
-      return this.lmdb.read(entry, entry.size, into);
+      return this.lmdb.read(entry, into);
     } catch (error) {
       throw withContext(error, keyLabel(key));
     }
   }
 
   has(key: string | Uint8Array): boolean {
-    return this.#find(key)?.isDatabase === false;
+    return this.lmdb.find(textToKey(key))?.isDatabase === false;
   }
 
   keyOf(index: number): string {
@@ -189,10 +188,6 @@ export class SourceDataset implements Dataset {
     this.close();
   }
 
-  #find(key: string | Uint8Array): Entry | undefined {
-    return this.lmdb.find(textToKey(key));
-  }
-
   /** Nothing, if the key is absent or another tool wrote it in an encoding of its own. */
   #readIndex(key: string, toText?: BytesToText): unknown {
     const bytes = this.has(key) ? this.getRaw(key) : undefined;
@@ -202,7 +197,7 @@ export class SourceDataset implements Dataset {
 
   /** The number under `length`, as decimal text or in any of the encodings. */
   #statedCount(): unknown {
-    if ((this.#find(COUNT_KEY)?.size ?? 0) > MOST_COUNT_BYTES || !this.has(COUNT_KEY)) return undefined;
+    if ((this.lmdb.find(textToKey(COUNT_KEY))?.size ?? 0) > MOST_COUNT_BYTES || !this.has(COUNT_KEY)) return undefined;
     const bytes = this.getRaw(COUNT_KEY);
     try {
       const value = encodingOf(bytes) ? decodeValue(bytes) : keyToText(bytes);

@@ -2,8 +2,7 @@
 
 import { concatBytes } from '../bytes.js';
 import type { ByteSource } from '../io/byte-source.js';
-import type { PartOptions } from '../io/gather.js';
-import { readStoredPart } from '../io/gather.js';
+import { type PartOptions, readStoredPart } from '../io/gather.js';
 import { denseAt, readStored, type StoredTensor } from '../io/stored-tensor.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';

@@ -2,6 +2,7 @@ import { orAbort } from '../codec/puller.js';
 import { checkSignal, fail, quote, wholeNumber } from '../errors.js';
 import type { Indices } from '../io/rows.js';
 import type { TransferOptions } from '../io/source.js';
+import { onAbort } from '../io/tasks.js';
 import { refuseUnknownOptions } from '../options.js';
 import type { PyValue } from '../pickle/python-value.js';
 import { tensorMap } from '../tensor/fixed-map.js';
@@ -62,9 +63,8 @@ function sortFields({ fields }: Item) {
 }
 
 async function loadItem(item: Item, options: TransferOptions): Promise<TensorMap> {
-  const fields = [
-    ...sortFields(await orAbort(item.verified?.() ?? Promise.resolve(item), options.signal)).tensors.values(),
-  ];
+  const verified = await orAbort(item.verified?.() ?? Promise.resolve(item), options.signal);
+  const fields = [...sortFields(verified).tensors.values()];
   const loaded = await readTogether(tensorsIn(fields), options);
   let end = 0;
   const entries = fields.map(({ name, list, tensors }) => {
@@ -98,10 +98,7 @@ async function tensorSource(input: Input, index: EntryIndex, entry: Entry): Prom
       const entries = input.opened.entries()[Symbol.asyncIterator]();
       for (;;) {
         checkSignal(signal)?.throwIfAborted();
-        const next = await orAbort(
-          labelled(() => entries.next()),
-          signal,
-        );
+        const next = await labelled(() => orAbort(entries.next(), signal));
         if (next.done) return;
         yield await orAbort(tensorSource(input, index, next.value), signal);
       }
@@ -130,14 +127,13 @@ export async function openTensors(source: FileInput, options?: OpenTensorsOption
   checkSignal(signal)?.throwIfAborted();
   // The caller's signal stops the opening only, since each later read takes its own.
   const opening = new AbortController();
-  const stop = (): void => opening.abort(signal?.reason);
-  signal?.addEventListener('abort', stop);
+  const forget = onAbort(signal, () => opening.abort(signal?.reason));
   try {
     const input = await openInput(source, { ...rest, signal: opening.signal });
     const index = new EntryIndex(input.opened);
     const first = await withLabel(input.label, () => index.find(0));
     return await tensorSource(input, index, first ?? { load: async () => ({ fields: [] }) });
   } finally {
-    signal?.removeEventListener('abort', stop);
+    forget();
   }
 }

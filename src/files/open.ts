@@ -27,6 +27,7 @@ export interface WorkOptions extends ReadOptions {
   onProgress?: (progress: Progress<number | undefined>) => void;
 }
 
+/** The names in ReadOptions. */
 export const READ_OPTIONS = [...HTTP_OPTIONS, 'signal', 'encoding'] as const;
 
 /** An open file, and where it came from. */
@@ -65,9 +66,8 @@ export async function openInput(source: FileInput | Pipe, options: PlaceOptions 
 
 /** The size of an input's files together. Undefined for a folder of chunks, and infinite for a pipe. */
 export function byteLengthOfInput({ place: { file, siblings }, format }: Input): number | undefined {
-  return format.isFolder
-    ? undefined
-    : [...new Set([file, ...siblings.values()])].reduce((sum, { size }) => sum + size, 0);
+  if (format.isFolder) return undefined;
+  return [...new Set([file, ...siblings.values()])].reduce((sum, { size }) => sum + size, 0);
 }
 
 /** Opens one more input of a piece of work. */

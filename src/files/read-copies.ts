@@ -1,7 +1,6 @@
 // Reads lazy tensors, or parts of them, into memory that is the caller's to keep.
 
-import type { PartOptions } from '../io/gather.js';
-import { readStoredPart } from '../io/gather.js';
+import { type PartOptions, readStoredPart } from '../io/gather.js';
 import { RangeReader } from '../io/range-reader.js';
 import type { FileSource, TransferOptions } from '../io/source.js';
 import { denseAt, readStored } from '../io/stored-tensor.js';

@@ -22,18 +22,11 @@ function matches(pattern: string, name: string): boolean {
 /** The item with only the fields that match, in the file's order. A text that is itself a name is never split or matched. */
 export function pickFields(item: Item, only: readonly string[]): Item {
   const names = item.fields.map(({ name }) => name);
-  const kept = new Set(
-    only.flatMap((text) =>
-      names.includes(text)
-        ? text
-        : text.split(',').flatMap((pattern) => {
-            const found = names.filter((name) => matches(pattern, name));
-            return found.length > 0
-              ? found
-              : fail('NOT_FOUND', `no name matches ${quote(pattern)}; inspect lists the names`);
-          }),
-    ),
-  );
+  const matching = (pattern: string): string[] => {
+    const found = names.filter((name) => matches(pattern, name));
+    return found.length > 0 ? found : fail('NOT_FOUND', `no name matches ${quote(pattern)}; inspect lists the names`);
+  };
+  const kept = new Set(only.flatMap((text) => (names.includes(text) ? text : text.split(',').flatMap(matching))));
   const fields = item.fields.filter(({ name }) => kept.has(name));
   return fields.length === names.length ? item : { ...item, fields, python: undefined, unnamed: false };
 }
@@ -66,19 +59,12 @@ function mergeMeta(metas: readonly Json[]): Json | undefined {
 }
 
 /** One item with the fields of every input, in order. */
-export async function mergeInputs(
-  inputs: readonly Input[],
-  index: number | undefined,
-  dropMeta = false,
-): Promise<Item> {
+export async function mergeInputs(inputs: Input[], index: number | undefined, dropMeta = false): Promise<Item> {
   const items: Item[] = [];
   for (const { label, opened } of inputs) {
-    const item = await withLabel(label, async () => {
-      const isPicked = index !== undefined && opened.unit;
-      const entry = await (isPicked ? entryAt(opened, index) : onlyEntry(opened, 'inputs merge into one batch'));
-      return loadVerified(entry);
-    });
-    items.push(item);
+    const isPicked = index !== undefined && opened.unit;
+    const entry = isPicked ? entryAt(opened, index) : onlyEntry(opened, 'inputs merge into one batch');
+    items.push(await withLabel(label, () => entry.then(loadVerified)));
   }
   const metas = items.flatMap(({ meta }) => (meta === undefined || dropMeta ? [] : [meta]));
   return { fields: items.flatMap(({ fields }) => fields), meta: mergeMeta(metas) };

@@ -55,24 +55,18 @@ function checkLike(first: Member, { tensors, meta }: Member): void {
 }
 
 /** The entries of one input. A plain file is opened anew for each read, so that thousands hold no memory. */
-async function entriesOf(
-  { opened, place }: Input,
-  open: OpenInput,
-  { index, dropMeta }: StackOptions,
-): Promise<Entry[]> {
-  if (!opened.unit && place.file.path && place.siblings.size === 0)
-    return [reopening(place.file.path, place.name, open)];
+async function entriesOf({ opened, place }: Input, open: OpenInput, { index, dropMeta }: StackOptions) {
+  const { path } = place.file;
+  if (!opened.unit && path && place.siblings.size === 0) {
+    const reopen = () => open(path, { isReopened: true, unlabelled: true, name: place.name });
+    return [{ load: async () => loadVerified(await entryAt((await reopen()).opened, 0)) }];
+  }
   if (index !== undefined && opened.unit) return [await entryAt(opened, index)];
   if (!dropMeta) opened.refuseLoss?.();
   const entries: Entry[] = [];
   for await (const entry of opened.entries()) entries.push(entry);
   return entries;
 }
-
-const reopening = (path: string, name: string, open: OpenInput): Entry => ({
-  load: async () =>
-    loadVerified(await entryAt((await open(path, { isReopened: true, unlabelled: true, name })).opened, 0)),
-});
 
 function stacked(name: string, { dtype, shape }: LazyTensor, members: readonly (() => Promise<Member>)[]): LazyTensor {
   const size = elementCount(shape);
@@ -103,39 +97,31 @@ export async function stackSources(
   const pace = pacer(options.signal);
   const members: (() => Promise<Member>)[] = [];
   let first: Member | undefined;
-  const memberOf = (label: string | undefined, entry: Entry) =>
-    latest(async () => {
-      await pace();
-      return withLabel(label, async () => {
-        const loaded = await loadVerified(entry);
-        return withLabel(entry.label, () => {
-          const { fields, meta, unnamed } = options.narrow(loaded);
-          const named = fields.map((field) =>
-            asTensorField(unnamed && fields.length === 1 ? { ...field, name: options.stem } : field),
-          );
-          const member = {
-            tensors: new Map(loneTensorsOf({ fields: named }, 'a stack')),
-            meta,
-            unnamed: unnamed && fields.length === 1,
-          };
-          checkLike(first ?? member, member);
-          return member;
-        });
-      });
-    });
+  const memberOf = (loaded: Item): Member => {
+    const { fields, meta, unnamed } = options.narrow(loaded);
+    const isLone = unnamed && fields.length === 1;
+    const named = fields.map((field) => asTensorField(isLone ? { ...field, name: options.stem } : field));
+    const member = { tensors: new Map(loneTensorsOf({ fields: named }, 'a stack')), meta, unnamed: isLone };
+    first ??= member;
+    checkLike(first, member);
+    return member;
+  };
+  const load = async (entry: Entry): Promise<Member> => {
+    await pace();
+    const loaded = await loadVerified(entry);
+    return withLabel(entry.label, () => memberOf(loaded));
+  };
   for (const source of sources) {
     const input = await open(source, { onePass: false });
-    for (const entry of await withLabel(input.label, () => entriesOf(input, open, options))) {
-      const member = memberOf(input.label, entry);
-      const loaded = await member();
-      first ??= loaded;
+    // Only the label is kept, so that the input can be collected.
+    const { label } = input;
+    for (const entry of await withLabel(label, () => entriesOf(input, open, options))) {
+      const member = latest(() => withLabel(label, () => load(entry)));
+      await member();
       members.push(member);
     }
   }
   const { tensors, meta, unnamed } = first ?? fail('UNSUPPORTED', 'there is no batch or record to stack');
-  return {
-    fields: Array.from(tensors, ([name, tensor]) => tensorField(name, stacked(name, tensor, members))),
-    meta,
-    unnamed,
-  };
+  const fields = Array.from(tensors, ([name, tensor]) => tensorField(name, stacked(name, tensor, members)));
+  return { fields, meta, unnamed };
 }

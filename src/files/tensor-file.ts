@@ -45,7 +45,9 @@ export type CheckOptions = <T extends object>(
   known: readonly (keyof T & string)[],
 ) => Partial<T>;
 
+/** The options of a read of whole lists. */
 export const TRANSFER_OPTIONS = ['signal', 'onProgress'] as const;
+/** The options of a read of one tensor. */
 export const MEMBER_OPTIONS = [...TRANSFER_OPTIONS, 'index'] as const;
 
 /** Makes the reading members over a batch's tensors. `absent` explains a name that is in the file but is no tensor. */
@@ -65,11 +67,7 @@ export function readingMembers(
       fail('INVALID_ARGUMENT', `${list}; give an index, or use readList()`);
     return tensors[wholeNumber('index', index ?? 0)] ?? fail('NOT_FOUND', `${list}, and has no index ${index}`);
   };
-  const named = <T>(
-    work: Promise<T>,
-    name: string,
-    { signal, index }: TransferOptions & { index?: number },
-  ): Promise<T> =>
+  const named = <T>(work: Promise<T>, name: string, { signal, index }: { signal?: AbortSignal; index?: number }) =>
     work.catch((error) => {
       signal?.throwIfAborted();
       throw withContext(error, tensorLabel(name, index));

@@ -25,17 +25,7 @@ export interface VerifyResult {
 }
 
 async function readThrough(opened: Opened, signal: AbortSignal | undefined): Promise<VerifyResult> {
-  const { format, description, unit } = opened;
-  const found = {
-    format,
-    description,
-    unit,
-    count: 0,
-    tensorCount: 0,
-    checksummedCount: 0,
-    skippedCount: 0,
-    rawCount: 0,
-  };
+  const found = { count: 0, tensorCount: 0, checksummedCount: 0, skippedCount: 0, rawCount: 0 };
   const pace = pacer(signal);
   let firstRaw: string | undefined;
   for await (const entry of opened.entries()) {
@@ -53,7 +43,7 @@ async function readThrough(opened: Opened, signal: AbortSignal | undefined): Pro
     await pace();
   }
   await opened.verifyRest?.({ ...found, firstRaw });
-  return found;
+  return { format: opened.format, description: opened.description, unit: opened.unit, ...found };
 }
 
 /** `verifyFile` for the command line, which also has a pipe to read. */

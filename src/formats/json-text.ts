@@ -34,6 +34,12 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
   [/^\0/, 'the file has zero bytes, so it is damaged, is not text, or is UTF-32; save it as UTF-8'],
 ];
 
+/** Gives back the text of an integer, unless it is too long to parse. */
+export function checkDigits(text: string): string {
+  checkLimit('intDigits', text.replace('-', '').length, 'the length of an integer');
+  return text;
+}
+
 /** A window on a long text, and a position in it. */
 export class JsonText {
   text: string;
@@ -201,7 +207,6 @@ export class JsonText {
     if (fraction || exponent) return new PyFloat(Number(token));
     // Adding zero makes "-0" the int 0.
     if (Number.isSafeInteger(Number(token))) return Number(token) + 0;
-    checkLimit('intDigits', token.replace('-', '').length, 'the length of an integer');
-    return BigInt(token);
+    return BigInt(checkDigits(token));
   }
 }

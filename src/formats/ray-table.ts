@@ -38,29 +38,18 @@ interface Feature {
   byteOffset: number;
 }
 
-interface Description {
-  /** Each name, with the number of tensors in its list. */
-  lists: [string, number][];
-  features: Feature[];
-  totalBytes: number;
-}
-
 function readFeature(node: Pickled, name: string, index: number): Feature {
   try {
-    const [dtype, shape, offset] = sequenceOf(node, 'its (dtype, shape, offset)', 3);
-    return {
-      name,
-      index,
-      dtype: torchDTypeOf(dtype),
-      shape: shapeOf(shape),
-      byteOffset: countOf(offset, 'its offset'),
-    };
+    const [torchDType, lengths, offset] = sequenceOf(node, 'its (dtype, shape, offset)', 3);
+    const [dtype, shape] = [torchDTypeOf(torchDType), shapeOf(lengths)];
+    return { name, index, dtype, shape, byteOffset: countOf(offset, 'its offset') };
   } catch (error) {
     throw withContext(error, tensorLabel(name, index));
   }
 }
 
-function readDescription(metadata: Uint8Array): Description {
+/** Each name's tensors and where they lie, from `_metadata` and the length of `_buffer`. */
+export function describeRayRow(metadata: Uint8Array, bufferBytes: number): [string, Feature[]][] {
   checkLimit('headerBytes', metadata.length, 'the length of _metadata');
   // The class does not matter, be it named or written out in full: only the object's attributes are read.
   const root = pickleGraph(metadata);
@@ -70,24 +59,26 @@ function readDescription(metadata: Uint8Array): Description {
   const totalBytes = countOf(lookUp(state, 'total_buffer_size'), 'the total_buffer_size of _metadata');
   checkLimit('tensors', entries.length / 2, 'the number of names');
   const budget = new Budget(metadata.length);
-  const description: Description = { lists: [], features: [], totalBytes };
+  const lists: [string, Feature[]][] = [];
+  const features: Feature[] = [];
   for (let at = 0; at < entries.length; at += 2) {
     const name = entries[at];
     if (typeof name !== 'string') return mismatch('a name in _metadata', 'text', name);
     const nodes = sequenceOf(entries[at + 1], 'the tensors of a name');
-    checkLimit('tensors', description.features.length + nodes.length, 'the number of tensors');
-    description.lists.push([name, nodes.length]);
+    checkLimit('tensors', features.length + nodes.length, 'the number of tensors');
     for (let index = 0; index < nodes.length; index++) {
       const feature = readFeature(nodes[index], name, index);
       budget.spend((feature.shape.length + 4) * VALUE_BYTES);
-      description.features.push(feature);
+      features.push(feature);
     }
+    lists.push([name, features.slice(features.length - nodes.length)]);
   }
-  return description;
+  checkExtents(features, totalBytes, bufferBytes);
+  return lists;
 }
 
 /** Python takes each tensor to run up to the next, so anything else is damage. It also rules out overlaps. */
-function checkExtents({ features, totalBytes }: Description, bufferBytes: number): void {
+function checkExtents(features: Feature[], totalBytes: number, bufferBytes: number): void {
   if (totalBytes > bufferBytes) {
     fail('TRUNCATED', `_metadata describes ${totalBytes} bytes, but _buffer has ${bufferBytes}`);
   }
@@ -103,20 +94,13 @@ function checkExtents({ features, totalBytes }: Description, bufferBytes: number
   if (spare > 0) fail('BAD_DATA', `${spare} of the ${bufferBytes} bytes of _buffer belong to no tensor`);
 }
 
-/** Where a row's tensors lie, from `_metadata` and the length of `_buffer`. */
-export function describeRayRow(metadata: Uint8Array, bufferBytes: number): Description {
-  const description = readDescription(metadata);
-  checkExtents(description, bufferBytes);
-  return description;
-}
-
 /**
  * The tensors of a row, each name with a list. Aligned tensors are views on `buffer`; the others, or all of them
  * under `copy: 'always'`, are copied to one block of ordinary memory.
  */
 export function readRayRow(metadata: Uint8Array, buffer: Uint8Array, options: CopyOptions = {}): TensorMap {
   const copy = copyMode(options.copy);
-  const description = describeRayRow(metadata, buffer.length);
+  const lists = describeRayRow(metadata, buffer.length);
   const { buffer: memory, byteOffset: base } = buffer;
   const staysInPlace = ({ name, index, dtype, shape, byteOffset }: Feature): boolean => {
     if ((base + byteOffset) % dtypeInfo(dtype).array.BYTES_PER_ELEMENT === 0) return copy !== 'always';
@@ -125,12 +109,12 @@ export function readRayRow(metadata: Uint8Array, buffer: Uint8Array, options: Co
   };
 
   let copiedBytes = 0;
-  for (const feature of description.features) {
-    if (!staysInPlace(feature)) copiedBytes += alignUp(byteLengthOf(feature), COPY_ALIGNMENT);
+  for (const [, features] of lists) {
+    for (const each of features) if (!staysInPlace(each)) copiedBytes += alignUp(byteLengthOf(each), COPY_ALIGNMENT);
   }
   const copies = newBytes(copiedBytes);
   let copiedEnd = 0;
-  const tensors = description.features.map((feature) => {
+  const tensorOf = (feature: Feature): Tensor => {
     const { dtype, shape, byteOffset } = feature;
     const { array } = dtypeInfo(dtype);
     const byteLength = byteLengthOf(feature);
@@ -140,22 +124,12 @@ export function readRayRow(metadata: Uint8Array, buffer: Uint8Array, options: Co
     copies.set(buffer.subarray(byteOffset, byteOffset + byteLength), start);
     copiedEnd += alignUp(byteLength, COPY_ALIGNMENT);
     return { dtype, shape, data: new array(copies.buffer, start, length) } as Tensor;
-  });
-
-  let listEnd = 0;
-  return tensorMap(
-    description.lists.map(([name, count]) => {
-      listEnd += count;
-      return [name, tensors.slice(listEnd - count, listEnd)];
-    }),
-  );
+  };
+  return tensorMap(lists.map(([name, features]) => [name, features.map(tensorOf)]));
 }
 
 /** A SimpleNamespace has the attributes that Python's reader wants, and needs no module of ours there. */
-function writeDescription(lists: readonly (readonly [string, Source[]])[]): {
-  metadata: Uint8Array;
-  totalBytes: number;
-} {
+function writeDescription(lists: readonly (readonly [string, Source[]])[]) {
   const writer = new PickleWriter();
   writer.global('types', 'SimpleNamespace');
   writer.pushObject(Op.EMPTY_TUPLE);

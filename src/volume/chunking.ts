@@ -11,8 +11,7 @@ import { resolveInput, type Source } from '../tensor/input.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import { checkShape, elementCount, formatShape, sameShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
-import type { Slice } from '../tensor/views.js';
-import { slice } from '../tensor/views.js';
+import { type Slice, slice } from '../tensor/views.js';
 import { gridOf } from './meta-file.js';
 
 /** A stream's first marker covers this many chunks, since some stores allow a file only one write a second. */

@@ -9,8 +9,7 @@ import { type ChunkSet, deleteAll, nameIn, namesIn } from './chunk-file.js';
 import { encodeIncomplete, storedChunks } from './meta-file.js';
 import { beginStaged } from './staged-writer.js';
 import { inFile, readMetaBytes, readStart } from './stored-object.js';
-import type { ObjectWriter, Write } from './write-marker.js';
-import { leaveIncomplete, writeMarker, writeMeta } from './write-marker.js';
+import { leaveIncomplete, type ObjectWriter, type Write, writeMarker, writeMeta } from './write-marker.js';
 
 function refuseExisting(isIncomplete: boolean): never {
   const what = isIncomplete ? 'an incomplete object, whose writer may still be at work' : 'an object';

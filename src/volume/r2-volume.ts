@@ -5,8 +5,7 @@ import { describeValue, fail, quote, TensorwireError, withContext } from '../err
 import { DEFAULT_RETRIES, RetryableFailure, WRITE_INTERVAL_MS, withRetries } from '../io/retry.js';
 import { checkRange, type RangeOptions, type RangeResult } from '../io/source.js';
 import { refuseUnknownOptions } from '../options.js';
-import type { Uploader } from './upload-parts.js';
-import { uploadFile } from './upload-parts.js';
+import { type Uploader, uploadFile } from './upload-parts.js';
 import { prefixFolders, type Volume, volumeOn } from './volume.js';
 
 interface R2File {

@@ -1,7 +1,6 @@
 import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
 import { checkSignal, fail, oneOf, TensorwireError } from '../errors.js';
-import type { PartOptions } from '../io/gather.js';
-import { Gather } from '../io/gather.js';
+import { Gather, type PartOptions } from '../io/gather.js';
 import { type Crossing, chunksInFlight, countsOf, crossings, gridIndices, META_FILE } from '../io/grid.js';
 import { type Indices, picksWithin, type RowPick, select } from '../io/rows.js';
 import { checkTransfer, type TransferOptions } from '../io/source.js';

@@ -5,8 +5,7 @@ import { fail } from '../errors.js';
 import { describeUrl, type Remote, type RemoteRequest, type Reply, readAnswer } from '../io/remote.js';
 import { RetryableFailure } from '../io/retry.js';
 import { errorCode, xmlText } from './s3-protocol.js';
-import type { Uploader } from './upload-parts.js';
-import { uploadFile } from './upload-parts.js';
+import { type Uploader, uploadFile } from './upload-parts.js';
 import type { ByteParts } from './volume.js';
 
 export interface Upload {

@@ -18,8 +18,7 @@ import { type CompleteMeta, encodeStaged, parseMetaFile, storedChunks, sumAt } f
 import { decodeMap, encodeMap } from './msgpack-map.js';
 import { fileStillIs, inFile, readMetaBytes, readStart } from './stored-object.js';
 import { fileOf, quickCopyOf, type Volume } from './volume.js';
-import type { ObjectWriter, Write } from './write-marker.js';
-import { leaveIncomplete, writeMarker, writeMeta } from './write-marker.js';
+import { leaveIncomplete, type ObjectWriter, type Write, writeMarker, writeMeta } from './write-marker.js';
 
 // `.overwrite`: the marker of a write that replaces an object. It lists chunks that may be on the volume and that no
 // `.meta` will account for. docs/volumes.md specifies it.

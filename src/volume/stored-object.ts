@@ -7,12 +7,10 @@ import { locateEnvelopeTensor, PART_MARK, readEnvelope } from '../formats/envelo
 import { viewSource } from '../io/byte-source.js';
 import { chunkName, countsOf, gridPlace, LONE_FILE, META_FILE } from '../io/grid.js';
 import { hasCode, RangeReader, unlessMissing } from '../io/range-reader.js';
-import type { Described, StoredTensor } from '../io/stored-tensor.js';
-import { denseAt } from '../io/stored-tensor.js';
+import { type Described, denseAt, type StoredTensor } from '../io/stored-tensor.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import type { PickleOptions } from '../pickle/decode.js';
-import type { PyInput } from '../pickle/python-value.js';
-import { isPyTensor } from '../pickle/python-value.js';
+import { isPyTensor, type PyInput } from '../pickle/python-value.js';
 import { bytesOf } from '../tensor/raw.js';
 import { checkShape, formatShape, sameShape } from '../tensor/shape.js';
 import { nameIn, verifyChunk } from './chunk-file.js';

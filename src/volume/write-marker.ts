@@ -3,8 +3,7 @@ import { META_FILE } from '../io/grid.js';
 import { LIMITS } from '../limits.js';
 import { elementCount } from '../tensor/shape.js';
 import { encodeIncomplete } from './meta-file.js';
-import type { Access } from './stored-object.js';
-import { fileStillIs } from './stored-object.js';
+import { type Access, fileStillIs } from './stored-object.js';
 
 /** One write of an object. */
 export interface Write extends Access {

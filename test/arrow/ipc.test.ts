@@ -4,10 +4,11 @@ import { encode, tensor } from 'tensorwire';
 import { fromColumns, readArrow, toColumns, writeArrow } from 'tensorwire/arrow';
 import { describe, expect, test } from 'vitest';
 import { ipcSource } from '../../src/arrow/ipc-source.js';
-import { writeEndMarker, writeMessage } from '../../src/arrow-ipc/flat-writer.js';
+import { writeMessage } from '../../src/arrow-ipc/flat-writer.js';
 import { schemaSlots } from '../../src/arrow-ipc/schema.js';
 import { concatBytes } from '../../src/bytes.js';
 import { IpcKind } from '../../src/codec/ipc.js';
+import { streamEnd } from '../../src/codec/record.js';
 import { PartWriter } from '../../src/io/part-writer.js';
 import { LIMITS } from '../../src/limits.js';
 import { arrowFixture, refusalsAmongMutants } from '../support/arrow.js';
@@ -28,7 +29,7 @@ function stream(fields, { bigEndian = 0, nodes = undefined, spans = [], body = [
     writeMessage(out, IpcKind.recordBatch, [{ inline: [nodes[0]] }, ...vectors], body.length);
     out.bytes(Uint8Array.from(body));
   }
-  writeEndMarker(out);
+  out.copy(streamEnd());
   return concatBytes(out.finish());
 }
 

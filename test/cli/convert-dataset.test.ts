@@ -3,14 +3,14 @@ import { readArrow } from 'tensorwire/arrow';
 import { pyFloat, pyTuple } from 'tensorwire/formats';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeLmdb } from '../../src/dataset/lmdb-writer.js';
-import { openDatasetFile } from '../../src/dataset/open.js';
+import { openDataset } from '../../src/dataset/open.js';
 import { decodeValue, encodingOf } from '../../src/dataset/values.js';
 import { pyarrowParts } from '../../src/formats/pyarrow/index.js';
 import { refuse, succeed, workspace } from '../support/cli-files.js';
 
 /** Each key with its value's encoding and exact value. */
 function contents(path) {
-  const dataset = openDatasetFile(path);
+  const dataset = openDataset(path);
   onTestFinished(() => dataset.close());
   return Object.fromEntries(
     Array.from(dataset.keys(), (key) => {

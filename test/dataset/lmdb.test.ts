@@ -66,7 +66,6 @@ describe('what is written reads back', () => {
     const lmdb = reader(await rawBytes([['k', value]]));
     expect(lmdb.header.main.overflowPages).toBe(pages);
     expect(walk(lmdb)).toEqual([['6b', hex(value)]]);
-    expect(hex(lmdb.read(lmdb.find(utf8('k')), 3))).toBe(hex(value.subarray(0, 3)));
   });
 
   test('an empty file has two pages and no keys', async () => {

@@ -3,11 +3,11 @@
 import { compressionOf, Inflater } from '../../src/arrow/compression/inflater.ts';
 import { fromColumns, readArrow, writeArrow } from '../../src/arrow/index.ts';
 import { ipcSource } from '../../src/arrow/ipc-source.ts';
-import { isTextColumn, readText } from '../../src/arrow/read-text.ts';
 import { writeChecksums } from '../../src/codec/checksums.ts';
 import { frameFor } from '../../src/codec/frame.ts';
 import { END_MARKER, messageBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from '../../src/codec/layout.ts';
 import { partsOf } from '../../src/codec/parts.ts';
+import { isTextColumn, readText } from '../../src/files/formats/arrow/text-column.ts';
 import { createCodec, decodeStream, encode, encodeBytes } from '../../src/index.ts';
 import { xxh3 } from '../../src/kernel/checksum.ts';
 import { arrowRows } from '../support/arrow-rows.ts';

@@ -7,10 +7,11 @@ import * as formats from 'tensorwire/formats';
 import { statObject } from 'tensorwire/volume';
 import { expect, test } from 'vitest';
 import { inflateZstd } from '../../src/arrow/compression/zstd.js';
-import { writeEndMarker, writeMessage } from '../../src/arrow-ipc/flat-writer.js';
+import { writeMessage } from '../../src/arrow-ipc/flat-writer.js';
 import { schemaSlots } from '../../src/arrow-ipc/schema.js';
 import { concatBytes } from '../../src/bytes.js';
 import { IpcKind } from '../../src/codec/ipc.js';
+import { streamEnd } from '../../src/codec/record.js';
 import { entryAt } from '../../src/files/model.js';
 import { openInput } from '../../src/files/open.js';
 import { PartWriter } from '../../src/io/part-writer.js';
@@ -30,7 +31,7 @@ function arrowStream(fields, batch = undefined) {
   const out = new PartWriter();
   writeMessage(out, IpcKind.schema, schemaSlots(fields), 0);
   if (batch) writeMessage(out, IpcKind.recordBatch, batch, 0);
-  writeEndMarker(out);
+  out.copy(streamEnd());
   return concatBytes(out.finish());
 }
 

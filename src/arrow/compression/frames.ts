@@ -13,8 +13,3 @@ export function forEachFrame(reader: ByteReader, magic: number, readFrame: () =>
     else fail('BAD_DATA', `${reader.subject} has no frame at offset ${reader.position - 4}`);
   }
 }
-
-export function checkSum(subject: string, stated: number, found: number): void {
-  if (found === stated) return;
-  fail('CHECKSUM_MISMATCH', `${subject} should have the checksum ${stated.toString(16)}; it has ${found.toString(16)}`);
-}

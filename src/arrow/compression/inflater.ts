@@ -11,6 +11,7 @@ const CODECS = [inflateLz4, inflateZstd];
 
 type Decompress = (frames: Uint8Array, byteLength: number) => Uint8Array;
 
+/** The function that inflates Arrow's CompressionType of this number. */
 export function compressionOf(type: number): Decompress {
   return CODECS[type] ?? fail('UNSUPPORTED', `expected LZ4 or Zstandard; got Arrow compression number ${type}`);
 }
@@ -32,12 +33,8 @@ export class Inflater {
     if (byteLength === -1) return frames;
     if (byteLength < 0) fail('BAD_DATA', `a compressed Arrow buffer states a length of ${byteLength}`);
     this.#total += byteLength;
-    if (this.#total > this.#maxBytes) {
-      fail(
-        'LIMIT_EXCEEDED',
-        `the data inflates to ${this.#total} bytes or more, past the maxBytes limit of ${this.#maxBytes}`,
-      );
-    }
-    return decompress(frames, byteLength);
+    if (this.#total <= this.#maxBytes) return decompress(frames, byteLength);
+    const limit = `the maxBytes limit of ${this.#maxBytes}`;
+    return fail('LIMIT_EXCEEDED', `the data inflates to ${this.#total} bytes or more, past ${limit}`);
   }
 }

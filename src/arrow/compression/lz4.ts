@@ -3,7 +3,7 @@
 import { ByteReader } from '../../byte-reader.js';
 import { newBytes } from '../../bytes.js';
 import { fail } from '../../errors.js';
-import { checkSum, forEachFrame } from './frames.js';
+import { forEachFrame } from './frames.js';
 import { xxh32 } from './xxhash.js';
 
 const MAGIC = 0x184d2204;
@@ -14,6 +14,11 @@ const SHORTEST_MATCH = 4;
 const BEST_RATIO = 255;
 /** From this length, a call into the engine beats a loop. */
 const BULK_BYTES = 32;
+
+function checkSum(subject: string, stated: number, found: number): void {
+  if (found === stated) return;
+  fail('CHECKSUM_MISMATCH', `${subject} should have the checksum ${stated.toString(16)}; it has ${found.toString(16)}`);
+}
 
 /** Inflates one block to `out` at `start`, and returns where it ends. Matches may reach back to `floor`. */
 function inflateBlock(block: Uint8Array, out: Uint8Array, start: number, floor: number): number {
@@ -43,10 +48,7 @@ function inflateBlock(block: Uint8Array, out: Uint8Array, start: number, floor: 
       for (; to < end; to = Math.min(end, to + to - source))
         out.copyWithin(to, source, Math.min(to, source + end - to));
   }
-  return fail(
-    'BAD_DATA',
-    `an LZ4 block breaks off or overruns at its byte ${from}, after ${to} bytes of ${out.length}`,
-  );
+  return fail('BAD_DATA', `an LZ4 block breaks off or overruns at its byte ${from}, with ${to} bytes made`);
 }
 
 function inflateFrame(reader: ByteReader, out: Uint8Array, start: number): number {

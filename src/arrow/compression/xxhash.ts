@@ -1,5 +1,6 @@
 // XXH32 with the seed 0, the checksum of LZ4 frames.
 // https://github.com/Cyan4973/xxHash/blob/dev/doc/xxhash_spec.md
+import { viewOf } from '../../bytes.js';
 
 const [P1, P2, P3, P4, P5] = [0x9e3779b1, 0x85ebca77, 0xc2b2ae3d, 0x27d4eb2f, 0x165667b1];
 
@@ -7,9 +8,10 @@ const turn32 = (value: number, bits: number): number => (value << bits) | (value
 const mix32 = (state: number, input: number, inner: number, bits: number, outer: number): number =>
   Math.imul(turn32(state + Math.imul(input, inner), bits), outer);
 
+/** The 32-bit hash of the bytes. */
 export function xxh32(bytes: Uint8Array): number {
   const { length } = bytes;
-  const view = new DataView(bytes.buffer, bytes.byteOffset, length);
+  const view = viewOf(bytes);
   const lanes = Int32Array.of(P1 + P2, P2, 0, -P1);
   const stripesEnd = length - (length % 16);
   let at = 0;

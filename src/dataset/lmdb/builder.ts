@@ -1,4 +1,5 @@
 // Builds a tree from the bottom up, out of entries that are already in key order.
+import { viewOf } from '../../bytes.js';
 import {
   NODE_AT,
   NODE_FLAG,
@@ -9,7 +10,6 @@ import {
   PAGE_NUMBER_BYTES,
   setU64,
   type Tree,
-  viewOf,
 } from './layout.js';
 
 /** What LMDB is built for by default. */
@@ -47,8 +47,8 @@ export function overflowHeader(number: number, pageCount: number): Uint8Array {
   return header;
 }
 
-/** One page at a time, in the same memory. */
-class PageDraft {
+/** Fills one page at a time, in the same memory. */
+class PageWriter {
   readonly bytes: Uint8Array;
   readonly view: DataView;
   #lower = 0;
@@ -82,7 +82,7 @@ class PageDraft {
   }
 }
 
-function addLeafNode(page: PageDraft, entries: SortedEntries, place: number): boolean {
+function addLeafNode(page: PageWriter, entries: SortedEntries, place: number): boolean {
   const key = entries.key(place);
   const size = entries.size(place);
   const isInline = fitsInLeaf(key.length, size, page.bytes.length);
@@ -99,7 +99,7 @@ function addLeafNode(page: PageDraft, entries: SortedEntries, place: number): bo
   return true;
 }
 
-function addBranchNode(page: PageDraft, key: string, child: number): boolean {
+function addBranchNode(page: PageWriter, key: string, child: number): boolean {
   const at = page.addNode(key, 0);
   if (at === undefined) return false;
   page.view.setUint32(at, child % 2 ** 32, true);
@@ -108,7 +108,7 @@ function addBranchNode(page: PageDraft, key: string, child: number): boolean {
 }
 
 /** Fills a branch page from `children[first]` on, and returns the place of the first child left over. */
-function fillBranch(page: PageDraft, number: number, children: readonly Child[], first: number, end: number): number {
+function fillBranch(page: PageWriter, number: number, children: readonly Child[], first: number, end: number): number {
   page.start(number, PAGE_KIND.branch);
   let next = first;
   while (next < end && addBranchNode(page, next === first ? '' : children[next].firstKey, children[next].number))
@@ -127,7 +127,7 @@ export function* buildTree(
   pageSize: number,
 ): Generator<Uint8Array, Omit<Tree, 'overflowPages'> | undefined> {
   if (entries.count === 0) return undefined;
-  const page = new PageDraft(pageSize);
+  const page = new PageWriter(pageSize);
   let number = firstPage;
   let level: Child[] = [];
   for (let place = 0; place < entries.count; number++) {

@@ -1,4 +1,5 @@
 // The two meta pages, which say where the trees are.
+import { viewOf } from '../../bytes.js';
 import { fail } from '../../errors.js';
 import type { SyncSource } from '../../io/sync-source.js';
 import {
@@ -14,14 +15,12 @@ import {
   type Tree,
   truncated,
   VERSION,
-  viewOf,
 } from './layout.js';
 
 export interface Header {
   pageSize: number;
   lastPage: number;
-  transaction: number;
-  /** Where and how the file stores `transaction`. */
+  /** Where and how the file stores the number of its last transaction. */
   transactionAt: number;
   transactionBytes: Uint8Array;
   main: Tree;
@@ -120,7 +119,6 @@ export function readHeader(source: SyncSource): Header {
   return {
     pageSize,
     lastPage,
-    transaction: getU64(meta, META_AT.transaction),
     transactionAt: (meta === second ? pageSize : 0) + META_AT.transaction,
     transactionBytes: new Uint8Array(meta.buffer, meta.byteOffset + META_AT.transaction, 8),
     main: readTree(meta, META_AT.main, lastPage, pageSize),

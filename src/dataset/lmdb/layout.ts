@@ -12,17 +12,25 @@
 //             overflow pages, entries and root (all ones when empty)
 import { fail } from '../../errors.js';
 
+/** What every meta page has after its header, and then the version of the format. */
 export const MAGIC = 0xbeefc0de;
 export const VERSION = 1;
+/** The pages before the first of any tree. */
 export const META_PAGES = 2;
+/** The sizes of the parts that are drawn above. */
 export const PAGE_HEADER_BYTES = 16;
 export const NODE_HEADER_BYTES = 8;
 export const PAGE_NUMBER_BYTES = 8;
 
+/** The values of a page's kind. */
 export const PAGE_KIND = { branch: 1, leaf: 2, overflow: 4, meta: 8 } as const;
+/** Offsets within a page's header. */
 export const PAGE_AT = { kind: 10, lower: 12, upper: 14, pageCount: 12 } as const;
+/** Offsets within a node. */
 export const NODE_AT = { flags: 4, keySize: 6 } as const;
+/** The values of a leaf node's flags. */
 export const NODE_FLAG = { overflow: 1, database: 2 } as const;
+/** Offsets within a meta page. */
 export const META_AT = {
   magic: 16,
   version: 20,
@@ -33,6 +41,7 @@ export const META_AT = {
   transaction: 144,
   end: 152,
 } as const;
+/** Offsets within a tree's description. */
 export const TREE_AT = { flags: 4, depth: 6, branchPages: 8, leafPages: 16, overflowPages: 24, entries: 32, root: 40 };
 
 export interface Tree {
@@ -44,8 +53,6 @@ export interface Tree {
   /** Has no meaning when `depth` is 0. */
   root: number;
 }
-
-export const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** Reads a 64-bit count. Past 2^53 the result is rounded, and so still fails any check against a real file. */
 export function getU64(view: DataView, at: number): number {

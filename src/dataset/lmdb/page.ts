@@ -1,4 +1,5 @@
 // One branch or leaf page. Its nodes are checked once, so that its accessors need no checks.
+import { viewOf } from '../../bytes.js';
 import {
   damaged,
   getU64,
@@ -9,7 +10,6 @@ import {
   PAGE_HEADER_BYTES,
   PAGE_KIND,
   PAGE_NUMBER_BYTES,
-  viewOf,
 } from './layout.js';
 
 /** A key, and where its value is. */
@@ -21,21 +21,6 @@ export interface Entry {
   value: Uint8Array | number;
   /** The key names a database of its own, and has no value. */
   isDatabase: boolean;
-}
-
-function compareRanges(
-  a: Uint8Array,
-  aAt: number,
-  aLength: number,
-  b: Uint8Array,
-  bAt: number,
-  bLength: number,
-): number {
-  for (let i = 0, shared = Math.min(aLength, bLength); i < shared; i++) {
-    const difference = a[aAt + i] - b[bAt + i];
-    if (difference !== 0) return difference;
-  }
-  return aLength - bLength;
 }
 
 /** Refuses a page whose header gives another number or kind. */
@@ -80,10 +65,16 @@ export class Page {
     return this.#bytes.subarray(at + NODE_HEADER_BYTES, at + NODE_HEADER_BYTES + this.#keySize(at));
   }
 
-  /** Negative, zero or positive as the key of a node lies before, at or after `key`. */
-  compare(index: number, key: Uint8Array): number {
+  /** Negative, zero or positive as the key of a node lies before, at or after `key`, or that part of it. */
+  compare(index: number, key: Uint8Array, start = 0, length = key.length): number {
+    const bytes = this.#bytes;
     const at = this.#nodeAt(index);
-    return compareRanges(this.#bytes, at + NODE_HEADER_BYTES, this.#keySize(at), key, 0, key.length);
+    const ownLength = this.#keySize(at);
+    for (let i = 0, shared = Math.min(ownLength, length); i < shared; i++) {
+      const difference = bytes[at + NODE_HEADER_BYTES + i] - key[start + i];
+      if (difference !== 0) return difference;
+    }
+    return ownLength - length;
   }
 
   /** The last node whose key is not after `key`. Failing that, 0 in a branch and -1 in a leaf. */
@@ -141,18 +132,9 @@ export class Page {
   }
 
   #checkOrder(number: number): void {
-    const bytes = this.#bytes;
     for (let index = this.firstKeyed + 1; index < this.count; index++) {
-      const before = this.#nodeAt(index - 1);
       const at = this.#nodeAt(index);
-      const order = compareRanges(
-        bytes,
-        before + NODE_HEADER_BYTES,
-        this.#keySize(before),
-        bytes,
-        at + NODE_HEADER_BYTES,
-        this.#keySize(at),
-      );
+      const order = this.compare(index - 1, this.#bytes, at + NODE_HEADER_BYTES, this.#keySize(at));
       if (order >= 0) damaged(`key ${index} of page ${number} is out of order`);
     }
   }

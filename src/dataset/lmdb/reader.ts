@@ -1,5 +1,5 @@
 // Finds and walks the entries of an LMDB file's main database.
-import { copyOf, startsWith } from '../../bytes.js';
+import { copyOf, startsWith, viewOf } from '../../bytes.js';
 import { fail } from '../../errors.js';
 import type { SyncSource } from '../../io/sync-source.js';
 import { type Header, readHeader } from './header.js';
@@ -13,11 +13,8 @@ import {
   PAGE_NUMBER_BYTES,
   type Tree,
   truncated,
-  viewOf,
 } from './layout.js';
 import { checkPageHeader, type Entry, Page } from './page.js';
-
-export type { Entry };
 
 const CACHE_BYTES = 32 * 2 ** 20;
 
@@ -67,12 +64,11 @@ export class LmdbReader {
     return this.#walk(this.header.main, false);
   }
 
-  /** The value, or its first `maxBytes`: what the source gave, or a copy, and never a view on a cached page. */
-  read(entry: Entry, maxBytes = entry.size, into?: Uint8Array): Uint8Array {
-    if (entry.isDatabase) fail('UNSUPPORTED', 'it is a named database; only the main database can be read');
-    const length = Math.min(entry.size, maxBytes);
-    if (typeof entry.value !== 'number') return copyOf(entry.value.subarray(0, length));
-    return this.#readOverflow(entry.value, entry.size, length, into).subarray(PAGE_HEADER_BYTES);
+  /** The value: what the source gave, or a copy, and never a view on a cached page. */
+  read({ value, size, isDatabase }: Entry, into?: Uint8Array): Uint8Array {
+    if (isDatabase) fail('UNSUPPORTED', 'it is a named database; only the main database can be read');
+    if (typeof value !== 'number') return copyOf(value);
+    return this.#readOverflow(value, size, size, into).subarray(PAGE_HEADER_BYTES);
   }
 
   /**

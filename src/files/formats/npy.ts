@@ -41,6 +41,7 @@ export async function npyTextField(
   }
 }
 
+/** Opens an npy file as one tensor, or as text where it holds strings. */
 export function open({ file, stem }: Place): Opened {
   return oneItem('npy', 'npy', async () => {
     const start = { head: await file.read(0, npyHeadLength(file.head)), size: file.size };
@@ -57,14 +58,13 @@ export function numpyHead(name: string, tensor: LazyTensor): Uint8Array {
   return npyHead(tensor);
 }
 
+/** Writes an item's one tensor. */
 export async function* write(items: AsyncIterable<Item>): Parts {
   for await (const item of items) {
     const tensors = loneTensorsOf(item, 'npy');
     if (tensors.length !== 1) {
-      fail(
-        'UNSUPPORTED',
-        `npy holds one tensor, and this has ${counted(tensors.length, 'tensor')}; \`only\` picks one`,
-      );
+      const found = counted(tensors.length, 'tensor');
+      fail('UNSUPPORTED', `npy holds one tensor, and this has ${found}; \`only\` picks one`);
     }
     refuseMeta(item, 'npy');
     const [[name, tensor]] = tensors;

@@ -57,6 +57,7 @@ function readTensor(reader: ByteReader): Tensor {
   return fail('BAD_DATA', `the strides of the tensor ${layout} are of neither C nor Fortran order`);
 }
 
+/** Reads as many tensors, ndarrays and buffers as the blob counts. */
 export function readAttachments(reader: ByteReader, counts: AttachmentCounts): Attachments {
   const found: Attachments = { tensors: [], ndarrays: [], buffers: [] };
   checkLimit('tensors', counts.tensors + counts.ndarrays + counts.buffers, 'the number of arrays and buffers');

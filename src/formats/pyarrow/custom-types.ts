@@ -2,15 +2,17 @@
 
 import { scalarType } from '../../arrow-ipc/schema.js';
 import { fail, quote } from '../../errors.js';
-import { checkLimit } from '../../limits.js';
+import { asTensor } from '../../kernel/as-tensor.js';
 import { numpyDTypeString, parseNumpyDType } from '../../pickle/numpy-dtype.js';
-import { PyTuple, type PyValue, pyInt } from '../../pickle/python-value.js';
+import { type PyKind, PyTuple, type PyValue, pyInt } from '../../pickle/python-value.js';
 import { dtypeInfo } from '../../tensor/dtype.js';
 import { swapBytes, tensorFromBytes } from '../../tensor/from-bytes.js';
 import { bytesOf } from '../../tensor/raw.js';
 import type { Tensor } from '../../tensor/types.js';
+import { checkDigits } from '../json-text.js';
 import { TYPE_KEY } from './tags.js';
 
+/** Whether a value that the reader built is a tensor. */
 export const isTensor = (value: unknown): value is Tensor =>
   typeof value === 'object' && value !== null && 'dtype' in value;
 
@@ -20,9 +22,7 @@ function itemsOf(value: unknown): PyValue[] | undefined {
 }
 
 function restoreInt(digits: unknown): PyValue | undefined {
-  if (typeof digits !== 'string' || !/^-?\d+$/.test(digits)) return undefined;
-  checkLimit('intDigits', digits.replace('-', '').length, 'the number of digits in an int');
-  return pyInt(BigInt(digits));
+  return typeof digits === 'string' && /^-?\d+$/.test(digits) ? pyInt(BigInt(checkDigits(digits))) : undefined;
 }
 
 /** The array's bytes, with the last axis counted in bytes, and numpy's name for its dtype. */
@@ -64,24 +64,18 @@ export function restoreCustom(dict: Map<PyValue, PyValue>): PyValue {
   return restore(dict.get('data')) ?? fail('BAD_DATA', `a pyarrow value of the type ${quote(name)} has the wrong data`);
 }
 
-export interface CustomValue {
-  name: string;
-  data: unknown;
-}
-
-export function customInt(value: bigint): CustomValue {
-  const digits = String(value);
-  checkLimit('intDigits', digits.replace('-', '').length, 'the number of digits in an int');
-  return { name: 'int', data: digits };
-}
-
-/** The stand-in for a tensor whose dtype an Arrow Tensor cannot have, or undefined where none is needed. */
-export function customArray(tensor: Tensor): CustomValue | undefined {
-  const { dtype, shape } = tensor;
+/** The stand-in for an int past 64 bits, or a tensor whose dtype an Arrow Tensor cannot have. Others need none. */
+export function customValue(value: PyKind): { name: string; data: unknown } | undefined {
+  if (value.kind === 'int' && typeof value.value === 'bigint' && BigInt.asIntN(64, value.value) !== value.value) {
+    return { name: 'int', data: checkDigits(String(value.value)) };
+  }
+  if (value.kind !== 'tensor') return undefined;
+  const { dtype, shape } = value.source;
   if (dtype !== 'bool' && scalarType(dtype)) return undefined;
   const descr = numpyDTypeString(dtype) ?? fail('UNSUPPORTED', `pyarrow.serialize cannot hold ${dtype}; cast it first`);
   const { size } = dtypeInfo(dtype);
   if (shape.length === 0 && size > 1) fail('UNSUPPORTED', `pyarrow.serialize cannot hold a 0-d ${dtype} tensor`);
   const rawShape = shape.map((length, axis) => (axis === shape.length - 1 ? length * size : length));
-  return { name: 'np.array', data: new PyTuple([{ dtype: 'uint8', shape: rawShape, data: bytesOf(tensor) }, descr]) };
+  const raw = { dtype: 'uint8', shape: rawShape, data: bytesOf(asTensor(value.source)) };
+  return { name: 'np.array', data: new PyTuple([raw, descr]) };
 }

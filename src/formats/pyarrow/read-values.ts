@@ -1,17 +1,17 @@
 // Turns a blob's nested unions into values. Each array must be read in order with nothing read twice, as pyarrow
 // writes it, so time and memory are linear in the blob's size.
 
-import { decodeUtf8, readAscii } from '../../bytes.js';
+import { decodeUtf8, readAscii, viewOf } from '../../bytes.js';
 import { mustCopy } from '../../codec/copy-mode.js';
 import { checkSpans, IpcKind, type IpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
-import type { CopyOptions } from '../../io/stored-tensor.js';
+import type { PickleOptions } from '../../pickle/decode.js';
 import { PyFloat, PyTuple, type PyValue, unreadFor } from '../../pickle/python-value.js';
-import { type BytesToText, ValueTally } from '../../pickle/value-tally.js';
+import { ValueTally } from '../../pickle/value-tally.js';
 import { formatShape } from '../../tensor/shape.js';
 import type { Attachments } from './attachments.js';
 import { isTensor, restoreCustom } from './custom-types.js';
-import { type Column, type Plan, UNION } from './plan.js';
+import { type BlobSchema, type Column, UNION } from './schema.js';
 import { Tag, TYPE_KEY } from './tags.js';
 
 const KEYS_KEPT = 64;
@@ -38,41 +38,37 @@ function readText(bytes: Uint8Array, start: number, length: number): string {
   );
 }
 
-export interface ReadOptions extends CopyOptions {
-  /** Gives floats as PyFloat and tuples as PyTuple, so that writing the value again keeps its types. */
-  exact?: boolean;
-  /** Gives a PyUnread for a Python type that is not plain data. */
-  lenient?: boolean;
-  toText?: BytesToText;
-}
+/** The options of the pickle reader that apply to a blob too. */
+export type ReadOptions = Pick<PickleOptions, 'copy' | 'exact' | 'lenient' | 'toText'>;
 
+/** Reads the one value of a blob's record batch. */
 export class ValueReader {
   readonly #body: Uint8Array;
   readonly #view: DataView;
   /** For each array its length and its null count. Once those are checked, the count's place holds how many are read. */
   readonly #nodes: number[];
   readonly #spans: number[];
-  readonly #plan: Plan;
+  readonly #schema: BlobSchema;
   readonly #options: ReadOptions;
   readonly #attachments: Attachments;
 
-  constructor(plan: Plan, { kind, table, body }: IpcMessage, attachments: Attachments, options: ReadOptions) {
+  constructor(schema: BlobSchema, { kind, table, body }: IpcMessage, attachments: Attachments, options: ReadOptions) {
     this.#body = body;
-    this.#view = new DataView(body.buffer, body.byteOffset, body.length);
+    this.#view = viewOf(body);
     // Slots: length, nodes, buffers, compression.
     this.#nodes = table.i64s(1, 2);
     this.#spans = table.i64s(2, 2);
-    this.#plan = plan;
+    this.#schema = schema;
     this.#options = options;
     this.#attachments = attachments;
-    const fits = this.#nodes.length === plan.nodeCount * 2 && this.#spans.length === plan.bufferCount * 2;
+    const fits = this.#nodes.length === schema.nodeCount * 2 && this.#spans.length === schema.bufferCount * 2;
     if (kind !== IpcKind.recordBatch || !fits || this.#nodes[0] !== 1 || table.table(3)) {
-      const layout = `${plan.nodeCount} arrays in ${plan.bufferCount} uncompressed buffers`;
+      const layout = `${schema.nodeCount} arrays in ${schema.bufferCount} uncompressed buffers`;
       fail('BAD_DATA', `the pyarrow blob's schema calls for a record batch of one row with ${layout}`);
     }
     checkSpans(this.#spans, body.length);
     let weight = 0;
-    for (const column of plan.columns) {
+    for (const column of schema.columns) {
       this.#checkColumn(column);
       if (column.tag !== Tag.bytes || !options.toText)
         weight += Math.max(this.#nodes[column.node * 2], 0) * column.weight;
@@ -87,7 +83,7 @@ export class ValueReader {
     this.#nodes[node * 2 + 1] = 0;
     this.#checkBuffer(buffer, (hasEndOffset ? length + 1 : length) * width);
     if (tag === UNION) this.#checkBuffer(buffer - 1, length);
-    if (tag === UNION && this.#plan.legacy) {
+    if (tag === UNION && this.#schema.legacy) {
       // Without nulls, whatever the validity buffer holds means nothing.
       if (hasNulls) this.#checkBuffer(buffer - 2, length / 8);
       else this.#spans[(buffer - 2) * 2 + 1] = 0;
@@ -102,8 +98,8 @@ export class ValueReader {
 
   /** The blob's value. Damage often leaves part of an array unread, so that is refused too. */
   read(): PyValue {
-    const value = this.#item(this.#plan.columns[0], 0);
-    for (const { node } of this.#plan.columns) {
+    const value = this.#item(this.#schema.columns[0], 0);
+    for (const { node } of this.#schema.columns) {
       const left = this.#nodes[node * 2] - this.#nodes[node * 2 + 1];
       if (left !== 0) fail('BAD_DATA', `array ${node} of the pyarrow blob has ${left} values that nothing uses`);
     }
@@ -118,7 +114,7 @@ export class ValueReader {
     const spans = this.#spans;
     const place = union.buffer * 2;
     this.#take(union, index);
-    if (this.#plan.legacy && spans[place - 3] > 0 && !this.#bit(spans[place - 4], index)) return null;
+    if (this.#schema.legacy && spans[place - 3] > 0 && !this.#bit(spans[place - 4], index)) return null;
     const code = this.#body[spans[place - 2] + index];
     if (code >= union.children.length) fail('BAD_DATA', `array ${union.node} of the pyarrow blob has no child ${code}`);
     const child = union.children[code];

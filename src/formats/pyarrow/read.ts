@@ -8,8 +8,8 @@ import { warnUnknownOptions } from '../../options.js';
 import type { PyValue } from '../../pickle/python-value.js';
 import { decodeFile } from '../decode-file.js';
 import { type AttachmentCounts, readAttachments } from './attachments.js';
-import { readPlan } from './plan.js';
 import { type ReadOptions, ValueReader } from './read-values.js';
+import { readBlobSchema } from './schema.js';
 
 function attachmentCounts([tensors, sparse, ndarrays, buffers]: number[], legacy: boolean): AttachmentCounts {
   if (sparse === 0) return { tensors, ndarrays, buffers };
@@ -27,15 +27,15 @@ function isZeroFrom(bytes: Uint8Array, start: number): boolean {
 export function readPyarrow(bytes: Uint8Array, options: ReadOptions = {}): PyValue {
   const reader = new ByteReader(options.copy === 'always' ? copyOf(bytes) : bytes, 'the pyarrow blob');
   const counts = [reader.u32(), reader.u32(), reader.u32(), reader.u32()];
-  const plan = readPlan(reader);
+  const schema = readBlobSchema(reader);
   const message = readIpcMessage(reader);
   if (!message || readIpcMessage(reader)) fail('BAD_DATA', 'the pyarrow blob does not have exactly one record batch');
-  const attachments = readAttachments(reader, attachmentCounts(counts, plan.legacy));
+  const attachments = readAttachments(reader, attachmentCounts(counts, schema.legacy));
   const { position, remaining } = reader;
   if (bytes.length > alignUp(position, BODY_ALIGNMENT) || !isZeroFrom(bytes, position)) {
     fail('BAD_DATA', `${remaining} bytes come after the pyarrow blob, which ends at offset ${position}`);
   }
-  return new ValueReader(plan, message, attachments, options).read();
+  return new ValueReader(schema, message, attachments, options).read();
 }
 
 /**

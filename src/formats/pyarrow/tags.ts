@@ -33,6 +33,7 @@ export function extraWeight(tag: number): number {
 
 /** A blob starts with four 32-bit counts: tensors, sparse tensors, ndarrays and buffers. */
 export const COUNTS_BYTES = 16;
+/** Where the third of them lies. */
 export const NDARRAY_COUNT_AT = 8;
 
 /** Any other type is a dict of `data` and this key, whose value names the type. */

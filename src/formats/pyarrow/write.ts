@@ -1,8 +1,9 @@
-import { BODY_ALIGNMENT, writeEndMarker, writeMessage } from '../../arrow-ipc/flat-writer.js';
+import { BODY_ALIGNMENT, writeMessage } from '../../arrow-ipc/flat-writer.js';
 import { RecordBatchWriter } from '../../arrow-ipc/record-batch.js';
 import { schemaSlots } from '../../arrow-ipc/schema.js';
 import { concatBytes } from '../../bytes.js';
 import { IpcKind } from '../../codec/ipc.js';
+import { streamEnd } from '../../codec/record.js';
 import { fail } from '../../errors.js';
 import { PartWriter } from '../../io/part-writer.js';
 import { asTensor } from '../../kernel/as-tensor.js';
@@ -11,7 +12,7 @@ import { classifyPy, classifyPyKey, type PyInput } from '../../pickle/python-val
 import { ValueTally, Weight } from '../../pickle/value-tally.js';
 import type { Tensor } from '../../tensor/types.js';
 import { writeTensor } from './attachments.js';
-import { type CustomValue, customArray, customInt } from './custom-types.js';
+import { customValue } from './custom-types.js';
 import { COUNTS_BYTES, extraWeight, NDARRAY_COUNT_AT, Tag, TYPE_KEY } from './tags.js';
 import { Union } from './union.js';
 
@@ -28,76 +29,46 @@ function countValues(value: unknown, tally: ValueTally, depth: number): void {
   for (const member of members) countValues(member, tally, depth + 1);
 }
 
-/** Sorts values into unions, and sets their arrays aside. */
-class ValueSorter {
-  readonly ndarrays: Tensor[] = [];
-  readonly #tally = new ValueTally('the pyarrow blob');
-  readonly #bytesWeight: number;
-  readonly #whole: unknown;
-  #count = 0;
+/** Sorts a value into unions, and sets its arrays aside. */
+function sortValues(whole: unknown, bytesWeight: number): { root: Union; ndarrays: Tensor[] } {
+  const ndarrays: Tensor[] = [];
+  const tally = new ValueTally('the pyarrow blob');
+  let count = 0;
 
-  constructor(whole: unknown, bytesWeight: number) {
-    this.#whole = whole;
-    this.#bytesWeight = bytesWeight;
+  function addDict(union: Union, keys: readonly unknown[], values: readonly unknown[]): void {
+    tally.add(extraWeight(Tag.dict));
+    const [keyUnion, valueUnion] = union.addContainer(Tag.dict, keys.length);
+    for (let i = 0; i < keys.length; i++) {
+      add(keyUnion, keys[i], true);
+      add(valueUnion, values[i], false);
+    }
   }
 
-  add(union: Union, value: unknown, isKey: boolean): void {
-    if (++this.#count === COUNT_FIRST_AT) countValues(this.#whole, new ValueTally('the pyarrow blob'), 1);
+  function add(union: Union, value: unknown, isKey: boolean): void {
+    if (++count === COUNT_FIRST_AT) countValues(whole, new ValueTally('the pyarrow blob'), 1);
     const sorted = isKey ? classifyPyKey(value) : classifyPy(value);
     if (isKey && (sorted.kind === 'set' || sorted.kind === 'tensor')) {
       fail('UNSUPPORTED', `pyarrow.serialize cannot hold a ${sorted.kind} as a dict key or a set member`);
     }
-    this.#tally.add(sorted.kind === 'bytes' ? this.#bytesWeight : Weight.scalar);
-    switch (sorted.kind) {
-      case 'none':
-        union.add(Tag.none, null);
-        break;
-      case 'int':
-        if (typeof sorted.value === 'bigint' && BigInt.asIntN(64, sorted.value) !== sorted.value) {
-          this.#addCustom(union, customInt(sorted.value));
-        } else union.add(Tag.int, sorted.value);
-        break;
-      case 'tensor':
-        this.#addTensor(union, asTensor(sorted.source));
-        break;
-      case 'list':
-      case 'tuple':
-      case 'set': {
-        this.#tally.add(extraWeight(Tag[sorted.kind]));
-        const [items] = union.addContainer(Tag[sorted.kind], sorted.items.length);
-        for (const item of sorted.items) this.add(items, item, isKey || sorted.kind === 'set');
-        break;
-      }
-      case 'dict':
-        if (sorted.keys.includes(TYPE_KEY)) fail('UNSUPPORTED', `pyarrow.serialize reserves the dict key ${TYPE_KEY}`);
-        this.#addDict(union, sorted.keys, sorted.values);
-        break;
-      default:
-        union.add(Tag[sorted.kind], sorted.value);
-    }
+    tally.add(sorted.kind === 'bytes' ? bytesWeight : Weight.scalar);
+    const custom = customValue(sorted);
+    if (custom) addDict(union, ['data', TYPE_KEY], [custom.data, custom.name]);
+    else if (sorted.kind === 'tensor') {
+      tally.add(extraWeight(Tag.ndarray));
+      union.add(Tag.ndarray, ndarrays.push(asTensor(sorted.source)) - 1);
+    } else if (sorted.kind === 'dict') {
+      if (sorted.keys.includes(TYPE_KEY)) fail('UNSUPPORTED', `pyarrow.serialize reserves the dict key ${TYPE_KEY}`);
+      addDict(union, sorted.keys, sorted.values);
+    } else if ('items' in sorted) {
+      tally.add(extraWeight(Tag[sorted.kind]));
+      const [items] = union.addContainer(Tag[sorted.kind], sorted.items.length);
+      for (const item of sorted.items) add(items, item, isKey || sorted.kind === 'set');
+    } else union.add(Tag[sorted.kind], sorted.kind === 'none' ? null : sorted.value);
   }
 
-  #addTensor(union: Union, tensor: Tensor): void {
-    const custom = customArray(tensor);
-    if (custom) this.#addCustom(union, custom);
-    else {
-      this.#tally.add(extraWeight(Tag.ndarray));
-      union.add(Tag.ndarray, this.ndarrays.push(tensor) - 1);
-    }
-  }
-
-  #addCustom(union: Union, { name, data }: CustomValue): void {
-    this.#addDict(union, ['data', TYPE_KEY], [data, name]);
-  }
-
-  #addDict(union: Union, keys: readonly unknown[], values: readonly unknown[]): void {
-    this.#tally.add(extraWeight(Tag.dict));
-    const [keyUnion, valueUnion] = union.addContainer(Tag.dict, keys.length);
-    for (let i = 0; i < keys.length; i++) {
-      this.add(keyUnion, keys[i], true);
-      this.add(valueUnion, values[i], false);
-    }
-  }
+  const root = new Union(1);
+  add(root, whole, false);
+  return { root, ndarrays };
 }
 
 const HEADS_KEPT = 16;
@@ -124,20 +95,18 @@ function headOf(root: Union): Uint8Array {
  * `bytesWeight` is for bytes that will be read back as text.
  */
 export function pyarrowParts(value: PyInput, bytesWeight: number = Weight.bytes): Uint8Array[] {
-  const sorter = new ValueSorter(value, bytesWeight);
-  const root = new Union(1);
-  sorter.add(root, value, false);
-  checkLimit('tensors', sorter.ndarrays.length, 'the number of arrays');
+  const { root, ndarrays } = sortValues(value, bytesWeight);
+  checkLimit('tensors', ndarrays.length, 'the number of arrays');
   const batch = new RecordBatchWriter();
   root.write(batch);
   checkLimit('messageBytes', batch.body.length, 'the size of the values other than arrays');
 
   const out = new PartWriter();
-  out.patch(out.copy(headOf(root)) + NDARRAY_COUNT_AT, sorter.ndarrays.length);
+  out.patch(out.copy(headOf(root)) + NDARRAY_COUNT_AT, ndarrays.length);
   batch.writeTo(out, 1);
-  writeEndMarker(out);
+  out.copy(streamEnd());
   out.align(BODY_ALIGNMENT);
-  for (const tensor of sorter.ndarrays) writeTensor(out, tensor);
+  for (const tensor of ndarrays) writeTensor(out, tensor);
   return out.finish();
 }
 

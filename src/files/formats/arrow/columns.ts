@@ -1,9 +1,7 @@
 // Any other Arrow table: a field for each column, with all record batches joined.
 
-import { type ColumnType, columnTypeOf } from '../../../arrow/column-type.js';
-import { readColumn } from '../../../arrow/read-columns.js';
-import { isTextColumn } from '../../../arrow/read-text.js';
-import { rowForms } from '../../../arrow/row-forms.js';
+import { columnTypeOf } from '../../../arrow/column-type.js';
+import { readColumn, rowForms } from '../../../arrow/read-columns.js';
 import { type ArrayNode, checkSameColumns } from '../../../arrow-ipc/record-batch.js';
 import type { ArrowField, ArrowSchema } from '../../../arrow-ipc/schema.js';
 import { fail, quote } from '../../../errors.js';
@@ -15,7 +13,7 @@ import { joined, type LazyTensor, latestOnly, runOf } from '../../lazy-tensor.js
 import { type Field, type Opened, oneItem, tensorField, unreadField, withLabel } from '../../model.js';
 import { textBudget } from '../../text-budget.js';
 import { fetchColumn, formOf, type RangedBatch, recordBatches } from './record-batch.js';
-import { readTextColumn } from './text-column.js';
+import { isTextColumn, readTextColumn } from './text-column.js';
 
 /** A null among floats is read as NaN, as numpy gets it. A tensor has no place for any other. */
 const hasNulls = ({ field, nullCount, children }: ArrayNode): boolean =>
@@ -58,7 +56,11 @@ export class ColumnReader {
     const type = columnTypeOf(field);
     if (batches.some(({ layout }) => hasNulls(layout.columns[place]))) fail('UNSUPPORTED', 'it has nulls');
     const rowCount = batches.reduce((sum, { layout }) => sum + layout.rowCount, 0);
-    const loaders = batches.map((batch, index) => this.#loader(batch, place, type, `record batch ${index}`));
+    // Each gives the one tensor of a dense column in a record batch, or the tensor of each row.
+    const loaders = batches.map((batch, index) => {
+      const read = async () => readColumn([await fetchColumn(batch, place)], type, { copy: 'auto', nullIsNaN: true });
+      return this.#latest(async () => [await withLabel(`record batch ${index}`, read)].flat());
+    });
     if (type.kind === 'dense') {
       const { dtype, shape, axes } = type.item;
       const parts = loaders.map((load, index) => ({
@@ -81,13 +83,6 @@ export class ColumnReader {
       });
     }
     return tensorField(name, rows);
-  }
-
-  /** Gives the one tensor of a dense column in a record batch, or the tensor of each row. */
-  #loader(batch: RangedBatch, place: number, type: ColumnType, label: string): () => Promise<Tensor[]> {
-    const read = async (): Promise<Tensor[]> =>
-      [readColumn([await fetchColumn(batch, place)], type, { copy: 'auto', nullIsNaN: true })].flat();
-    return this.#latest(() => withLabel(label, read));
   }
 }
 

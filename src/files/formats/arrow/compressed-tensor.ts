@@ -1,16 +1,18 @@
 // A compressed tensor of a native row. Only the segments that a read touches are fetched and expanded.
+
 import { newBytes } from '../../../bytes.js';
 import type { ByteSource } from '../../../io/byte-source.js';
+import { type PartOptions, readStoredPart } from '../../../io/gather.js';
 import { RangeReader } from '../../../io/range-reader.js';
-import { readRows, readSlice } from '../../../io/read-stored.js';
 import { totalLength } from '../../../io/source.js';
+import { denseAt } from '../../../io/stored-tensor.js';
 import { type Coding, expandTensor } from '../../../kernel/expand-tensor.js';
 import { SEGMENT_BYTES } from '../../../kernel/memory-map.js';
 import { type DType, dtypeInfo } from '../../../tensor/dtype.js';
 import { tensorFromBytes } from '../../../tensor/from-bytes.js';
 import { byteLengthOf } from '../../../tensor/raw.js';
 import type { Tensor } from '../../../tensor/types.js';
-import { denseAt, type LazyTensor, type PartOptions, type Placed } from '../../lazy-tensor.js';
+import type { LazyTensor, Placed } from '../../lazy-tensor.js';
 
 /** The segments of one request, which bounds the stored bytes that are held beside the result. */
 const SEGMENTS_AT_ONCE = 64;
@@ -43,7 +45,7 @@ export class CompressedTensor implements LazyTensor {
     return tensorFromBytes(bytes, this.dtype, [count]);
   }
 
-  readPart({ indices, slices = [], ...options }: PartOptions): Promise<Tensor> {
+  readPart(options: PartOptions): Promise<Tensor> {
     const fill = this.#filler(options.signal);
     const reader = new RangeReader({
       async read({ offset = 0, length = 0 } = {}) {
@@ -56,8 +58,7 @@ export class CompressedTensor implements LazyTensor {
         return { bytesRead: totalLength(targets) };
       },
     });
-    const stored = denseAt(0, this.dtype, this.shape);
-    return indices ? readRows(reader, stored, indices, options) : readSlice(reader, stored, slices, options);
+    return readStoredPart(reader, denseAt(0, this.dtype, this.shape), options);
   }
 
   /** Whole segments are expanded in their place. The last that was needed in part is kept, for the next range in it. */

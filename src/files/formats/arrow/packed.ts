@@ -6,7 +6,7 @@ import { isJsonObject, joinRecord } from '../../../dataset/fields.js';
 import { SHAPE_KEY } from '../../../dataset/values.js';
 import { describeRayRow } from '../../../formats/ray-table.js';
 import type { ByteSource } from '../../../io/byte-source.js';
-import { RangedTensor } from '../../lazy-tensor.js';
+import { type Placed, RangedTensor } from '../../lazy-tensor.js';
 import {
   type Entry,
   type Field,
@@ -30,14 +30,8 @@ async function restored(item: Item): Promise<Item> {
 }
 
 function rayItem({ table, file, payloadAt, payloadLength }: Row): Item {
-  const { lists, features } = describeRayRow(table, payloadLength);
-  const tensors = features.map((feature) => new RangedTensor(file, feature, payloadAt));
-  let end = 0;
-  const fields = lists.map(([name, count]) => {
-    end += count;
-    return tensorField(name, tensors.slice(end - count, end));
-  });
-  return { fields };
+  const inFile = (placed: Placed) => new RangedTensor(file, placed, payloadAt);
+  return { fields: describeRayRow(table, payloadLength).map(([name, list]) => tensorField(name, list.map(inFile))) };
 }
 
 function withFields(item: Item, more: Field[]): Item {

@@ -7,11 +7,11 @@ import { hasFooter } from './index.js';
 
 export { open } from './index.js';
 
+/** Writes an item as one record batch, with a column for each name. */
 export async function* write(items: AsyncIterable<Item>, options: WriteOptions): Parts {
   for await (const item of items) {
     refuseMeta(item, 'a table of columns');
-    yield [
-      tableToIPC(toColumns(await tensorMapOf(item, 'a table of columns')), hasFooter(options) ? 'file' : 'stream'),
-    ];
+    const table = toColumns(await tensorMapOf(item, 'a table of columns'));
+    yield [tableToIPC(table, hasFooter(options) ? 'file' : 'stream')];
   }
 }

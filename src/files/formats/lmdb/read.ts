@@ -52,6 +52,7 @@ function refuseOtherKeys(dataset: SourceDataset): void {
   }
 }
 
+/** Opens a dataset, with an entry for each record. */
 export async function open({ synchronous, encoding, signal }: Place): Promise<OpenedDataset> {
   const dataset = new SourceDataset(await synchronous(), encoding && oneOf('encoding', encoding, READ_ENCODINGS));
   return {

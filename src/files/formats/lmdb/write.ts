@@ -14,10 +14,10 @@ import { type Item, type WriteOptions, withLabel } from '../../model.js';
 import { type OpenedDataset, recordEntry, recordItem } from './read.js';
 
 /** Without a choice, what came from Python stays readable by Python alone, and a batch stays a batch. */
-const defaultEncoding = ({ python, encoding, fields }: Item): ValueEncoding =>
-  (python === undefined && !fields.some(({ kind }) => kind === 'unread')) || encoding === 'native'
-    ? 'native'
-    : 'pickle';
+function defaultEncoding({ python, encoding, fields }: Item): ValueEncoding {
+  const isBatch = python === undefined && !fields.some(({ kind }) => kind === 'unread');
+  return isBatch || encoding === 'native' ? 'native' : 'pickle';
+}
 
 async function recordOf(item: Item, encoding: ValueEncoding): Promise<PyInput | TensorMap> {
   if (encoding === 'native' && item.python === undefined) return nativeOf(item);
@@ -48,18 +48,15 @@ async function writeRecords(
   }
 }
 
+type Change = (item: Item) => Item;
+
 /** Copies a dataset key for key. `change` applies to its records, and a value of plain bytes stays as it is. */
-async function copyKeys(
-  lmdb: LmdbWriter,
-  dataset: SourceDataset,
-  change: (item: Item) => Item,
-  { values, compress }: WriteOptions,
-) {
+async function copyKeys(lmdb: LmdbWriter, dataset: SourceDataset, change: Change, { values, compress }: WriteOptions) {
   for (const { key, isDatabase } of dataset.lmdb.keyEntries()) {
     if (isDatabase) fail('UNSUPPORTED', `it has the named database ${quote(keyToText(key))}, which would be lost`);
   }
   const written = new Set<string>();
-  const copy = async (key: string, alter: typeof change): Promise<void> => {
+  const copy = async (key: string, alter: Change): Promise<void> => {
     const bytes = dataset.getRaw(key);
     const put = (parts: readonly Uint8Array[]): Promise<void> => lmdb.put(textToKey(key), parts);
     written.add(key);

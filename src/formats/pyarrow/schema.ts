@@ -25,6 +25,7 @@ export interface Column {
   readonly recentKeys: string[] | undefined;
 }
 
+/** The tag of a column that is a union. */
 export const UNION = -1;
 
 /** By tag, the Arrow type (its dtype where it has one) and the width. */
@@ -36,7 +37,8 @@ const STORAGE: readonly (readonly [string, number])[] = [
 ];
 const LAST_SPARSE_TAG = 20;
 
-export class Plan {
+/** The columns of a blob, numbered as its record batch lists them. */
+export class BlobSchema {
   /** Written before pyarrow 1.0: tags are one lower, and None is a null of the union itself. */
   readonly legacy: boolean;
   /** Every column that has buffers. The first is the union that holds the whole value. */
@@ -93,11 +95,11 @@ export class Plan {
   }
 }
 
-const PLANS_KEPT = 16;
+const SCHEMAS_KEPT = 16;
 const LARGEST_SCHEMA_KEPT = 16_384;
 
 /** The records of a dataset share a few schemas, and comparing one costs far less than parsing it. Newest first. */
-const recentPlans: { words: Int32Array; plan: Plan }[] = [];
+const recentSchemas: { words: Int32Array; schema: BlobSchema }[] = [];
 
 function comesNext({ view, position, remaining }: ByteReader, words: Int32Array): boolean {
   const { length } = words;
@@ -109,18 +111,18 @@ function comesNext({ view, position, remaining }: ByteReader, words: Int32Array)
 }
 
 /** Moves past the schema message. */
-export function readPlan(reader: ByteReader): Plan {
-  for (const { words, plan } of recentPlans) {
+export function readBlobSchema(reader: ByteReader): BlobSchema {
+  for (const { words, schema } of recentSchemas) {
     if (!comesNext(reader, words)) continue;
     reader.skip(words.length * 4);
-    return plan;
+    return schema;
   }
   const start = reader.position;
-  const plan = new Plan(reader);
+  const schema = new BlobSchema(reader);
   const message = reader.bytes.subarray(start, reader.position);
   if (message.length % 8 === 0 && message.length <= LARGEST_SCHEMA_KEPT) {
-    recentPlans.unshift({ words: new Int32Array(copyOf(message).buffer), plan });
-    if (recentPlans.length > PLANS_KEPT) recentPlans.pop();
+    recentSchemas.unshift({ words: new Int32Array(copyOf(message).buffer), schema });
+    if (recentSchemas.length > SCHEMAS_KEPT) recentSchemas.pop();
   }
-  return plan;
+  return schema;
 }
