@@ -17,13 +17,23 @@ const HOLDS_FOREIGN = /bad-foreign|bad-pickled/;
 const isListedOnly = ({ format, path }) =>
   format === 'npz' || READ_AS_COLUMNS.test(path) || (format !== 'arrow-table' && HOLDS_FOREIGN.test(path));
 
+/** Arrays of strings, and pickled ones of plain objects, are no tensors, but the commands list their values. */
+const holdsValues = ({ format, expected }) =>
+  expected?.$refuse === 'string dtype' || (expected?.$refuse === 'object dtype' && format !== 'npy');
+
+/** The commands take a null among floats for NaN, where the decoders refuse the column. */
+const isFloatWithNulls = ({ name, dtype, stats }, expected) =>
+  dtype.startsWith('float') && stats?.nans > 0 && new Map(expected?.$dict).get(name)?.$refuse !== undefined;
+
 export async function checkTensorFile(run, entry) {
   const { file, format, expected, optional } = entry;
   const [inspected, verified] = await Promise.all([
     run(['inspect', file, '--all', '--stats', '--json']),
     run(['verify', file]),
   ]);
-  const isRefused = expected?.$refuse ? !isListedOnly(entry) : optional && inspected.status !== 0;
+  const isRefused = expected?.$refuse
+    ? !isListedOnly(entry) && !holdsValues(entry)
+    : optional && inspected.status !== 0;
   if (isRefused) {
     for (const { status, stdout, stderr } of [inspected, verified]) {
       expect({ status, stdout }).toEqual({ status: 1, stdout: '' });
@@ -35,11 +45,14 @@ export async function checkTensorFile(run, entry) {
   expect(verified.stdout).toMatch(/^OK: /);
   const report = JSON.parse(inspected.stdout);
   const fields = report.items.flatMap((item) => item.fields);
+  if (holdsValues(entry)) return expect(fields).toMatchObject([{ kind: 'value', type: 'list' }]);
   if (expected?.$refuse) return expect(fields.map(({ kind }) => kind)).toContain('unread');
   expect(report.format).toBe(FORMAT_NAMES[format] ?? format);
   const found = fields.flatMap((field) => field.tensors ?? (field.kind === 'tensor' ? [field] : []));
   const sized = ({ dtype, shape }) => ({ dtype, shape, bytes: shape.reduce((a, b) => a * b, DTYPES[dtype][1]) });
-  expect(found).toMatchObject(tensorsOfTagged(expected).map(sized));
+  // numpy's strings and datetimes are listed, but not as tensors.
+  const numeric = tensorsOfTagged(expected).filter(({ dtype }) => dtype in DTYPES);
+  expect(found.filter((tensor) => !isFloatWithNulls(tensor, expected))).toMatchObject(numeric.map(sized));
   if (format === 'lmdb') {
     const keys = expected.$dict.map(([key]) => key).filter((key) => !/^__(keys|len)__$/.test(key));
     expect(report.items.map(({ key }) => key).sort()).toEqual(keys.sort());
