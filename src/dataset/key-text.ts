@@ -2,6 +2,7 @@
 // surrogate, as in Python's "surrogateescape", so that every key has a text which leads back to it.
 import { concatBytes, decodeUtf8, encodeUtf8, newBytes, writeAscii } from '../bytes.js';
 import { describeValue, fail } from '../errors.js';
+import { arrayNameOf } from '../kernel/array-writer.js';
 
 const ESCAPE_BASE = 0xdc00;
 /** With the `u` flag, half of a surrogate pair does not match. */
@@ -28,7 +29,8 @@ export function keyToText(key: Uint8Array): string {
 
 /** The bytes of a key that is given as text or as bytes. */
 export function textToKey(key: string | Uint8Array): Uint8Array {
-  if (key instanceof Uint8Array) return key;
+  // By name, because under Jest's jsdom a Buffer is no instance of Uint8Array.
+  if (arrayNameOf(key) === 'Uint8Array') return key as Uint8Array;
   if (typeof key !== 'string') fail('INVALID_ARGUMENT', `a key must be text or bytes; got ${describeValue(key)}`);
   const ascii = new Uint8Array(key.length);
   return writeAscii(key, ascii, 0) ? ascii : concatBytes(key.split(ESCAPED_BYTE).map(encodePiece));

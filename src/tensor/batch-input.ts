@@ -51,7 +51,9 @@ export function resolveNamed(input: unknown, name: string, index?: number): Sour
 /** Whether an input is one batch, and not an iterable or a stream of them. */
 export function isOneBatch(input: unknown): input is BatchInput {
   if (typeof input !== 'object' || input === null || isMap(input)) return true;
-  return !(Symbol.iterator in input || Symbol.asyncIterator in input || input instanceof ReadableStream);
+  // Safari's streams are not iterable, and jsdom has no ReadableStream to compare with.
+  const isStream = typeof (input as Partial<ReadableStream>).getReader === 'function';
+  return !(Symbol.iterator in input || Symbol.asyncIterator in input || isStream);
 }
 
 /** Whether an object is a plain record. It goes by the length of the prototype chain, so that objects of another realm pass. */
