@@ -1,19 +1,10 @@
-import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readArrow } from 'tensorwire/arrow';
 import { expect, test } from 'vitest';
+import { runIsolated } from '../support/isolated';
 import { tempFolder } from '../support/temp';
 import { ROOT, tool } from '../support/tools';
-
-/** Ray's defaults reach outside the machine, so it starts only once loopback is known to be the only interface. */
-function runIsolated(command, env) {
-  const script = 'ip link set lo up && test "$(ip -o link show up | cut -d: -f2)" = " lo" && exec "$@"';
-  const isolate = ['--user', '--map-root-user', '--net', 'sh', '-c', script, 'sh'];
-  const result = spawnSync('unshare', [...isolate, ...command], { encoding: 'utf8', env: { ...process.env, ...env } });
-  if (result.status !== 0) throw new Error(`failed in a network namespace: ${result.error ?? result.stderr}`);
-  return result.stdout;
-}
 
 const batchesIn = (folder) =>
   readdirSync(folder)
@@ -23,7 +14,9 @@ const batchesIn = (folder) =>
 test('Node writes shards, Ray Data transforms them, and Node reads the results', () => {
   const folder = tempFolder();
   const example = join(ROOT, 'examples', 'ray', 'pipeline.mjs');
-  const printed = runIsolated([process.execPath, example, folder], { PYTHON: tool('python', 'python') });
+  // Ray's defaults reach outside the machine.
+  const env = { ...process.env, PYTHON: tool('python', 'python') };
+  const printed = runIsolated([process.execPath, example, folder], { env });
   expect(printed).toContain('Ray wrote 12 batches');
   expect(printed).toContain('batch 11: pixels float32[8, 3, 32, 32], 12 box areas');
 

@@ -1,6 +1,9 @@
 import { execFile } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { installed } from '../support/installed.ts';
 import { tempFolder } from '../support/temp.ts';
 import { tool } from '../support/tools.ts';
 import { copySuite, useSuite } from './harness.ts';
@@ -46,6 +49,14 @@ test.each([
 ])('%s, with %s, passes the shared suite with the same bytes', async (runtime, workers, host) => {
   const argument = JSON.stringify({ ...host, origins, webWorker: workers === 'web workers' });
   expect(await runHost(runtime, 'process.js', argument)).toEqual(expected(host.lacks));
+});
+
+test.each([THIS_NODE, 'Node 24', 'Bun'])('in %s, require gives the same exports as import', async (runtime) => {
+  const { exports } = JSON.parse(readFileSync(join(installed().packageRoot, 'package.json'), 'utf8'));
+  const entries = Object.keys(exports).filter((path) => exports[path].default);
+  expect(entries).toContain('./image');
+  const names = entries.map((path) => `tensorwire${path.slice(1)}`);
+  expect(await runHost(runtime, 'process-require.cjs', names.join())).toEqual({ same: names, values: [1, 2] });
 });
 
 test('all write and read the same files, sockets, folders and datasets', async () => {

@@ -1,0 +1,3 @@
+import { answer } from '../../run-suite.js';
+
+export const POST = answer;
