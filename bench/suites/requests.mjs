@@ -4,7 +4,8 @@ import { deepStrictEqual } from 'node:assert';
 import { isMainThread, MessageChannel, parentPort, Worker, workerData } from 'node:worker_threads';
 import * as Comlink from 'comlink';
 import nodeEndpoint from 'comlink/dist/esm/node-adapter.mjs';
-import { cast, encode, permute } from 'tensorwire';
+import { encode } from 'tensorwire';
+import { normalize, resize } from 'tensorwire/image';
 import { connect, serve } from 'tensorwire/worker';
 import { lowerQuartile, race, speedup } from '../measure.mjs';
 
@@ -86,34 +87,54 @@ async function againstComlink(kind, width) {
   return { micros, ratios: [speedup('Comlink with transfer', micros.Comlink, micros.tensorwire, 2)] };
 }
 
-const photos = (count) =>
-  Array.from({ length: count }, (_, seed) => {
-    const data = new Uint8Array(1080 * 1920 * 3);
-    for (let i = 0; i < data.length; i++) data[i] = Math.imul(i + seed, 2654435761) >>> 24;
-    return tensor('uint8', [1080, 1920, 3], data);
+const PHOTO_SHAPE = [1080, 1920, 3];
+const FACTORS = { mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225] };
+/** This many requests are under way at once, each with a photo of its own. */
+const PHOTOS = 4;
+
+const photoIn = (buffer) => tensor('uint8', PHOTO_SHAPE, new Uint8Array(buffer));
+const photos = () =>
+  Array.from({ length: PHOTOS }, (_, seed) => {
+    const photo = photoIn(new ArrayBuffer(PHOTO_SHAPE.reduce((a, b) => a * b)));
+    for (let i = 0; i < photo.data.length; i++) photo.data[i] = Math.imul(i + seed, 2654435761) >>> 24;
+    return photo;
   });
 
-const prepare = (image) => ({ pixels: cast(permute(image, [2, 0, 1]), 'float32', { scale: 1 / 255 }) });
+const prepare = (image) => ({ pixels: normalize(resize(image, [224, 224]), FACTORS) });
 
 function prepareImages() {
-  const own = photos(2);
-  serve(parentPort, (batch) => {
+  const own = photos();
+  serve(parentPort, (batch, { transfer, reply }) => {
     if (batch.has('image')) return prepare(batch.tensor('image'));
+    if (transfer.length > 0) return reply(prepare(photoIn(transfer[0])), { transfer });
     for (let i = 0; i < batch.meta; i++) encode(prepare(own[i % own.length])).release();
     return {};
   });
 }
 
-/** Two workers are fed photos, or are each told once to work through photos of their own. */
+/**
+ * Two workers are fed photos, or are each told once to work through photos of their own. A photo is copied into its
+ * request, or its buffer is transferred there and back. With two cores, the copying thread takes its time from theirs.
+ */
 async function poolOfTwo() {
   const workers = [0, 1].map(() => new Worker(new URL(import.meta.url), { workerData: 'images' }));
-  const [pool, images, count] = [connect(workers), photos(4), 64];
+  const [pool, images, count] = [connect(workers), photos(), 128];
+  const buffers = photos().map(({ data }) => data.buffer);
   let turn = 0;
+  async function sendCopy() {
+    (await pool.request({ image: images[turn++ % PHOTOS] })).release();
+  }
+  async function sendBuffer() {
+    const reply = await pool.request({}, { transfer: [buffers.shift()] });
+    buffers.push(reply.transfer[0]);
+    reply.release();
+  }
   const ways = {
-    tensorwire: () => inLanes(4, count, async () => (await pool.request({ image: images[turn++ % 4] })).release()),
+    copied: () => inLanes(PHOTOS, count, sendCopy),
+    transferred: () => inLanes(PHOTOS, count, sendBuffer),
     alone: () => Promise.all(workers.map(() => pool.request({}, { meta: count / 2 }))),
   };
-  const samples = { tensorwire: [], alone: [] };
+  const samples = { copied: [], transferred: [], alone: [] };
   for (let round = 0; round < 9; round++) {
     for (const [way, run] of Object.entries(ways)) {
       const start = performance.now();
@@ -122,8 +143,11 @@ async function poolOfTwo() {
     }
   }
   await Promise.all(workers.map((worker) => worker.terminate()));
-  const micros = { tensorwire: lowerQuartile(samples.tensorwire), alone: lowerQuartile(samples.alone) };
-  return { micros, ratios: [speedup('two workers left to themselves', micros.alone, micros.tensorwire, 0.85)] };
+  const alone = lowerQuartile(samples.alone);
+  return ['copied', 'transferred'].map((way) => {
+    const micros = { tensorwire: lowerQuartile(samples[way]), alone };
+    return { way, micros, ratios: [speedup('two workers left to themselves', alone, micros.tensorwire, 0.85)] };
+  });
 }
 
 if (workerData === 'images') prepareImages();
@@ -136,6 +160,6 @@ export default async function* ({ wanted }) {
       if (wanted(name)) yield { name, ...(await againstComlink(kind, width)) };
     }
   }
-  const name = 'a pool of two workers: 1920 × 1080 photos';
-  if (wanted(name)) yield { name, ...(await poolOfTwo()) };
+  const name = 'a pool of two workers: resize 1920 × 1080 photos';
+  if (wanted(name)) for (const { way, ...row } of await poolOfTwo()) yield { name: `${name}, ${way}`, ...row };
 }
