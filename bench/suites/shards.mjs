@@ -17,19 +17,29 @@ function* batches(count) {
   for (let index = 0; index < count; index++) yield { ids: ids.fill(index) };
 }
 
-/** Each call takes the next of eight batches, so that what the last call read ahead does not serve it. */
-function reader(open, first) {
+/** Each call takes the next of `count` batches. With several, what the last call read ahead does not serve it. */
+function reader(open, first, count) {
   let turn = 0;
   return async () => {
-    const index = first + (turn++ % 8);
+    const index = first + (turn++ % count);
     const batch = await (await (await open()).at(index)).load();
     assert.equal(batch.tensor('ids').data[0], index);
   };
 }
 
 async function randomAccess(open, note) {
-  const micros = await race({ 'batch 0': reader(open, 0), 'batch 600': reader(open, 600) });
-  return { micros, ratios: [cost('batch 0', micros['batch 0'], micros['batch 600'], 1.5)], note };
+  const micros = await race({
+    'batch 0': reader(open, 0, 1),
+    'batch 600': reader(open, 600, 1),
+    '0 to 7': reader(open, 0, 8),
+    '600 to 607': reader(open, 600, 8),
+  });
+  const ratios = [
+    cost('batches 0 to 7 in turn, for 600 to 607', micros['0 to 7'], micros['600 to 607'], 1.5),
+    // It has no target, since an open file serves a repeated batch 0 from memory without any read.
+    cost('batch 0 again and again, for batch 600', micros['batch 0'], micros['batch 600']),
+  ];
+  return { micros, ratios, note };
 }
 
 async function drain(source) {

@@ -83,7 +83,7 @@ function indexShard(file: SyncFile): ShardIndex {
   const head = file.read(0, Math.min(file.size, BODY_AT));
   if (isOwnFile(head)) return indexByFooter(walkSync(readFooter(file.size), file));
   if (looksLikeArrowFile(head)) return indexByHeaders(file, 'file');
-  if (!looksLikeArrowStream(head)) {
+  if (file.size > 0 && !looksLikeArrowStream(head)) {
     fail('INVALID_ARGUMENT', 'loadBatches takes Arrow files of batches, or an open dataset such as openDataset gives');
   }
   try {

@@ -70,8 +70,10 @@ describe('loadBatches of shards', () => {
     await expect(collect(loadBatches(path))).rejects.toThrow(refusal('CHECKSUM_MISMATCH', /batch 1 of/));
     writeFileSync(path, Buffer.concat([bytes.with(422, 9), writeArrow([])]));
     await expect(collect(loadBatches(path))).rejects.toThrow(refusal('BAD_DATA', /batch 0 of.*spans/));
-    truncateSync(path, bytes.length - 30);
-    expect(() => loadBatches(path)).toThrow(refusal('TRUNCATED', /a\.arrows.*next append repairs/));
+    for (const size of [bytes.length - 30, 0]) {
+      truncateSync(path, size);
+      expect(() => loadBatches(path)).toThrow(refusal('TRUNCATED', /a\.arrows.*next append repairs/));
+    }
   });
 
   test('says what it takes', async () => {
