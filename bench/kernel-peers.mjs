@@ -55,7 +55,12 @@ export function stridedLoop({ data, shape, strides, offset }, out) {
   walk(0, offset);
 }
 
-const PYTHON = join(process.env.TENSORWIRE_TOOLS ?? join(homedir(), '.cache', 'tensorwire'), 'python', 'bin', 'python');
+export const PYTHON = join(
+  process.env.TENSORWIRE_TOOLS ?? join(homedir(), '.cache', 'tensorwire'),
+  'python',
+  'bin',
+  'python',
+);
 
 /** Python times itself, so the pipe costs it nothing. Gives undefined where the tools are not installed. */
 export function startPython(peer = 'kernel_peer.py') {

@@ -44,6 +44,8 @@ export const LIMITS = {
   arrowValues: 2 ** 31 - 1,
   /** Text in Arrow columns and npy files that opening one file reads. Each string counts as 32 bytes and its own. */
   textBytes: 2 ** 26,
+  /** Files that one index of sharded weights names. */
+  shards: 4096,
   /** Chunks of one object on a volume. */
   chunks: 2 ** 20,
   /** msgpack values in an object's `.meta`, keys included. A pickled entry counts as one. */

@@ -26,6 +26,18 @@ const onlyOption = (program: Command, verb: string) =>
     .createOption('--only <names>', `${verb} only these names; commas separate, * matches anything, and it may repeat`)
     .argParser((names: string, earlier: string[] = []) => [...earlier, names]);
 
+/** Takes a number of bytes, or a size such as 500MB or 2GiB. */
+const byteCount =
+  (program: Command, flag: string) =>
+  (text: string): number => {
+    const [, digits, prefix, binary] = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?)?b?$/i.exec(text) ?? [];
+    const power = prefix ? 'kmgt'.indexOf(prefix.toLowerCase()) + 1 : 0;
+    const count = Math.round(Number(digits) * (binary ? 1024 : 1000) ** power);
+    return count >= 1
+      ? count
+      : program.error(`${flag} takes a size such as 500MB or 2GiB; got ${JSON.stringify(text)}`);
+  };
+
 const FLOAT_DTYPES = ['float64', 'float32', 'float16', 'bfloat16', 'float8_e4m3fn', 'float8_e5m2'];
 
 const encodingOption = (program: Command) =>
@@ -77,6 +89,7 @@ function addConvert(program: Command, io: Io, formats: readonly Format[]): void 
     .option('--drop-meta', "leave out meta and a dataset's keys")
     .option('--drop-skipped', 'leave out the values that cannot be read')
     .addOption(encodingOption(program))
+    .option('--shard-bytes <size>', 'the size of a shard (default: 5GB)', byteCount(program, '--shard-bytes'))
     .addOption(choice('--values <encoding>', 'how a dataset stores its records', ['pickle', 'native', 'pyarrow']))
     .option('--compress', 'compress native batches or records, or an npz')
     .option('-f, --force', 'replace an existing output')
@@ -85,6 +98,7 @@ function addConvert(program: Command, io: Io, formats: readonly Format[]): void 
       'after',
       examples(
         'convert weights.npz weights.safetensors --cast float16',
+        'convert model.pt model.safetensors.index.json --shard-bytes 2GB',
         'convert images.npy labels.npy batch.arrows',
         "convert model.safetensors encoder.npz --only 'encoder.*' --drop-meta",
         'convert frames/*.npy frames.npy --stack',

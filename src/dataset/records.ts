@@ -4,10 +4,11 @@ import type { SyncSource } from '../io/sync-source.js';
 import { warnUnknownOptions } from '../options.js';
 import type { PyValue } from '../pickle/python-value.js';
 import type { BytesToText } from '../pickle/value-tally.js';
+import { arrayNameOf } from '../tensor/raw.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { keyToText, textToKey } from './key-text.js';
 import { LmdbReader } from './lmdb/reader.js';
-import { decodeValue, encodingOf, encodingOfHead, type ReadEncoding, type ValueEncoding } from './values.js';
+import { decodeValue, encodingOf, encodingOfHead, type FoundEncoding, type ReadEncoding } from './values.js';
 
 /** The key under which a dataset lists its records' keys. */
 export const KEYS_KEY = '__keys__';
@@ -126,7 +127,7 @@ export class SourceDataset implements Dataset {
   }
 
   /** The encoding of a record's bytes: the stated one, or else what they look like. Undefined for plain bytes. */
-  encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
+  encodingOf(bytes: Uint8Array): FoundEncoding | undefined {
     return this.statedEncoding === 'raw' ? undefined : (this.statedEncoding ?? encodingOf(bytes));
   }
 
@@ -143,7 +144,7 @@ export class SourceDataset implements Dataset {
   }
 
   #read(key: string | Uint8Array, into?: Uint8Array): Uint8Array {
-    if (into !== undefined && !(into instanceof Uint8Array)) {
+    if (into !== undefined && arrayNameOf(into) !== 'Uint8Array') {
       fail('INVALID_ARGUMENT', `into must be a Uint8Array; got ${describeValue(into)}`);
     }
     const entry = this.lmdb.find(textToKey(key)) ?? fail('NOT_FOUND', `the dataset has no ${keyLabel(key)}`);

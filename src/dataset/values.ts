@@ -7,7 +7,8 @@ import { partsOf } from '../codec/parts.js';
 import { readParts } from '../codec/read-parts.js';
 import { fail, oneOf, quote, TensorwireError } from '../errors.js';
 import { pyarrowParts, readPyarrow } from '../formats/pyarrow/index.js';
-import { looksLikeArrowStream, looksLikePickle, looksLikePyarrow } from '../formats/signatures.js';
+import { looksLikeArrowStream, looksLikePickle, looksLikePyarrow, looksLikeTorch } from '../formats/signatures.js';
+import { readTorch } from '../formats/torch/decode.js';
 import { LIMITS } from '../limits.js';
 import { decodePickle, pickleParts } from '../pickle/index.js';
 import { Op } from '../pickle/opcodes.js';
@@ -24,10 +25,11 @@ export type ValueEncoding = (typeof ENCODINGS)[number];
 export const READ_ENCODINGS = [...ENCODINGS, 'raw'] as const;
 export type ReadEncoding = (typeof READ_ENCODINGS)[number];
 
+/** What a value may turn out to be. `torch.save` values are read and copied, but no writer offers them. */
+export type FoundEncoding = ValueEncoding | 'torch';
+
 /** The member of a native value's `meta` that says how to rebuild the Python value. */
 export const SHAPE_KEY = '__python__';
-/** After the protocol, a legacy `torch.save` has the start of its magic number. */
-const TORCH_MAGIC = [Op.LONG1, 10, 0x6c, 0xfc, 0x9c, 0x46];
 const USE_RAW = "if the values are plain bytes, read them with getRaw, encoding: 'raw' or --encoding raw";
 
 interface ValueOptions {
@@ -48,12 +50,13 @@ export function encodingOfHead(bytes: Uint8Array): ValueEncoding | undefined {
 }
 
 /** The encoding of a value, or undefined for plain bytes. */
-export function encodingOf(bytes: Uint8Array): ValueEncoding | undefined {
+export function encodingOf(bytes: Uint8Array): FoundEncoding | undefined {
+  if (looksLikeTorch(bytes)) return 'torch';
   const encoding = encodingOfHead(bytes);
   if (encoding !== 'pickle') return encoding;
   // About one in 20,000 runs of random bytes starts as a pickle does, so it takes a second sign.
   const isFramed = bytes[2] === Op.FRAME && startsWith(bytes, [0, 0, 0, 0], 7);
-  return bytes.at(-1) === Op.STOP || isFramed || startsWith(bytes, TORCH_MAGIC, 2) ? encoding : undefined;
+  return bytes.at(-1) === Op.STOP || isFramed ? encoding : undefined;
 }
 
 /** A native value as a record. With `exact`, one that was made from a Python value comes back as that value. */
@@ -68,10 +71,11 @@ export function nativeRecord({ table, payload }: Parts, exact = false): PyInput 
 
 function decodeAs(
   bytes: Uint8Array,
-  encoding: ReadEncoding,
+  encoding: ReadEncoding | FoundEncoding,
   { exact = false, lenient, toText }: ValueOptions,
 ): PyInput | TensorMap {
   if (encoding === 'raw') return bytes;
+  if (encoding === 'torch') return readTorch(bytes, { exact, lenient });
   if (encoding === 'native') return nativeRecord(partsOf(bytes), exact);
   return encoding === 'pickle'
     ? decodePickle(bytes, { exact, lenient, toText })

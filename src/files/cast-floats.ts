@@ -1,11 +1,10 @@
 import { fail, quote, withContext } from '../errors.js';
 import { contiguous } from '../kernel/contiguous.js';
-import { classifyPy, type PyInput, pyTuple } from '../pickle/python-value.js';
 import { cast } from '../tensor/cast.js';
 import type { Tensor } from '../tensor/types.js';
 import type { LazyTensor } from './lazy-tensor.js';
 import type { Field, Item } from './model.js';
-import { pythonItem } from './python-item.js';
+import { mapTensors, PyDeferred, pythonItem } from './python-item.js';
 import { numbersOf } from './stats.js';
 
 /** The dtypes that a conversion can cast to, widest first. */
@@ -36,18 +35,6 @@ function checkOverflow(before: Tensor, after: Tensor<FloatDType>): void {
   }
 }
 
-/** Sets and dict keys are left alone: a cast could make two of their scalars equal. */
-function mapTensors(value: unknown, change: (tensor: Tensor) => Tensor): PyInput {
-  const sorted = classifyPy(value);
-  if (sorted.kind === 'tensor') return change(value as Tensor);
-  if (sorted.kind === 'dict') {
-    return new Map(sorted.keys.map((key, place) => [key as PyInput, mapTensors(sorted.values[place], change)]));
-  }
-  if (sorted.kind !== 'list' && sorted.kind !== 'tuple') return value as PyInput;
-  const items = sorted.items.map((item) => mapTensors(item, change));
-  return sorted.kind === 'tuple' ? pyTuple(items) : items;
-}
-
 /** The item with its float tensors in `dtype`. Tensors that are still in the file are cast as they are read. */
 export function castFloats(item: Item, dtype: FloatDType, allowOverflow: boolean): Item {
   const changes = (tensor: { dtype: string }): boolean => tensor.dtype !== dtype && tensor.dtype.includes('float');
@@ -57,18 +44,23 @@ export function castFloats(item: Item, dtype: FloatDType, allowOverflow: boolean
     if (!allowOverflow) checkOverflow(tensor, result);
     return result;
   };
-  if (item.python !== undefined)
-    return { ...item, ...pythonItem(mapTensors(item.python, castNow), item.fields[0]?.name) };
-
+  // A tensor that has two names stays one, for a format that stores it once.
+  const casts = new Map<LazyTensor, LazyTensor>();
   const castLater = (name: string, tensor: LazyTensor): LazyTensor => {
     const read: LazyTensor['read'] = (start, count) =>
       tensor
         .read(start, count)
         .then(castNow)
         .catch((error) => Promise.reject(withContext(error, `tensor ${quote(name)}`)));
-    return changes(tensor) ? { dtype, shape: tensor.shape, read } : tensor;
+    if (changes(tensor) && !casts.has(tensor)) casts.set(tensor, { dtype, shape: tensor.shape, read });
+    return casts.get(tensor) ?? tensor;
   };
   const castField = (field: Field): Field =>
     field.kind === 'tensors' ? { ...field, tensors: field.tensors.map((each) => castLater(field.name, each)) } : field;
-  return { ...item, fields: item.fields.map(castField) };
+  const fields = item.fields.map(castField);
+  if (item.python === undefined) return { ...item, fields };
+  const python = mapTensors(item.python, (each) =>
+    each instanceof PyDeferred ? new PyDeferred(casts.get(each.tensor) ?? each.tensor) : castNow(each),
+  );
+  return { ...item, ...pythonItem(python, item.fields[0]?.name) };
 }

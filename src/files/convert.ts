@@ -91,7 +91,7 @@ export async function convertSources(
 ): Promise<ConvertResult> {
   const format = checkConversion(output, options);
   if (sources.length === 0) fail('INVALID_ARGUMENT', 'there is no input to convert');
-  const { stack, index, cast, allowOverflow = false, compress, values, overwrite, signal } = options;
+  const { stack, index, cast, allowOverflow = false, compress, values, shardBytes, overwrite, signal } = options;
   const skipped = new Map<string, string>();
   const narrow = (item: Item): Item => narrowed(item, options, skipped);
   let [count, tensorCount] = [0, 0];
@@ -127,7 +127,7 @@ export async function convertSources(
     const explain = (error: unknown): unknown =>
       labels.reduce((inner, label) => (label ? withContext(inner, label) : inner), error);
     const whole = lone && index === undefined ? { ...lone, change } : undefined;
-    await writeItems(output, format, items(), { compress, values, overwrite, signal, whole }, explain);
+    await writeItems(output, format, items(), { compress, values, shardBytes, overwrite, signal, whole }, explain);
     // A dataset's writer copies plain bytes without showing them to `change`.
     if (format.holds === 'records') count = whole?.opened.count ?? count;
   });

@@ -5,8 +5,10 @@ import type { PyInput } from '../pickle/python-value.js';
 import { tensorMap } from '../tensor/fixed-map.js';
 import { byteLengthOf } from '../tensor/raw.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
-import type { LazyTensor } from './lazy-tensor.js';
-import { type Item, loadField, loadFields, type Parts, type TensorField, tensorsIn } from './model.js';
+import type { Tensor } from '../tensor/types.js';
+import { type LazyTensor, loadTensor } from './lazy-tensor.js';
+import { type Item, loadFields, type Parts, type TensorField, tensorsIn } from './model.js';
+import { mapTensors, PyDeferred } from './python-item.js';
 import { typeText } from './value-text.js';
 
 const PICK_OTHERS = '`only` picks the other names';
@@ -58,15 +60,28 @@ export async function tensorMapOf(item: Item, format: string): Promise<TensorMap
   return tensorMap(await loadFields(fields), item.meta);
 }
 
-/** The value that the item came from, or else a dict of its fields. */
-export async function pythonOf(item: Item): Promise<PyInput> {
+/** The value that the item came from, or else a dict of its fields. Tensors that are in a file stay there. */
+export function deferredPythonOf(item: Item): PyInput {
   if (item.python !== undefined) return item.python;
   checkFields(item);
-  const entries: [string, PyInput][] = [];
-  for (const field of item.fields) {
-    entries.push([field.name, field.kind === 'value' ? field.value : await loadField(field as TensorField)]);
-  }
+  const entries = item.fields.map((field): [string, PyInput] => {
+    if (field.kind === 'value') return [field.name, field.value];
+    const { name, list, tensors } = field as TensorField;
+    const deferred = tensors.map((tensor) => new PyDeferred(tensor));
+    return [name, list ? deferred : deferred[0]];
+  });
   return item.unnamed ? entries[0][1] : new Map(entries);
+}
+
+/** The same with every tensor in memory. */
+export async function pythonOf(item: Item): Promise<PyInput> {
+  const python = deferredPythonOf(item);
+  const wanted = new Set<LazyTensor>();
+  mapTensors(python, (each) => each instanceof PyDeferred && wanted.add(each.tensor).size);
+  if (wanted.size === 0) return python;
+  const loaded = new Map<LazyTensor, Tensor>();
+  for (const tensor of wanted) loaded.set(tensor, await loadTensor(tensor));
+  return mapTensors(python, (each) => (each instanceof PyDeferred ? (loaded.get(each.tensor) as Tensor) : each));
 }
 
 /** The writer of a format that holds one Python value. */

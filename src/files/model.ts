@@ -92,6 +92,7 @@ export interface WriteOptions {
   extension: string;
   compress?: boolean;
   values?: ValueEncoding;
+  shardBytes?: number;
   overwrite?: boolean;
   append?: boolean;
   signal?: AbortSignal;

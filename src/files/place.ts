@@ -174,10 +174,18 @@ async function locatePath(given: string | URL, options: PlaceOptions): Promise<L
   const files = await disk.listFolder(path);
   const folder = { name, open, volume: disk.folderVolume(path) };
   for (const format of FORMATS) {
-    const marker = files.find((file) => isMarker(format, file));
+    const found = files.filter((file) => isMarker(format, file));
+    const usual = format.markers?.find((name): name is string => found.includes(name as string));
+    if (!usual && format.sniff && found.length > 1) {
+      fail('INVALID_ARGUMENT', `${quote(String(given))} has ${found.slice(0, 2).map(quote).join(' and ')}; open one`);
+    }
+    const marker = usual ?? found[0];
     if (marker) return folderPlace(folder, format, format.sniff && (await open(marker)), options);
   }
-  return fail('NOT_FOUND', `${quote(String(given))} is a folder with neither a dataset's data.mdb nor a volume object`);
+  return fail(
+    'NOT_FOUND',
+    `${quote(String(given))} is a folder with no dataset, volume object or index of shards; name a file in it`,
+  );
 }
 
 /** A pipe is read as it comes where its format allows that, and otherwise from a copy. */

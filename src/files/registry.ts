@@ -1,6 +1,7 @@
 // Every format that files are read from or written in. A format's code is loaded only when it is used.
 import { looksLikeLmdb } from '../dataset/lmdb/header.js';
 import {
+  firstZipName,
   looksLikeArrowFile,
   looksLikeArrowStream,
   looksLikeEnvelope,
@@ -9,6 +10,9 @@ import {
   looksLikePickle,
   looksLikePyarrow,
   looksLikeSafetensors,
+  looksLikeShardIndex,
+  looksLikeTorch,
+  looksLikeTorchTar,
   looksLikeZip,
 } from '../formats/signatures.js';
 import type { FormatModule, Place } from './model.js';
@@ -21,7 +25,7 @@ export interface Format {
   /** What one file holds: one batch, a run of batches, or a dataset's records. */
   holds: 'batch' | 'batches' | 'records';
   /** The options of `saveTensors` that only some formats heed. */
-  options?: readonly ('compress' | 'values')[];
+  options?: readonly ('compress' | 'values' | 'shardBytes')[];
   /** It is written as a folder. */
   isFolder?: boolean;
   /** Files that mark a folder as this format. A URL's folder cannot be listed, so only the plain names count there. */
@@ -47,6 +51,21 @@ async function isFrame(_: Uint8Array, { name, stem, sibling }: Place): Promise<b
   return Boolean(meta && data && looksLikePickle(meta.head));
 }
 
+/** A zip that another tool has packed again may start with any member, and then its directory tells. */
+async function isTorch(head: Uint8Array, { file }: Place): Promise<boolean> {
+  if (looksLikeTorch(head) || looksLikeTorchTar(head)) return true;
+  const isInDoubt = looksLikeZip(head) && !firstZipName(head).endsWith('.npy') && Number.isFinite(file.size);
+  return isInDoubt && (await import('./formats/torch/index.js')).hasTorchPickle(file);
+}
+
+/** The usual names of an index of shards, and then any other. */
+const SHARD_INDEXES = [
+  'model.safetensors.index.json',
+  'diffusion_pytorch_model.safetensors.index.json',
+  'pytorch_model.bin.index.json',
+  /\.(safetensors|bin)\.index(\.\w+)?\.json$/,
+];
+
 /** The first format whose `sniff` accepts a file opens it. Arrow's three share a reader, which tells them apart. */
 // biome-ignore format: one line for each format
 export const FORMATS: Format[] = [
@@ -55,6 +74,8 @@ export const FORMATS: Format[] = [
   { name: 'ray', extensions: [], holds: 'batches', load: async () => (await import('./formats/arrow/index.js')).ray },
   { name: 'columns', extensions: ['.feather'], holds: 'batch', load: () => import('./formats/arrow/write-columns.js') },
   { name: 'safetensors', extensions: ['.safetensors'], holds: 'batch', sniff: looksLikeSafetensors, load: () => import('./formats/safetensors.js') },
+  { name: 'sharded', extensions: ['.safetensors.index.json'], holds: 'batch', options: ['shardBytes'], markers: SHARD_INDEXES, sniff: looksLikeShardIndex, load: () => import('./formats/sharded.js') },
+  { name: 'torch', extensions: ['.pt', '.pth'], holds: 'batch', sniff: isTorch, load: () => import('./formats/torch/index.js') },
   { name: 'npy', extensions: ['.npy'], holds: 'batch', sniff: looksLikeNpy, load: () => import('./formats/npy.js') },
   { name: 'npz', extensions: ['.npz'], holds: 'batch', options: ['compress'], sniff: looksLikeZip, load: () => import('./formats/npz.js') },
   { name: 'envelope', extensions: ['.dat'], holds: 'batch', isWeak: true, sniff: (head, { file }) => looksLikeEnvelope(head, file.size), load: () => import('./formats/envelope.js') },

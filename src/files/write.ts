@@ -1,7 +1,7 @@
 // Chooses an output's format, and has that format write items to a path or a stream.
 import { copyOf } from '../bytes.js';
 import type { ValueEncoding } from '../dataset/values.js';
-import { checkSignal, describeValue, fail, oneOf, quote } from '../errors.js';
+import { checkSignal, describeValue, fail, oneOf, quote, wholeNumber } from '../errors.js';
 import { refuseExisting } from './fit.js';
 import { loadDisk } from './load-disk.js';
 import type { Item, Parts, WriteOptions } from './model.js';
@@ -23,10 +23,12 @@ export interface OutputOptions {
   compress?: boolean;
   /** How a dataset stores its records. */
   values?: ValueEncoding;
+  /** The most bytes of tensors in one shard, for an output named `NAME.safetensors.index.json`. 5 GB by default. */
+  shardBytes?: number;
   signal?: AbortSignal;
 }
 
-export const OUTPUT_OPTIONS = ['format', 'overwrite', 'compress', 'values', 'signal'] as const;
+export const OUTPUT_OPTIONS = ['format', 'overwrite', 'compress', 'values', 'shardBytes', 'signal'] as const;
 
 /** The path in lower case, without a closing slash. Empty for a stream. */
 function endingOf(output: FileOutput | Sink): string {
@@ -58,6 +60,11 @@ export function outputFormat(output: FileOutput | Sink, options: OutputOptions):
       'INVALID_ARGUMENT',
       `\`${option}\` applies only to ${takers.join(', ').replace(/, (?=\w+$)/, ' or ')} as output`,
     );
+  }
+  if (options.shardBytes !== undefined) {
+    wholeNumber('shardBytes', options.shardBytes, 1);
+    if (!format.options?.includes('shardBytes'))
+      fail('INVALID_ARGUMENT', '`shardBytes` applies only to an output named NAME.safetensors.index.json');
   }
   if (format.isFolder && !isPath)
     fail('INVALID_ARGUMENT', `a ${format.name} is a folder, so it cannot go to ${subject}`);

@@ -8,3 +8,5 @@ export { type DecodeNpzOptions, decodeNpz, type EncodeNpzOptions, encodeNpz } fr
 export { type DecodePickleOptions, decodePickle } from './pickle.js';
 export { decodePyarrow, encodePyarrow } from './pyarrow/index.js';
 export { decodeSafetensors, type EncodeSafetensorsOptions, encodeSafetensors } from './safetensors.js';
+export { decodeTorch } from './torch/decode.js';
+export { encodeTorch } from './torch/encode.js';

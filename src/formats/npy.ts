@@ -20,7 +20,7 @@ import type { Tensor, TensorInput } from '../tensor/types.js';
 import { decodeFile } from './decode-file.js';
 
 export const NPY_MAGIC = [0x93, 0x4e, 0x55, 0x4d, 0x50, 0x59];
-export const NPY_ALIGNMENT = 64;
+const NPY_ALIGNMENT = 64;
 const SUBJECT = 'the npy header';
 
 /** One member of the dict. Python 2 wrote `u` before a string, and `L` after a long. */

@@ -1,8 +1,6 @@
 // A zip archive with one npy file for each name, stored or deflated.
 
-import CRC32 from 'crc-32';
-import { Deflate, Zip, type ZipInputFile } from 'fflate/browser';
-import { alignUp, type Bytes, concatBytes, encodeUtf8 } from '../bytes.js';
+import { type Bytes, concatBytes, encodeUtf8 } from '../bytes.js';
 import { mustCopy } from '../codec/copy-mode.js';
 import { describeValue, fail, quote, wholeNumber, withContext } from '../errors.js';
 import { type CopyOptions, checkNoMeta, copyMode, loneSources, readStored } from '../io/stored-tensor.js';
@@ -15,24 +13,13 @@ import { bytesOf } from '../tensor/raw.js';
 import { placesOf, type TensorMap } from '../tensor/tensor-map.js';
 import type { BatchInput, Tensor } from '../tensor/types.js';
 import { decodeFile } from './decode-file.js';
-import { NPY_ALIGNMENT, npyHead, parseNpyHead } from './npy.js';
-import {
-  DEFLATED,
-  findZipDirectory,
-  LOCAL_HEADER_BYTES,
-  memberContent,
-  parseZipDirectory,
-  STORED,
-  ZIP_TAIL_BYTES,
-  type ZipMember,
-} from './zip.js';
+import { npyHead, parseNpyHead } from './npy.js';
+import { memberContent, STORED, type ZipMember, zipMembers } from './zip.js';
+import { ZipWriter } from './zip-writer.js';
 
 const SUFFIX = '.npy';
 const MAX_NAME_BYTES = 0xffff;
 const NAMES_IN_ERROR = 8;
-/** The extra field that Android's zipalign pads with: a u16 alignment, then zeros. */
-const ALIGNMENT_FIELD = 0xd935;
-const ALIGNMENT_FIELD_BYTES = 6;
 
 export interface DecodeNpzOptions extends CopyOptions {
   /** The members to read, in the order wanted. The others are left alone, so they may be of any kind. */
@@ -67,9 +54,7 @@ function pickMembers(members: Map<string, ZipMember>, names: unknown): [string, 
 function readNpz(file: Uint8Array, options: DecodeNpzOptions): TensorMap {
   const copy = copyMode(options.copy);
   const maxBytes = wholeNumber('maxBytes', options.maxBytes ?? LIMITS.inflatedBytes);
-  const directory = findZipDirectory(file.subarray(-ZIP_TAIL_BYTES), file.length);
-  const entries = file.subarray(directory.byteOffset, directory.byteOffset + directory.byteLength);
-  const members = npzMembers(parseZipDirectory(entries, directory));
+  const members = npzMembers(zipMembers(file));
   const picked = pickMembers(members, options.names);
   const inflated = picked.reduce((sum, [, { method, byteLength }]) => sum + (method === STORED ? 0 : byteLength), 0);
   if (inflated > maxBytes) {
@@ -114,13 +99,7 @@ export function checkNpzName(name: string): void {
 export class NpzWriter {
   readonly #compress: boolean;
   readonly #names = new Set<string>();
-  #parts: Uint8Array[] = [];
-  #byteOffset = 0;
-  readonly #zip = new Zip((error, part) => {
-    if (error) throw error;
-    this.#parts.push(part);
-    this.#byteOffset += part.length;
-  });
+  readonly #zip = new ZipWriter();
 
   constructor(compress: boolean) {
     this.#compress = compress;
@@ -133,35 +112,12 @@ export class NpzWriter {
     const twin = [filename, stemOf(name)].find((other) => this.#names.has(other));
     if (twin !== undefined) fail('UNSUPPORTED', `numpy cannot tell its name from ${quote(twin)}`);
     this.#names.add(name);
-    const [head, data] = [npyHead(tensor), bytesOf(tensor)];
-    const file: ZipInputFile = {
-      filename,
-      size: head.length + data.length,
-      crc: CRC32.buf(data, CRC32.buf(head)) >>> 0,
-      compression: this.#compress ? DEFLATED : STORED,
-      // Zip's first day, in local time as the format has it, so that equal input gives equal bytes.
-      mtime: new Date(1980, 0, 1),
-      extra: this.#compress ? {} : { [ALIGNMENT_FIELD]: this.#padding(filename) },
-    };
-    this.#zip.add(file);
-    const push = (part: Uint8Array, last: boolean): void => file.ondata?.(null, part as Uint8Array<ArrayBuffer>, last);
-    const sink = this.#compress ? new Deflate(push) : { push };
-    sink.push(head, false);
-    sink.push(data, true);
-    return this.#parts.splice(0);
+    const content = [npyHead(tensor), bytesOf(tensor)];
+    return this.#zip.member(filename, this.#compress)(content, true);
   }
 
   finish(): Uint8Array[] {
-    this.#zip.end();
-    return this.#parts.splice(0);
-  }
-
-  /** Starts a stored member on a multiple of 64, so that readers can take views. */
-  #padding(filename: string): Uint8Array {
-    const start = this.#byteOffset + LOCAL_HEADER_BYTES + encodeUtf8(filename).length + ALIGNMENT_FIELD_BYTES;
-    const field = new Uint8Array(2 + alignUp(start, NPY_ALIGNMENT) - start);
-    field[0] = NPY_ALIGNMENT;
-    return field;
+    return this.#zip.finish();
   }
 }
 

@@ -28,6 +28,26 @@ export const looksLikeNpy = (head: Uint8Array): boolean => startsWith(head, [0x9
 export const looksLikeZip = (head: Uint8Array): boolean =>
   startsWith(head, [0x50, 0x4b, 3, 4]) || startsWith(head, [0x50, 0x4b, 5, 6]);
 
+/** The first bytes as text, with a character for each. */
+const startText = (head: Uint8Array, length: number): string => String.fromCharCode(...head.subarray(0, length));
+
+/** The name of a zip's first member, as far as 1 kB holds it. */
+export const firstZipName = (head: Uint8Array): string => startText(head.subarray(30, 1024), head[26] + 256 * head[27]);
+
+/** A zip that starts as those of torch.save do, or the magic number of the legacy layout, in a frame or not. */
+export function looksLikeTorch(head: Uint8Array): boolean {
+  if (looksLikeZip(head)) return /^[^/]*\/(data\.pkl|version)$/.test(firstZipName(head));
+  return head[0] === 0x80 && startsWith(head, [0x8a, 10, 0x6c, 0xfc, 0x9c, 0x46], head[2] === 0x95 ? 11 : 2);
+}
+
+/** The tar file that the first releases of torch saved. */
+export const looksLikeTorchTar = (head: Uint8Array): boolean =>
+  startText(head.subarray(257), 5) === 'ustar' && startText(head, 2048).includes('sys_info\0');
+
+/** The JSON index of sharded weights. */
+export const looksLikeShardIndex = (head: Uint8Array): boolean =>
+  /^(\xef\xbb\xbf)?\s*\{\s*"/.test(startText(head, 64)) && /"weight_map"\s*:/.test(new TextDecoder().decode(head));
+
 /** safetensors has no magic: eight bytes of length, then JSON. */
 export function looksLikeSafetensors(head: Uint8Array): boolean {
   const first = head.subarray(8).find((byte) => !' \t\r\n'.includes(String.fromCharCode(byte)));

@@ -1,11 +1,11 @@
 // Finds the members of a zip archive, which fflate then inflates. Its own reader copies stored members, reorders
 // names such as "10" and checks no CRC. https://pkware.cachefly.net/webdocs/casestudies/APPNOTE.TXT, section 4.3.
-import CRC32 from 'crc-32';
 import { Inflate } from 'fflate/browser';
 import { ByteReader } from '../byte-reader.js';
 import { decodeUtf8, newBytes, startsWith } from '../bytes.js';
 import { fail, quote, TensorwireError } from '../errors.js';
 import { checkLimit } from '../limits.js';
+import { crc32 } from './crc32.js';
 
 const LOCAL_HEADER = [0x50, 0x4b, 3, 4];
 const DIRECTORY_ENTRY = [0x50, 0x4b, 1, 2];
@@ -135,8 +135,17 @@ export function parseZipDirectory(bytes: Uint8Array, directory: ZipDirectory): Z
   return members;
 }
 
-/** A view on a member's bytes as stored. `record` starts at its local header; a short one gives a short result. */
-function storedPart(record: Uint8Array, member: ZipMember): Uint8Array {
+/** The members of a zip that is in memory. */
+export function zipMembers(file: Uint8Array): ZipMember[] {
+  const directory = findZipDirectory(file.subarray(-ZIP_TAIL_BYTES), file.length);
+  return parseZipDirectory(file.subarray(directory.byteOffset, directory.byteOffset + directory.byteLength), directory);
+}
+
+/** How much of a member's record `localHeaderLength` needs. A character of the name takes up to three bytes. */
+export const mostHeaderBytes = ({ name }: ZipMember): number => LOCAL_HEADER_BYTES + 3 * name.length;
+
+/** Checks the local header that `record` starts with, and gives the offset of the member's bytes from there. */
+export function localHeaderLength(record: Uint8Array, member: ZipMember): number {
   const { method, storedBytes, byteLength } = member;
   if (member.encrypted) fail('UNSUPPORTED', 'it is encrypted');
   if (method !== STORED && method !== DEFLATED) {
@@ -153,11 +162,17 @@ function storedPart(record: Uint8Array, member: ZipMember): Uint8Array {
   const [nameLength, extraLength] = [reader.u16(), reader.u16()];
   const name = decodeUtf8(reader.take(nameLength), 'the name in its local header');
   if (name !== member.name) fail('BAD_DATA', `its local header has another name, ${quote(name)}`);
-  reader.skip(extraLength);
-  const spare = member.endOffset - (member.headerOffset + reader.position + storedBytes);
+  const length = reader.position + extraLength;
+  const spare = member.endOffset - (member.headerOffset + length + storedBytes);
   if (spare < 0) fail('BAD_DATA', `it runs past offset ${member.endOffset}, where the next record starts`);
   if (spare > (hasDescriptor ? DESCRIPTOR_BYTES : 0)) fail('BAD_DATA', `${spare} bytes after it belong to no member`);
-  return record.subarray(reader.position, reader.position + storedBytes);
+  return length;
+}
+
+/** A view on a member's bytes as stored. `record` starts at its local header; a short one gives a short result. */
+function storedPart(record: Uint8Array, member: ZipMember): Uint8Array {
+  const start = localHeaderLength(record, member);
+  return record.subarray(start, start + member.storedBytes);
 }
 
 /** Inflates at most `wanted` bytes. `found` goes past that if the stream holds more. */
@@ -189,17 +204,21 @@ export function memberStart(record: Uint8Array, member: ZipMember, length: numbe
   return member.method === STORED ? stored : inflateUpTo(stored, Math.min(length, member.byteLength)).bytes;
 }
 
+/** Compares the CRC of a member's content with the one that the directory states. */
+export function checkCrc(crc: number, member: ZipMember): void {
+  if (crc !== member.crc) {
+    fail('CHECKSUM_MISMATCH', `expected the CRC-32 ${member.crc.toString(16)}, found ${crc.toString(16)}`);
+  }
+}
+
 /** A member's checked content: a view on `record` if it is stored, else new bytes. */
-export function memberContent(record: Uint8Array, member: ZipMember): Uint8Array {
+export function memberContent(record: Uint8Array, member: ZipMember, hasCrc = true): Uint8Array {
   const stored = storedPart(record, member);
   const { bytes, found } =
     member.method === STORED ? { bytes: stored, found: stored.length } : inflateUpTo(stored, member.byteLength);
   if (found !== member.byteLength) {
     fail('BAD_DATA', `expected ${member.byteLength} bytes, found ${found > member.byteLength ? 'more' : found}`);
   }
-  const crc = CRC32.buf(bytes) >>> 0;
-  if (crc !== member.crc) {
-    fail('CHECKSUM_MISMATCH', `expected the CRC-32 ${member.crc.toString(16)}, found ${crc.toString(16)}`);
-  }
+  if (hasCrc) checkCrc(crc32(bytes), member);
   return bytes;
 }

@@ -26,7 +26,8 @@ import { isTextDType, nestedList, textArray } from './numpy-text.js';
 import { Op } from './opcodes.js';
 import { parsePickle } from './parse.js';
 import { PyFloat, type PyInput, PyTuple, PyUnread, type PyValue, unreadFor } from './python-value.js';
-import { torchTensorOf } from './torch.js';
+import { isTorchModule, torchTensorOf } from './torch.js';
+import type { StorageId } from './torch-storage.js';
 import { type BytesToText, tensorWeight, ValueTally, Weight } from './value-tally.js';
 
 export interface PickleOptions extends CopyOptions {
@@ -41,6 +42,8 @@ export interface PickleOptions extends CopyOptions {
   toText?: BytesToText;
   /** For pickles that come from one file, and so may grow only so much between them. */
   budget?: Budget;
+  /** Gives a torch tensor whose storage lies beside the pickle, in a torch.save file. */
+  fromStorage?(id: StorageId, stored: StoredTensor): PyInput;
 }
 
 /** A shared node's value, with what each further reference to it adds. */
@@ -52,7 +55,8 @@ interface Built {
 }
 
 const notPlain = (node: Pickled): string =>
-  `the pickle holds ${describeNode(node)}, which is not plain data; no pickled code is run`;
+  `the pickle holds ${describeNode(node)}, which is not plain data; no pickled code is run` +
+  (isTorchModule(node) ? ", so save the model's state_dict()" : '');
 
 class ValueBuilder {
   readonly #pickle: Uint8Array;
@@ -61,6 +65,7 @@ class ValueBuilder {
   readonly #lenient: boolean;
   readonly #copy: CopyMode;
   readonly #budget: Budget;
+  readonly #fromStorage: PickleOptions['fromStorage'];
   /** Counts the result with its shared references written out, as whoever walks it will meet it. */
   readonly #tally = new ValueTally('the pickle');
   /** Holds `undefined` for a node that is still being built. */
@@ -68,7 +73,9 @@ class ValueBuilder {
   #depth = 0;
   #deepest = 0;
 
-  constructor(pickle: Uint8Array, { buffers = [], exact = false, lenient = false, copy, budget }: PickleOptions) {
+  constructor(pickle: Uint8Array, options: PickleOptions) {
+    const { buffers = [], exact = false, lenient = false, copy, budget } = options;
+    this.#fromStorage = options.fromStorage;
     this.#pickle = pickle;
     this.#buffers = buffers;
     this.#exact = exact;
@@ -166,7 +173,12 @@ class ValueBuilder {
       return this.#kept(this.#bytes(call));
     }
     const tensor = torchTensorOf(call, this.#budget);
-    return tensor ? this.#tensor(tensor.storage, tensor.stored, false) : this.#unread(notPlain(call));
+    if (!tensor) return this.#unread(notPlain(call));
+    const { id, bytes, stored } = tensor;
+    if (bytes) return this.#tensor(bytes, stored, false);
+    if (!this.#fromStorage) fail('BAD_DATA', "a tensor's storage is not in the pickle; open the whole torch.save file");
+    this.#countTensor(stored);
+    return this.#fromStorage(id, stored);
   }
 
   #array(pickled: PickledArray): PyInput {
@@ -197,9 +209,13 @@ class ValueBuilder {
     return list;
   }
 
+  #countTensor({ shape }: StoredTensor): void {
+    this.#budget.spend(shape.length * VALUE_BYTES);
+    this.#tally.add(tensorWeight(shape.length));
+  }
+
   #tensor(bytes: Uint8Array, stored: StoredTensor, isOutOfBand: boolean): Tensor {
-    this.#budget.spend(stored.shape.length * VALUE_BYTES);
-    this.#tally.add(tensorWeight(stored.shape.length));
+    this.#countTensor(stored);
     if (!isOutOfBand && stored.byteLength > 0 && bytes.buffer !== this.#pickle.buffer) {
       mustCopy(this.#copy, 'an array', 'is stored as text under protocol 2');
     }
@@ -242,6 +258,10 @@ export function pickleGraph(bytes: Uint8Array, options: PickleOptions = {}, buff
   }
   return root;
 }
+
+/** The plain data in the records that were parsed from `pickle`. */
+export const buildValue = (root: Pickled, pickle: Uint8Array, options: PickleOptions): PyInput =>
+  new ValueBuilder(pickle, options).build(root);
 
 /**
  * The plain data in a pickle of protocol 2 to 5. Bytes, and arrays that are aligned, little-endian and in C order,

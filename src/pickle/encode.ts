@@ -26,16 +26,30 @@ function writeDType(writer: PickleWriter, dtype: DType): void {
   writer.pushObject(Op.REDUCE);
 }
 
-class ValueWriter {
-  readonly writer = new PickleWriter();
+/** Walks a value and writes it. Tensors become numpy arrays. */
+export class ValueWriter {
+  protected readonly writer: PickleWriter;
   /** The key or index that is being written in each open container. After an error it says where. */
   readonly path: unknown[] = [];
   readonly #buffers: Uint8Array[] | undefined;
   readonly #bytesWeight: number | undefined;
 
-  constructor(buffers: Uint8Array[] | undefined, bytesWeight: number | undefined) {
+  constructor(writer: PickleWriter, buffers?: Uint8Array[], bytesWeight?: number) {
+    this.writer = writer;
     this.#buffers = buffers;
     this.#bytesWeight = bytesWeight;
+  }
+
+  /** The whole pickle, as parts to be written in order. An error says where in the value it arose. */
+  pickle(value: PyInput): Uint8Array[] {
+    try {
+      this.write(value, false);
+    } catch (error) {
+      throw error instanceof TensorwireError && this.path.length > 0
+        ? withContext(error, formatPath(this.path))
+        : error;
+    }
+    return this.writer.finish();
   }
 
   write(input: unknown, hashable: boolean): void {
@@ -69,16 +83,16 @@ class ValueWriter {
         break;
       case 'list':
         writer.pushObject(Op.EMPTY_LIST);
-        this.#items(sorted.items, false);
+        this.items(sorted.items, false);
         writer.opcode(Op.APPENDS);
         break;
       case 'tuple':
-        this.#items(sorted.items, hashable);
+        this.items(sorted.items, hashable);
         writer.pushObject(Op.TUPLE);
         break;
       case 'set':
         if (!hashable) writer.pushObject(Op.EMPTY_SET);
-        this.#items(sorted.items, true);
+        this.items(sorted.items, true);
         if (hashable) writer.pushObject(Op.FROZENSET);
         else writer.opcode(Op.ADDITEMS);
     }
@@ -91,7 +105,7 @@ class ValueWriter {
     return this.path.push(0) - 1;
   }
 
-  #items(items: readonly unknown[], hashable: boolean): void {
+  protected items(items: readonly unknown[], hashable: boolean): void {
     const level = this.#open();
     for (let index = 0; index < items.length; index++) {
       this.path[level] = index;
@@ -153,15 +167,7 @@ function formatPath(path: readonly unknown[]): string {
  * `bytesWeight` is for bytes that will be read back as text.
  */
 export function pickleParts(value: PyInput, buffers?: Uint8Array[], bytesWeight?: number): Uint8Array[] {
-  const values = new ValueWriter(buffers, bytesWeight);
-  try {
-    values.write(value, false);
-  } catch (error) {
-    throw error instanceof TensorwireError && values.path.length > 0
-      ? withContext(error, formatPath(values.path))
-      : error;
-  }
-  return values.writer.finish();
+  return new ValueWriter(new PickleWriter(), buffers, bytesWeight).pickle(value);
 }
 
 /**

@@ -77,6 +77,10 @@ function className(call: Call): string | undefined {
     const inner = /^copy_?reg\./.test(callee.name) ? call.args[0] : undefined;
     return inner instanceof Global ? inner.name : callee.name;
   }
+  // torch's legacy layout gives a module's class second in a persistent id.
+  if (callee instanceof Call && callee.callee === PERSISTENT_ID && callee.args[0] instanceof Container) {
+    return globalName(callee.args[0].items[1]);
+  }
   // cloudpickle writes out a class that has no module, giving its name second.
   return callee instanceof Call && typeof callee.args[1] === 'string' ? callee.args[1] : undefined;
 }

@@ -14,6 +14,13 @@ import { type BytesToText, Weight } from './value-tally.js';
 /** The memo lets a few bytes repeat a long text, and no name that has a meaning here comes near this length. */
 const NAME_LENGTH = 100;
 
+/** Gathers what a pickle takes from outside itself. */
+interface Outside {
+  /** Of the out-of-band buffers. */
+  count: number;
+  persistentIds?: Call[];
+}
+
 const hex = (byte: number): string => `0x${byte.toString(16).padStart(2, '0')}`;
 
 function readProtocol(reader: ByteReader): void {
@@ -44,7 +51,7 @@ function pushCall(stack: PickleStack): void {
 }
 
 /** The opcodes that plain data does not need. */
-function runObjectOpcode(opcode: number, reader: ByteReader, stack: PickleStack): void {
+function runObjectOpcode(opcode: number, reader: ByteReader, stack: PickleStack, outside: Outside): void {
   switch (opcode) {
     case Op.GLOBAL:
       pushGlobal(stack, readLine(reader), readLine(reader));
@@ -64,9 +71,12 @@ function runObjectOpcode(opcode: number, reader: ByteReader, stack: PickleStack)
       stack.pushObject(new Call(callee, args));
       break;
     }
-    case Op.BINPERSID:
-      stack.pushObject(new Call(PERSISTENT_ID, stack.take(1)));
+    case Op.BINPERSID: {
+      const id = new Call(PERSISTENT_ID, stack.take(1));
+      stack.pushObject(id);
+      outside.persistentIds?.push(id);
       break;
+    }
     case Op.BUILD: {
       const state = stack.pop();
       const target = stack.top();
@@ -85,11 +95,13 @@ function runObjectOpcode(opcode: number, reader: ByteReader, stack: PickleStack)
   }
 }
 
-/**
- * Reads one pickle and leaves the reader after its STOP. With `exact`, floats come as PyFloat.
- * `buffers` counts the out-of-band buffers that it takes.
- */
-export function parsePickle(reader: ByteReader, exact = false, toText?: BytesToText, buffers = { count: 0 }): Pickled {
+/** Reads one pickle and leaves the reader after its STOP. With `exact`, floats come as PyFloat. */
+export function parsePickle(
+  reader: ByteReader,
+  exact = false,
+  toText?: BytesToText,
+  outside: Outside = { count: 0 },
+): Pickled {
   readProtocol(reader);
   const stack = new PickleStack(reader);
   for (;;) {
@@ -158,7 +170,7 @@ export function parsePickle(reader: ByteReader, exact = false, toText?: BytesToT
         pushBytes(stack, reader.take(opcode === Op.BINBYTES ? reader.u32() : reader.u64()), toText);
         break;
       case Op.NEXT_BUFFER:
-        stack.push(new OutOfBand(buffers.count++));
+        stack.push(new OutOfBand(outside.count++));
         break;
       case Op.READONLY_BUFFER:
         stack.top();
@@ -205,7 +217,7 @@ export function parsePickle(reader: ByteReader, exact = false, toText?: BytesToT
       case Op.STOP:
         return stack.result();
       default:
-        runObjectOpcode(opcode, reader, stack);
+        runObjectOpcode(opcode, reader, stack, outside);
     }
   }
 }

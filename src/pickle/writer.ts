@@ -1,10 +1,9 @@
-import { encodeUtf8 } from '../bytes.js';
+import { encodeUtf8, newBytes } from '../bytes.js';
 import { PartWriter } from '../io/part-writer.js';
 import { checkLimit } from '../limits.js';
 import { Op } from './opcodes.js';
 import { ValueTally, Weight } from './value-tally.js';
 
-const PROTOCOL = 5;
 /** The text that is written with a length of one byte. */
 const SHORT_ASCII = /^[^\x80-\uffff]{0,255}$/;
 /** The opcode and the length that precede a bytearray's contents. */
@@ -15,15 +14,18 @@ const TUPLE_OPCODES = [Op.TUPLE, Op.TUPLE1, Op.TUPLE2, Op.TUPLE3, Op.EMPTY_TUPLE
 const floatBytes = /* @__PURE__ */ new Uint8Array(8);
 const floatView = /* @__PURE__ */ new DataView(floatBytes.buffer);
 
-/** Writes opcodes of protocol 5. It counts as the reader does, and so writes nothing that is past the reader's caps. */
+/** Writes opcodes. It counts as the reader does, and so writes nothing that is past the reader's caps. */
 export class PickleWriter {
   readonly #out = new PartWriter();
   readonly #tally = new ValueTally('the pickle');
   readonly #globals: string[] = [];
+  readonly #protocol: 2 | 5;
 
-  constructor() {
+  /** Under protocol 2, `bytes` and `bytearray` are not to be used. */
+  constructor(protocol: 2 | 5 = 5) {
+    this.#protocol = protocol;
     this.#out.u8(Op.PROTO);
-    this.#out.u8(PROTOCOL);
+    this.#out.u8(protocol);
   }
 
   /** An opcode that leaves nothing new on the stack. */
@@ -75,7 +77,7 @@ export class PickleWriter {
   }
 
   text(value: string): void {
-    if (SHORT_ASCII.test(value)) {
+    if (this.#protocol === 5 && SHORT_ASCII.test(value)) {
       this.push(Op.SHORT_BINUNICODE, value.length, 1);
       this.#out.text(value);
       return;
@@ -83,6 +85,19 @@ export class PickleWriter {
     const bytes = encodeUtf8(value);
     this.push(Op.BINUNICODE, bytes.length, 4);
     this.#out.bytes(bytes);
+  }
+
+  /** The text that has a character for each byte. */
+  latin1(value: Uint8Array): void {
+    const utf8 = newBytes(value.reduce((length, byte) => length + (byte >> 7), value.length));
+    checkLimit('messageBytes', utf8.length, 'the size of bytes as text');
+    let at = 0;
+    for (const byte of value) {
+      if (byte >= 0x80) utf8[at++] = 0xc0 | (byte >> 6);
+      utf8[at++] = byte >= 0x80 ? byte & 0xbf : byte;
+    }
+    this.push(Op.BINUNICODE, utf8.length, 4);
+    this.#out.bytes(utf8);
   }
 
   bytes(value: Uint8Array, weight: number = Weight.bytes): void {
@@ -115,10 +130,17 @@ export class PickleWriter {
       this.push(Op.BINGET, index, 1);
       return;
     }
-    this.text(module);
-    this.text(name);
-    this.pushObject(Op.STACK_GLOBAL);
-    this.opcode(Op.MEMOIZE);
+    if (this.#protocol === 2) {
+      this.pushObject(Op.GLOBAL);
+      this.#out.text(`${module}\n${name}\n`);
+      this.opcode(Op.BINPUT);
+      this.#out.u8(this.#globals.length);
+    } else {
+      this.text(module);
+      this.text(name);
+      this.pushObject(Op.STACK_GLOBAL);
+      this.opcode(Op.MEMOIZE);
+    }
     this.#globals.push(key);
   }
 

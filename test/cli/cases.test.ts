@@ -11,9 +11,6 @@ import { HAS_SHARED, shared } from '../support/tools.js';
 const FOLDER = shared('cases');
 const CASES = HAS_SHARED ? JSON.parse(readFileSync(join(FOLDER, 'expected.json'), 'utf8')) : [];
 
-/** The cases that may be refused although they have a right result. */
-const NOT_READ = /\.pth?$|^legacy-values|^sharded|^ray-|^hugging|^list-of|^pandas|^polars/;
-
 const sha256 = (data) =>
   createHash('sha256')
     .update(new Uint8Array(data.buffer, data.byteOffset, data.byteLength))
@@ -37,15 +34,11 @@ async function contentsOf(path) {
   return found;
 }
 
-function checkContents(found, { file, tensors = [], raw = {}, keys = [], unread = [] }) {
-  const isExcused = (name) =>
-    NOT_READ.test(file) && [name.split('/')[0], '_buffer'].some((column) => found.skipped.includes(column));
-  const wanted = tensors
-    .filter(({ name }) => !isExcused(name))
-    .map((each) => ({ ...each, name: each.name.replaceAll('/', '.') }));
+function checkContents(found, { tensors = [], raw = {}, keys = [], unread = [] }) {
+  const wanted = tensors.map((each) => ({ ...each, name: each.name.replaceAll('/', '.') }));
   const byName = (list) => Object.fromEntries(list.map((each) => [each.name, each]));
   expect([byName(found.tensors), found.raw, found.keys]).toEqual([byName(wanted), raw, keys]);
-  if (!NOT_READ.test(file)) expect(unread).toEqual(expect.arrayContaining(found.skipped));
+  expect(unread).toEqual(expect.arrayContaining(found.skipped));
 }
 
 test.each(CASES)('$file', async (entry) => {
@@ -57,15 +50,14 @@ test.each(CASES)('$file', async (entry) => {
   const output = isDataset ? path : join(dirname(path), 'out.pkl');
   const before = readFileSync(path);
   const [inspected, verified] = [await cli(['inspect', path, '--all', '--stats']), await cli(['verify', path])];
-  const isRefused = entry.refuse || (NOT_READ.test(entry.file) && inspected.status !== 0);
-  const found = isRefused ? undefined : await contentsOf(path);
+  const found = entry.refuse ? undefined : await contentsOf(path);
   const converted = await cli(['convert', path, output, '-f', '--drop-meta']);
   if (converted.status !== 0)
     expect([readFileSync(path).equals(before), isDataset || !existsSync(output)]).toEqual([true, true]);
-  if (isRefused) {
+  if (entry.refuse) {
     for (const { status, stdout, stderr } of [inspected, verified, converted]) {
       expect([status, stdout]).toEqual([1, '']);
-      expect(stderr).toMatch(new RegExp(`^error: ".*": .*${entry.refuse ?? ''}.*\n$`, 'i'));
+      expect(stderr).toMatch(new RegExp(`^error: ".*": .*${entry.refuse}.*\n$`, 'i'));
     }
     return;
   }

@@ -23,7 +23,7 @@ test('the commands and their flags are frozen', async () => {
   expect(await flagsOf('diff')).toBe('--atol --rtol --only --ignore-dtype --ignore-meta --json --encoding -h, --help');
   expect(await flagsOf('view')).toBe('-p, --port --encoding -h, --help');
   expect(await flagsOf('convert')).toBe(
-    '-t, --to --only -i, --index --stack --cast --allow-overflow --drop-meta --drop-skipped --encoding --values --compress -f, --force -h, --help',
+    '-t, --to --only -i, --index --stack --cast --allow-overflow --drop-meta --drop-skipped --encoding --shard-bytes --values --compress -f, --force -h, --help',
   );
   expect((await succeed(['--version'])).stdout).toMatch(/^\d+\.\d+\.\d+\n$/);
 });
@@ -64,14 +64,18 @@ test.each([
   ['text', 'name,value\r\n', /not in a known tensor format; it starts with 6e 61/],
   ['a pointer', 'version https://git-lfs.github.com/spec/v1\n', /git lfs pull/],
   ['a zip of other things', zipSync({ 'a.txt': npy.subarray(1) }), /no npy file/],
-  ['a checkpoint', zipSync({ 'model/data.pkl': Uint8Array.of(0x80) }), /torch.save/],
+  [
+    'TorchScript',
+    zipSync({ 'model/data.pkl': Uint8Array.of(0x80), 'model/constants.pkl': Uint8Array.of(0x80) }),
+    /TorchScript/,
+  ],
   ['gzip', Uint8Array.of(0x1f, 0x8b, 8, 0), /gunzip/],
 ])('%s is bad data', (_, bytes, message) => refuse(['inspect', workspace().put('a.npy', bytes)], message));
 
 test('a missing file or a folder of something else is named', async () => {
   const { folder, path } = workspace();
   await refuse(['verify', path('gone')], /gone": no such file/);
-  await refuse(['verify', folder], /neither a dataset's data.mdb nor a volume object/);
+  await refuse(['verify', folder], /no dataset, volume object or index of shards/);
 });
 
 test('TENSORWIRE_DEBUG gives the stack', async () => {

@@ -19,10 +19,23 @@ import { inference } from './inference-target.mjs';
 import { arrowColumns, arrowRowsTarget, lz4, message, stream, table, zstd } from './native-targets.mjs';
 import { envelope, frames, pickle, pyarrow, rayRow } from './python-targets.mjs';
 import { roundTrip } from './round-trip-target.mjs';
+import { lazyTorch, shardIndex, torch } from './torch-file-targets.mjs';
 import { torchTensor } from './torch-target.mjs';
 import { rangedFile, volumeChunks, volumeMeta } from './volume-targets.mjs';
 
-const FILE_TARGETS = [stream, arrowRowsTarget, arrowColumns, pickle, envelope, pyarrow, safetensors, npy, npz, lmdb];
+const FILE_TARGETS = [
+  stream,
+  arrowRowsTarget,
+  arrowColumns,
+  pickle,
+  envelope,
+  pyarrow,
+  safetensors,
+  npy,
+  npz,
+  torch,
+  lmdb,
+];
 
 function describeField(field) {
   if (field.kind === 'value') return typeText(field.value) + valueText(field.value, 100);
@@ -67,6 +80,9 @@ export const TARGETS = {
   safetensors,
   npy,
   npz,
+  torch,
+  'torch-lazy': lazyTorch,
+  'shard-index': shardIndex,
   'volume-meta': volumeMeta,
   'volume-chunks': volumeChunks,
   'open-file': rangedFile,

@@ -1,21 +1,11 @@
-import { execFileSync } from 'node:child_process';
 import { appendFileSync, statSync, truncateSync } from 'node:fs';
-import { join } from 'node:path';
 import { decodeSafetensors, encodeSafetensors } from 'tensorwire/formats';
 import { expect, test } from 'vitest';
 import { planSafetensors } from '../../src/formats/safetensors.js';
 import { workspace } from '../support/cli-files.js';
 import { refusal } from '../support/errors.js';
-import { python, ROOT } from '../support/tools.js';
-
-const REPORT_MEMORY =
-  'data:text/javascript,process.on("exit",()=>console.log(String(process.resourceUsage().maxRSS*1024)))';
-
-/** Runs the command line, and gives the most memory that it held. */
-function residentBytes(...args) {
-  const output = execFileSync(process.execPath, ['--import', REPORT_MEMORY, join(ROOT, 'dist/cli.js'), ...args]);
-  return Number(output.toString().trim().split('\n').at(-1));
-}
+import { residentBytes } from '../support/resident.js';
+import { python } from '../support/tools.js';
 
 test('a file past 4 GiB goes from safetensors to zip64 in little memory, and numpy reads it', () => {
   const { put, path } = workspace();

@@ -1,14 +1,7 @@
 import { fail, quote } from '../../errors.js';
 import { parseNpyHead } from '../../formats/npy.js';
 import { checkNpzName, NpzWriter, npzMembers } from '../../formats/npz.js';
-import {
-  findZipDirectory,
-  memberContent,
-  memberStart,
-  parseZipDirectory,
-  ZIP_TAIL_BYTES,
-  type ZipMember,
-} from '../../formats/zip.js';
+import { memberContent, memberStart, type ZipMember } from '../../formats/zip.js';
 import type { ByteSource } from '../../io/byte-source.js';
 import { readStored } from '../../io/stored-tensor.js';
 import { checkLimit } from '../../limits.js';
@@ -30,6 +23,7 @@ import {
 } from '../model.js';
 import { textBudget } from '../text-budget.js';
 import { npyTextField, numpyHead } from './npy.js';
+import { readRecord, readZipMembers } from './zip.js';
 
 /** Room for the local header of a member, and for the header of any array that numpy would load. */
 const MEMBER_START_BYTES = 2 ** 17;
@@ -37,18 +31,13 @@ const NPY_HEAD_BYTES = 2 ** 14;
 const NOT_NPY = 'not an npy file';
 
 async function npzItem(file: ByteSource): Promise<Item> {
-  const tail = await file.read(Math.max(file.size - ZIP_TAIL_BYTES, 0), ZIP_TAIL_BYTES);
-  const directory = findZipDirectory(tail, file.size);
-  const entries = await file.readExactly(directory.byteOffset, directory.byteLength);
   const latest = latestOnly<Tensor>();
   const spendText = textBudget();
-  const record = ({ headerOffset, endOffset }: ZipMember, most = Number.POSITIVE_INFINITY): Promise<Uint8Array> =>
-    file.readExactly(headerOffset, Math.min(endOffset - headerOffset, most));
 
   const fieldOf = async (name: string, member: ZipMember): Promise<Field> => {
-    const start = memberStart(await record(member, MEMBER_START_BYTES), member, NPY_HEAD_BYTES);
+    const start = memberStart(await readRecord(file, member, MEMBER_START_BYTES), member, NPY_HEAD_BYTES);
     if (!member.name.endsWith('.npy') && start[0] !== 0x93) return { kind: 'unread', name, reason: NOT_NPY };
-    const content = async (): Promise<Uint8Array> => memberContent(await record(member), member);
+    const content = async (): Promise<Uint8Array> => memberContent(await readRecord(file, member), member);
     const text = await npyTextField(name, { head: start, size: member.byteLength }, content, spendText);
     if (text) return text;
     const stored = parseNpyHead(start, member.byteLength);
@@ -66,16 +55,12 @@ async function npzItem(file: ByteSource): Promise<Item> {
   };
 
   const fields: Field[] = [];
-  for (const [name, member] of npzMembers(parseZipDirectory(entries, directory))) {
+  for (const [name, member] of npzMembers(await readZipMembers(file))) {
     const found = (): Promise<Field> => fieldOf(name, member).catch((error) => unreadField(name, error));
     fields.push(await withLabel(`member ${quote(name)}`, found));
   }
   if (fields.length > 0 && fields.every((field) => field.kind === 'unread' && field.reason === NOT_NPY)) {
-    const isCheckpoint = fields.some(({ name }) => name.endsWith('/data.pkl'));
-    fail(
-      'UNSUPPORTED',
-      isCheckpoint ? 'torch.save files are not read; save it as safetensors' : 'this zip has no npy file',
-    );
+    fail('UNSUPPORTED', 'this zip has no npy file, and torch.save did not write it');
   }
   return { fields, checksummed: fields.some(({ kind }) => kind === 'tensors') };
 }

@@ -2,7 +2,7 @@ import { isJsonObject } from '../../dataset/fields.js';
 import { parseSafetensorsHead, planSafetensors, safetensorsHeadLength } from '../../formats/safetensors.js';
 import type { ByteSource } from '../../io/byte-source.js';
 import { loneTensorsOf, refuseMeta } from '../fit.js';
-import { partsOfTensor, RangedTensor } from '../lazy-tensor.js';
+import { type LazyTensor, partsOfTensor, RangedTensor } from '../lazy-tensor.js';
 import { type Field, type Item, type Opened, oneItem, type Parts, type Place, tensorField } from '../model.js';
 
 /** Reads the header, and leaves the tensors in the file. */
@@ -15,15 +15,24 @@ export async function safetensorsItem(file: ByteSource): Promise<Item> {
 
 export const open = ({ file }: Place): Opened => oneItem('safetensors', 'safetensors', () => safetensorsItem(file));
 
-export async function* write(items: AsyncIterable<Item>): Parts {
-  for await (const item of items) {
-    const { meta } = item;
-    const tensors = loneTensorsOf(item, 'safetensors');
-    if (!isJsonObject(meta) || !Object.values(meta).every((value) => typeof value === 'string')) {
-      refuseMeta(item, 'safetensors, whose meta is strings only,');
-    }
-    const { head, inFileOrder } = planSafetensors(tensors, meta);
+/** The item's `meta`, which must be strings. */
+export function stringMetaOf(item: Item): Item['meta'] {
+  const { meta } = item;
+  if (!isJsonObject(meta) || !Object.values(meta).every((value) => typeof value === 'string')) {
+    refuseMeta(item, 'safetensors, whose meta is strings only,');
+  }
+  return meta;
+}
+
+/** One file. What the format cannot hold is refused at once, before any part is asked for. */
+export function safetensorsParts(tensors: readonly [string, LazyTensor][], meta: Item['meta']): Parts {
+  const { head, inFileOrder } = planSafetensors(tensors, meta);
+  return (async function* () {
     yield [head];
     for (const tensor of inFileOrder) yield* partsOfTensor(tensor);
-  }
+  })();
+}
+
+export async function* write(items: AsyncIterable<Item>): Parts {
+  for await (const item of items) yield* safetensorsParts(loneTensorsOf(item, 'safetensors'), stringMetaOf(item));
 }

@@ -7,6 +7,7 @@ import { dataFileOf } from '../../../dataset/location.js';
 import type { SourceDataset } from '../../../dataset/records.js';
 import { chooseEncoding, decodeValue, encodeValue, encodingOf, type ValueEncoding } from '../../../dataset/values.js';
 import { fail, quote } from '../../../errors.js';
+import { torchParts } from '../../../formats/torch/encode.js';
 import type { PyInput } from '../../../pickle/python-value.js';
 import type { TensorMap } from '../../../tensor/tensor-map.js';
 import { nativeOf, pythonOf, refuseExisting, refuseMeta } from '../../fit.js';
@@ -67,8 +68,13 @@ async function copyKeys(lmdb: LmdbWriter, dataset: SourceDataset, change: Change
     }
     if (!dataset.encodingOf(bytes)) return put([bytes]);
     const item = recordItem(dataset, bytes);
+    const altered = alter(item);
+    if (item.encoding === 'torch' && !values) {
+      // Python reads these with torch.load, so they stay what they are.
+      return put(altered.fields === item.fields ? [bytes] : torchParts(await pythonOf(altered)));
+    }
     const encoding = values ?? defaultEncoding(item);
-    return encodeValue(await recordOf(alter(item), encoding), encoding, put, compress);
+    return encodeValue(await recordOf(altered, encoding), encoding, put, compress);
   };
   // In the order of the records, so that a loader's reads stay sequential.
   for (let index = 0; index < dataset.length; index++) {
