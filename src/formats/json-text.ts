@@ -1,5 +1,6 @@
 // Parses JSON as Python does. `JSON.parse` would turn 1.0 into 1, round an id beyond 2^53, move keys such as "2" to the
 // front and hide a key that occurs twice. It also cannot start in the middle of a text, or stop at a limit.
+import { Char } from '../codec/json-chars.js';
 import { fail, quote } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { PyFloat } from '../pickle/python-value.js';
@@ -22,8 +23,8 @@ const WORDS: readonly (readonly [string, JsonValue])[] = [
   ['-Infinity', new PyFloat(Number.NEGATIVE_INFINITY)],
 ];
 const LONGEST_WORD = 9;
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
+/** A float64 holds every whole number of this many digits. */
+const EXACT_DIGITS = 15;
 
 /** The usual causes of a syntax error, by the text at which it is noticed. */
 const HINTS: readonly (readonly [RegExp, string])[] = [
@@ -176,9 +177,9 @@ export class JsonText {
     if (this.peek() !== '"') this.refuse(expected);
     const { text, position: start } = this;
     let end = this.#plainEnd(start + 1);
-    const hasEscapes = text.charCodeAt(end) === BACKSLASH;
-    while (text.charCodeAt(end) === BACKSLASH) end = this.#plainEnd(end + 2);
-    if (text.charCodeAt(end) !== QUOTE) {
+    const hasEscapes = text.charCodeAt(end) === Char.backslash;
+    while (text.charCodeAt(end) === Char.backslash) end = this.#plainEnd(end + 2);
+    if (text.charCodeAt(end) !== Char.quote) {
       this.position = end;
       this.refuse('a closing quote (a tab or line break in text must be escaped)');
     }
@@ -191,7 +192,26 @@ export class JsonText {
     }
   }
 
+  /** Reads a whole number of few digits and no sign, if one is next. It is much quicker than `NUMBER`. */
+  #shortInteger(): number | undefined {
+    const { text, position } = this;
+    const last = Math.min(position + EXACT_DIGITS, text.length - (this.isComplete ? 1 : LONGEST_WORD));
+    let value = 0;
+    for (let at = position; at <= last; at++) {
+      const code = text.charCodeAt(at);
+      if (at > position && (code === Char.comma || code === Char.closeBracket || code === Char.closeBrace)) {
+        this.position = at;
+        return value;
+      }
+      if (code < Char.zero || code > Char.zero + 9 || (at > position && value === 0)) break;
+      value = value * 10 + (code - Char.zero);
+    }
+    return undefined;
+  }
+
   #scalar(): JsonValue {
+    const integer = this.#shortInteger();
+    if (integer !== undefined) return integer;
     NUMBER.lastIndex = this.position;
     const match = NUMBER.exec(this.text);
     const end = match ? NUMBER.lastIndex : this.position;

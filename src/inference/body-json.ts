@@ -61,9 +61,15 @@ export class BodyJson extends JsonText {
 
   /** An object, with plain arrays and objects inside. */
   record(depth = 1): ParameterValues {
-    const pairs: [string, ParameterValue][] = [];
-    this.uniqueMembers((key) => pairs.push([key, this.#plain(depth + 1)]));
-    return Object.fromEntries(pairs);
+    const record: Record<string, ParameterValue> = {};
+    this.uniqueMembers((key) => {
+      const value = this.#plain(depth + 1);
+      // Assigning would set the prototype for a key such as __proto__.
+      if (key in record)
+        Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true });
+      else record[key] = value;
+    });
+    return record;
   }
 
   #plain(depth: number): ParameterValue {

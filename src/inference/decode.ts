@@ -12,7 +12,7 @@ import { placesOf } from '../tensor/tensor-map.js';
 import { BodyJson, type ParameterValues } from './body-json.js';
 import { readData } from './json-data.js';
 import { type InferRequest, type InferResponse, Message, type ReadTensor, type RequestedOutput } from './message.js';
-import { type ElementType, elementTypeOf, LENGTH_HEADER } from './protocol.js';
+import { type ElementType, elementTypeOf, LENGTH_HEADER, SIZE_KEY } from './protocol.js';
 import { readStrings } from './strings.js';
 
 export interface DecodeInferOptions {
@@ -35,7 +35,6 @@ interface Described {
 type ListKey = 'inputs' | 'outputs';
 
 const OPTIONS = ['headerLength', 'copy'] as const;
-const SIZE_KEY = 'binary_data_size';
 /** How far into a body we look for a sign that it has binary data. */
 const SEARCHED_BYTES = 4096;
 

@@ -9,7 +9,7 @@ import { byteLengthOf } from '../tensor/raw.js';
 import { type Entries, entriesOf, type InferInputOf } from './entries.js';
 import { numbersText, stringsText } from './json-data.js';
 import { type InferRequest, Message } from './message.js';
-import { datatypeOf, LENGTH_HEADER } from './protocol.js';
+import { datatypeOf, LENGTH_HEADER, SIZE_KEY } from './protocol.js';
 import { stringsByteLength, writeStrings } from './strings.js';
 
 /** The protocol's parameters are single values. */
@@ -70,15 +70,15 @@ function parameterText([key, value]: [string, unknown]): string {
   return fail('INVALID_ARGUMENT', `the parameter ${quote(key)} must be ${expected}; got ${describeValue(value)}`);
 }
 
-/** The member `parameters` with a comma before it, or nothing. `given` is the caller's, and overrides `own`. */
-function parametersMember(given: unknown, own: ParameterInput = {}): string {
+/** The member `parameters` with a comma before it, or nothing. Ours is left out if it is false, or if `given` has it. */
+function parametersMember(given: unknown, ownKey = '', ownValue: number | boolean = false): string {
+  const members: string[] = [];
   if (given != null && (typeof given !== 'object' || !isPlainObject(given))) {
     fail('INVALID_ARGUMENT', `parameters must be a plain object; got ${describeValue(given)}`);
   }
-  const pairs = [own, given ?? {}].flatMap((record) =>
-    Object.entries(record).filter(([, value]) => value !== undefined),
-  );
-  return pairs.length > 0 ? `,"parameters":{${Array.from(new Map(pairs), parameterText).join(',')}}` : '';
+  if (ownValue !== false && given?.[ownKey] === undefined) members.push(`"${ownKey}":${ownValue}`);
+  if (given) for (const pair of Object.entries(given)) if (pair[1] !== undefined) members.push(parameterText(pair));
+  return members.length > 0 ? `,"parameters":{${members.join(',')}}` : '';
 }
 
 /** The JSON array that describes the tensors, and the size of each whose bytes follow it. */
@@ -87,8 +87,10 @@ interface Plan {
   sizes: Map<string, number>;
 }
 
-/** `forms` names the tensors to send, in order, and says of each whether it is binary. */
-function planTensors(entries: Entries, forms: ReadonlyMap<string, boolean>, options: MessageOptions): Plan {
+/** A tensor to send, and how. */
+type Form = readonly [name: string, isBinary: boolean];
+
+function planTensors(entries: Entries, forms: readonly Form[], options: MessageOptions): Plan {
   const { names, values } = namedValues(options.tensorParameters ?? {});
   const parametersOf = new Map(names.map((name, place) => [name, values[place] as ParameterInput | undefined]));
   for (const name of names) {
@@ -100,11 +102,11 @@ function planTensors(entries: Entries, forms: ReadonlyMap<string, boolean>, opti
     const tensor = entries.get(name) ?? fail('NOT_FOUND', `the model gives no output named ${quote(name)}`);
     const given = parametersOf.get(name);
     try {
-      if (given?.binary_data_size !== undefined) fail('INVALID_ARGUMENT', 'binary_data_size is set for you');
+      if (given?.[SIZE_KEY] !== undefined) fail('INVALID_ARGUMENT', `${SIZE_KEY} is set for you`);
       const isStrings = tensor.dtype === 'bytes';
       if (isBinary) sizes.set(name, isStrings ? stringsByteLength(tensor.elements) : byteLengthOf(tensor));
       text += `${text && ','}{"name":${stringText('a name', name)},"shape":[${tensor.shape}]`;
-      text += `,"datatype":"${datatypeOf(tensor.dtype)}"${parametersMember(given, { binary_data_size: sizes.get(name) })}`;
+      text += `,"datatype":"${datatypeOf(tensor.dtype)}"${parametersMember(given, SIZE_KEY, sizes.get(name))}`;
       text += isBinary ? '}' : `,"data":${isStrings ? stringsText(tensor.elements) : numbersText(tensor)}}`;
     } catch (error) {
       throw withContext(error, tensorLabel(name));
@@ -139,8 +141,7 @@ function writeBody(text: string, entries: Entries, { sizes }: Plan): InferBody {
   return { body, headers };
 }
 
-const allAs = (entries: Entries, isBinary: boolean): Map<string, boolean> =>
-  new Map(Array.from(entries.keys(), (name) => [name, isBinary]));
+const allAs = (entries: Entries, isBinary: boolean): Form[] => [...entries.keys()].map((name) => [name, isBinary]);
 
 /** A member whose value is a string, with a comma after it, or nothing. */
 const stringMember = (key: string, option: string, value: unknown): string =>
@@ -157,8 +158,7 @@ function outputsMember(outputs: EncodeInferRequestOptions['outputs'], isBinary: 
       typeof output === 'string' ? { name: output } : output,
       ['name', 'parameters'],
     );
-    const own = { binary_data: isBinary || undefined };
-    return `{"name":${stringText("an output's name", name)}${parametersMember(parameters, own)}}`;
+    return `{"name":${stringText("an output's name", name)}${parametersMember(parameters, 'binary_data', isBinary)}}`;
   });
   return `,"outputs":[${members.join(',')}]`;
 }
@@ -180,20 +180,21 @@ export function encodeInferRequest<T extends InferInputOf<T>>(
   const wantsBinary = (parameters?.binary_data_output ?? isBinary) === true;
   const tail =
     outputs === undefined
-      ? parametersMember(parameters, { binary_data_output: wantsBinary || undefined })
+      ? parametersMember(parameters, 'binary_data_output', wantsBinary)
       : outputsMember(outputs, wantsBinary) + parametersMember(parameters);
   const entries = entriesOf(input);
   const plan = planTensors(entries, allAs(entries, isBinary), checked);
   return writeBody(`{${stringMember('id', 'id', id)}"inputs":${plan.text}${tail}}`, entries, plan);
 }
 
-function formsAskedFor(entries: Entries, { request, binary }: EncodeInferResponseOptions): Map<string, boolean> {
+function formsAskedFor(entries: Entries, { request, binary }: EncodeInferResponseOptions): Form[] {
   if (!request) return allAs(entries, binary ?? true);
   const byDefault = request.parameters.binary_data_output;
   if (request.outputs.length === 0) return allAs(entries, binary ?? byDefault === true);
-  return new Map(
-    request.outputs.map(({ name, parameters }) => [name, binary ?? (parameters.binary_data ?? byDefault) === true]),
-  );
+  return request.outputs.map(({ name, parameters }) => [
+    name,
+    binary ?? (parameters.binary_data ?? byDefault) === true,
+  ]);
 }
 
 /** Writes a response from checked tensors. */

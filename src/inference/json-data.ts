@@ -4,7 +4,7 @@ import { describeValue, fail, TensorwireError } from '../errors.js';
 import { asTensor } from '../kernel/as-tensor.js';
 import { fromArray } from '../kernel/from-array.js';
 import { checkLimit } from '../limits.js';
-import { type DType, dtypeInfo, isSmallFloat, type TypedArray } from '../tensor/dtype.js';
+import { type DType, type DTypeInfo, dtypeInfo, isSmallFloat, type TypedArray } from '../tensor/dtype.js';
 import type { Source } from '../tensor/input.js';
 import { newArray } from '../tensor/raw.js';
 import { elementCount, formatShape } from '../tensor/shape.js';
@@ -45,8 +45,14 @@ function arrayFor(json: BodyJson, dtype: DType, shape: number[]): TypedArray {
 
 function readLongs(json: BodyJson, dtype: DType, shape: number[]): TypedArray {
   const data = arrayFor(json, dtype, shape) as BigInt64Array;
+  const halves = new Uint32Array(data.buffer);
   eachElement(json, shape, (index) => {
     const value = json.scalar();
+    // Most values fit the low half, which spares making a bigint.
+    if (typeof value === 'number' && value >>> 0 === value) {
+      halves[2 * index] = value;
+      return;
+    }
     if (typeof value !== 'bigint' && !Number.isSafeInteger(value)) failElement(dtype, value, index);
     const exact = BigInt(value as number | bigint);
     data[index] = exact;
@@ -98,17 +104,19 @@ export function readData(
 /** Text is built in runs of this many elements, so that it meets our limit before the engine's. */
 const RUN_LENGTH = 2 ** 16;
 
-function arrayText(count: number, runText: (start: number, end: number) => string): string {
-  let text = '[';
-  for (let start = 0; start < count; start += RUN_LENGTH) {
-    text += (start > 0 ? ',' : '') + runText(start, start + RUN_LENGTH);
-    checkLimit('headerBytes', text.length, 'the length of its JSON');
-  }
-  return `${text}]`;
-}
-
 const floatText = (value: number): string => (Object.is(value, -0) ? '-0.0' : `${value}`);
-const boolText = (value: number): string => (value === 0 ? 'false' : 'true');
+
+/** JSON.stringify is several times as quick as `join`, so it writes every run whose values it keeps exact. */
+function runText(run: TypedArray, { kind }: DTypeInfo): string {
+  const values = new Array<number | boolean>(run.length);
+  for (let i = 0; i < run.length; i++) {
+    const value = Number(run[i]);
+    if (kind !== 'float' && !Number.isSafeInteger(value)) return run.join(',');
+    if (!Number.isFinite(value) || Object.is(value, -0)) return Array.from(run as Float64Array, floatText).join(',');
+    values[i] = kind === 'bool' ? value !== 0 : value;
+  }
+  return JSON.stringify(values).slice(1, -1);
+}
 
 /** The elements as a flat JSON array. NaN and the infinities are bare words, as Python writes them. */
 export function numbersText(source: Source): string {
@@ -118,11 +126,12 @@ export function numbersText(source: Source): string {
   }
   checkLimit('headerBytes', 2 * elementCount(source.shape), 'the least length of its JSON');
   const { data } = asTensor(source);
-  const itemText = info.kind === 'float' ? floatText : info.kind === 'bool' ? boolText : undefined;
-  return arrayText(data.length, (start, end) => {
-    const run = data.subarray(start, end) as Float64Array;
-    return (itemText ? Array.from(run, itemText) : run).join(',');
-  });
+  let text = '';
+  for (let start = 0; start < data.length; start += RUN_LENGTH) {
+    text += (text && ',') + runText(data.subarray(start, start + RUN_LENGTH), info);
+    checkLimit('headerBytes', text.length, 'the length of its JSON');
+  }
+  return `[${text}]`;
 }
 
 /** The elements of a BYTES tensor as a flat JSON array. */

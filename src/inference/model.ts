@@ -109,7 +109,16 @@ export class Model {
   /** Calls the author's function. */
   async run(inputs: InferRequest, request: Request, version: string): Promise<InferReply> {
     const reply = (outputs: unknown, options?: InferReplyOptions): InferReply => new Reply(outputs, options);
-    const result = await this.#given.infer(inputs, { request, signal: request.signal, version, reply });
+    const context: InferContext = {
+      request,
+      version,
+      reply,
+      // Some servers make a request's signal only when it is asked for.
+      get signal() {
+        return request.signal;
+      },
+    };
+    const result = await this.#given.infer(inputs, context);
     return result instanceof Reply ? result : new Reply(result);
   }
 

@@ -6,6 +6,9 @@ import { DTYPES, type DType, type DTypeInfo } from '../tensor/dtype.js';
 /** The header that says how many bytes of a body are JSON. */
 export const LENGTH_HEADER = 'Inference-Header-Content-Length';
 
+/** The parameter that says how many bytes a binary tensor has. */
+export const SIZE_KEY = 'binary_data_size';
+
 /** What a tensor of the protocol holds: a dtype, or strings of bytes. */
 export type ElementType = DType | 'bytes';
 

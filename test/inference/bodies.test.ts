@@ -162,6 +162,7 @@ describe('reading', () => {
   test.each([
     ['INT64', '[2,2]', '[[9007199254740993,-0],[2.0,1e3]]', [2n ** 53n + 1n, 0n, 2n, 1000n]],
     ['FP32', '[3]', '[-0,100000000000000000000,Infinity]', [-0, Math.fround(1e20), Infinity]],
+    ['UINT64', '[4]', '[0,4294967295,4294967296,999999999999999]', [0n, 2n ** 32n - 1n, 2n ** 32n, 10n ** 15n - 1n]],
     ['FP16', '[]', '[1.5]', [0x3e00]],
     ['BOOL', '[3]', '[true,false,1]', [1, 0, 1]],
     ['UINT8', '[2,0]', '[[],[]]', []],
@@ -196,6 +197,8 @@ describe('reading', () => {
     ['FP64', '[1000000000000]', '"data":[1]', 'BAD_DATA', /but data has 1$/],
     ['INT8', '[2,2]', '"data":[[1,2,3],[4]]', 'BAD_DATA', /along axis 1/],
     ['INT8', '[1]', '"data":[[1]]', 'BAD_DATA', /a single value/],
+    ['INT8', '[1]', '"data":[01]', 'BAD_DATA', /found "1/],
+    ['INT8', '[2]', '"data":[1,]', 'BAD_DATA', /no comma after/],
     ['INT8', '[-1]', '"data":[1]', 'BAD_DATA', /a whole number/],
     ['INT8', '[1]', '"data":[1],"data":[2]', 'BAD_DATA', /"data" twice/],
     ['INT8', '[1]', '"parameters":{}', 'BAD_DATA', /neither data nor/],
