@@ -6,7 +6,7 @@ import { parseHeaderLength } from './decode.js';
 import { writeResponse } from './encode.js';
 import { type InferenceModel, Model } from './model.js';
 import { LENGTH_HEADER } from './protocol.js';
-import { checkMaxBytes, receiveRequest } from './receive.js';
+import { checkMaxBytes, discardBody, receiveRequest } from './receive.js';
 
 export interface InferenceHandlerOptions {
   /** The longest body of a request, before and after it is inflated. The default is 64 MiB. */
@@ -116,7 +116,9 @@ export function inferenceHandler(
       fail('INVALID_ARGUMENT', `the handler takes a Request of the Fetch API; got ${describeValue(request)}`);
     }
     try {
-      return await route(byName, request, maxBytes);
+      const response = await route(byName, request, maxBytes);
+      await discardBody(request);
+      return response;
     } catch (error) {
       // A model that stops because its caller is gone has not failed.
       if (!request.signal.aborted || error !== request.signal.reason) onError(error, request);

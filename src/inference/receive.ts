@@ -6,6 +6,8 @@ import { checkLimit } from '../limits.js';
 
 /** A decompressor may inflate a whole piece at once, so it is given small ones. */
 const COMPRESSED_PIECE_BYTES = 2 ** 14;
+/** The longest body that is read and thrown away before a refusal. */
+const MOST_DISCARDED_BYTES = 2 ** 28;
 
 /** Checks the `maxBytes` option. */
 export function checkMaxBytes(maxBytes: unknown): number {
@@ -74,4 +76,15 @@ export async function receiveRequest(request: Request, maxBytes: number, headerL
   const sent = await receiveStream(body, 'the body broke off', maxBytes, headerLength);
   if (encoding === 'identity') return sent;
   return receiveStream(inflating(sent, encoding), `the body is not valid ${encoding} data`, maxBytes, headerLength);
+}
+
+/**
+ * Reads past a body of a stated length that nothing has read. Deno and workerd would otherwise close the connection,
+ * and a client that is still sending would see a broken pipe in place of the reason.
+ */
+export async function discardBody(request: Request): Promise<void> {
+  const stated = Number(request.headers.get('content-length'));
+  if (request.bodyUsed || !(stated > 0 && stated <= MOST_DISCARDED_BYTES)) return;
+  // If the caller breaks off, there is nobody to tell.
+  await request.body?.pipeTo(new WritableStream()).catch(() => {});
 }

@@ -126,6 +126,19 @@ test('a long body is refused by its stated length, or as soon as it passes maxBy
   expect((await post('echo', { body: '{}', headers: { 'content-length': '131073' } })).status).toBe(413);
 });
 
+test('a refusal first reads past the body, unless that is vast', async () => {
+  const isRead = async (length) => {
+    const request = new Request('http://127.0.0.1/v2/models/absent/infer', {
+      method: 'POST',
+      body: '{}',
+      headers: { 'content-length': length },
+    });
+    expect((await handler(request)).status).toBe(404);
+    return request.bodyUsed;
+  };
+  expect([await isRead(2), await isRead(2 ** 28 + 1)]).toEqual([true, false]);
+});
+
 test('a raw request is the only input of its model', async () => {
   const raw = (model, body) => post(model, { body, headers: { [LENGTH]: '0' } });
   const rows = Int16Array.of(1, 2, 3, 4, 5, 6);
