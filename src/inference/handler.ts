@@ -1,5 +1,5 @@
 // Serves the routes of the Open Inference Protocol, and gives each failure its status.
-import { describeValue, type ErrorCode, fail, quote, TensorwireError, withContext } from '../errors.js';
+import { describeValue, type ErrorCode, fail, quote, TensorwireError, within } from '../errors.js';
 import { refuseUnknownOptions } from '../options.js';
 import { isPlainObject } from '../tensor/batch-input.js';
 import { parseHeaderLength } from './decode.js';
@@ -105,11 +105,7 @@ export function inferenceHandler(
   }
   const byName = new Map<string, Model>();
   for (const [name, model] of Object.entries(models)) {
-    try {
-      byName.set(name, new Model(name, model));
-    } catch (error) {
-      throw withContext(error, `the model ${quote(name)}`);
-    }
+    within(`the model ${quote(name)}`, () => byName.set(name, new Model(name, model)));
   }
   return async (request) => {
     if (typeof request?.headers?.get !== 'function') {

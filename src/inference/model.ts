@@ -1,5 +1,5 @@
 // One model of a handler: what its author declares, and the steps from a request's body to the response's.
-import { describeValue, fail, quote, withContext } from '../errors.js';
+import { describeValue, fail, quote, within } from '../errors.js';
 import { refuseUnknownOptions } from '../options.js';
 import { isPlainObject } from '../tensor/batch-input.js';
 import { decodeInferRequest } from './decode.js';
@@ -49,14 +49,6 @@ class Reply implements InferReply {
   constructor(outputs: unknown, options?: InferReplyOptions) {
     this.outputs = outputs as InferInput;
     this.options = refuseUnknownOptions('reply', options, ['parameters', 'tensorParameters']);
-  }
-}
-
-function within<T>(place: string, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw withContext(error, place);
   }
 }
 

@@ -1,5 +1,5 @@
 // The inputs or outputs that a model declares: they are its metadata, and every call is checked against them.
-import { describeValue, fail, quote, withContext } from '../errors.js';
+import { describeValue, fail, quote, within } from '../errors.js';
 import { refuseUnknownOptions } from '../options.js';
 import { isPlainObject } from '../tensor/batch-input.js';
 import { dtypeInfo } from '../tensor/dtype.js';
@@ -31,15 +31,13 @@ export class Signature {
     if (typeof rules !== 'object' || !isPlainObject(rules)) {
       fail('INVALID_ARGUMENT', `expected a record from names to { dtype, shape }; got ${describeValue(rules)}`);
     }
-    const shapeRules = Object.entries(rules).map(([name, rule]): [string, TensorRule] => {
-      try {
+    const shapeRules = Object.entries(rules).map(([name, rule]) =>
+      within(`the rule for ${quote(name)}`, (): [string, TensorRule] => {
         const { dtype, ...rest } = refuseUnknownOptions('a rule', rule, ['dtype', 'shape', 'optional']);
         this.#dtypes.set(name, dtype === 'bytes' ? dtype : dtypeInfo(dtype).name);
         return [name, { ...rest, dtype: ANY_DTYPE } as TensorRule];
-      } catch (error) {
-        throw withContext(error, `the rule for ${quote(name)}`);
-      }
-    });
+      }),
+    );
     this.#shapes = schema(Object.fromEntries(shapeRules));
     for (const [name, dtype] of this.#dtypes) {
       const shape = rules[name].shape.map((length) => (typeof length === 'number' ? length : -1));
