@@ -53,6 +53,15 @@ async function receiveStream(
   }
 }
 
+/** Next.js's edge runtime has a DecompressionStream that only throws. */
+function newInflater(format: CompressionFormat): DecompressionStream {
+  try {
+    return new DecompressionStream(format);
+  } catch (cause) {
+    return fail('UNSUPPORTED', `this server cannot inflate ${format}; send the request uncompressed`, cause);
+  }
+}
+
 function inflating(bytes: Uint8Array<ArrayBuffer>, format: CompressionFormat): ReadableStream<Uint8Array> {
   let at = 0;
   const pieces = new ReadableStream<BufferSource>({
@@ -62,7 +71,7 @@ function inflating(bytes: Uint8Array<ArrayBuffer>, format: CompressionFormat): R
       at += COMPRESSED_PIECE_BYTES;
     },
   });
-  return pieces.pipeThrough(new DecompressionStream(format));
+  return pieces.pipeThrough(newInflater(format));
 }
 
 /** A request's body, inflated if need be. `maxBytes` holds both before and after that. */

@@ -35,12 +35,17 @@ const WIDE_ENTRIES = ['index.ts', 'volume/index.ts'];
 const beneath = (layer) => [layer, ...ARROWS[layer].flatMap(beneath)];
 const layerOf = (file) => (file.includes('/') ? file.split('/')[0] : '.');
 
+/** Their examples import the package by name. */
+const DOC_COMMENTS = /^ *\/\*\*[\s\S]*?\*\//gm;
+
 const imports = readdirSync(SOURCE, { recursive: true })
   .map((file) => file.replaceAll(sep, '/'))
   .filter((file) => file.endsWith('.ts') && !WIDE_ENTRIES.includes(file))
   .flatMap((file) =>
     Array.from(
-      readFileSync(new URL(file, SOURCE), 'utf8').matchAll(/(?:\bfrom |\bimport\(?) ?'([^']+)'/g),
+      readFileSync(new URL(file, SOURCE), 'utf8')
+        .replace(DOC_COMMENTS, '')
+        .matchAll(/(?:\bfrom |\bimport\(?) ?'([^']+)'/g),
       ([, name]) => ({
         file,
         name,

@@ -19,6 +19,7 @@ const { origins, expected } = useSuite();
 const tarball = useTarball();
 const NEED_WORKERS = Object.keys(WORKER_CASES);
 const NEED_PORTS = Object.keys(CHANNEL_CASES);
+const casesLike = (pattern) => Object.keys(expected()).filter((name) => pattern.test(name));
 
 describe('Next.js', () => {
   const project = useProject(
@@ -37,14 +38,14 @@ describe('Next.js', () => {
   test.each(['turbopack', 'webpack'])('a page, Node routes and edge routes work, built by %s', async (bundler) => {
     rmSync(join(project.folder, '.next'), { recursive: true, force: true });
     const printed = runIsolated(['next', 'build', `--${bundler}`], project.options);
-    // The suite's own use of MessageChannel gets a warning.
+    // The suite's own use of MessageChannel and CompressionStream gets a warning.
     expect(printed).not.toContain('node_modules/tensorwire');
     const url = await start();
     const post = (path, body) => fetch(`${url}/${path}`, { method: 'POST', body });
 
     for (const [path, runtime, lacks] of [
       ['node', 'nodejs', NEED_WORKERS],
-      ['edge', 'edge', NEED_PORTS],
+      ['edge', 'edge', [...NEED_PORTS, ...casesLike(/inflates/)]],
     ]) {
       const response = await post(path, JSON.stringify({ origins, lacks, sharesMemory: true }));
       expect.soft(await response.json()).toEqual({ results: expected(lacks), runtime });
@@ -99,7 +100,7 @@ describe('Jest', () => {
     SAMPLES.find(({ name, code }) => name.startsWith('runtimes') && code.includes(word)).code;
 
   /** What needs the `fetch`, web streams or MessageChannel that jsdom lacks. */
-  const NOT_IN_JSDOM = /Response|Request|stream|shared codec|Python wrote|HTTP|S3|URL|openTensors/;
+  const NOT_IN_JSDOM = /Response|Request|stream|shared codec|Python wrote|HTTP|S3|URL|openTensors|inference/;
 
   test.each([
     ['node', 'as ES modules'],
@@ -119,8 +120,7 @@ describe('Jest', () => {
     write('babel.config.json', JSON.stringify({ presets }));
     write('setup.js', fromManual('TextDecoder'));
 
-    const needWeb = Object.keys(expected()).filter((name) => NOT_IN_JSDOM.test(name));
-    const lacks = inJsdom ? [...NEED_PORTS, ...needWeb] : NEED_WORKERS;
+    const lacks = inJsdom ? [...NEED_PORTS, ...casesLike(NOT_IN_JSDOM)] : NEED_WORKERS;
     const env = {
       ...project.options.env,
       NODE_OPTIONS: usesBabel ? '' : '--experimental-vm-modules',

@@ -1,7 +1,7 @@
 import { deflateSync, gzipSync } from 'node:zlib';
 import { cast, tensor } from 'tensorwire';
 import { decodeInferResponse, encodeInferRequest, inferenceHandler } from 'tensorwire/inference';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { refusal } from '../support/errors.js';
 import { LENGTH } from './support.js';
 
@@ -104,6 +104,13 @@ test('a body that is malformed, broken off or oddly encoded is refused', async (
   ]) {
     expect(await outcome(post('echo', sent))).toEqual(expected);
   }
+});
+
+test('a runtime that cannot inflate refuses a compressed body, and says so', async () => {
+  vi.stubGlobal('DecompressionStream', undefined);
+  onTestFinished(() => vi.unstubAllGlobals());
+  const sent = { body: gzipSync('{}'), headers: { 'content-encoding': 'gzip' } };
+  expect(await outcome(post('echo', sent))).toEqual(refused(415, /uncompressed/));
 });
 
 test.each([

@@ -41,6 +41,7 @@ export function useProject(tarball, packages, sources) {
       folder,
       options: { cwd: folder, env: { ...OFFLINE, PATH, HOME: join(folder, '.home') } },
     });
+    // With "type": "module", Next.js 16.5 cannot build any edge route by webpack.
     writeFileSync(join(folder, 'package.json'), '{ "private": true }');
     npm(['install', '--save-exact', tarball(), ...packages], folder);
     cpSync(join(ROOT, 'test/runtimes/suite'), join(folder, 'suite'), { recursive: true });

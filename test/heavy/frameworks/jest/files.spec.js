@@ -30,7 +30,7 @@ test('a Buffer as a value, a key and a frame', async () => {
   await writer.add({ x });
   await writer.finish();
   const dataset = openDataset(join(folder, 'records.lmdb'));
-  expect(dataset.get(Buffer.from('0')).tensor('x').data).toEqual(x);
+  expect(dataset.get(Buffer.from('0'), { into: Buffer.alloc(4096) }).tensor('x').data).toEqual(x);
   dataset.close();
 });
 
