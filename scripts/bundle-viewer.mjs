@@ -12,4 +12,4 @@ for (const script of ['page', 'worker']) {
     output: { file: `dist/viewer/${script}.js`, minify: true, codeSplitting: false },
   });
 }
-for (const file of ['index.html', 'page.css']) copyFileSync(`src/viewer/${file}`, `dist/viewer/${file}`);
+for (const file of ['index.html', 'page.css', 'tensor.css']) copyFileSync(`src/viewer/${file}`, `dist/viewer/${file}`);

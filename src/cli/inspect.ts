@@ -1,14 +1,14 @@
 import { fail } from '../errors.js';
-import type { LazyTensor } from '../files/lazy-tensor.js';
 import { type Field, type Item, loadVerified, type Opened, tensorsIn, withLabel } from '../files/model.js';
 import { byteLengthOfInput, type Input, withInputs } from '../files/open.js';
 import { type Stats, statsOf } from '../files/stats.js';
 import { describeFile, dtypeText, fullIndex, shapeText } from '../files/summary.js';
+import { bytesIn, elementsIn } from '../files/survey.js';
 import { counted, formatBytes, formatCount, formatNumber, printable } from '../files/text.js';
 import { typeText, valueText } from '../files/value-text.js';
 import { pacer } from '../io/pace.js';
 import { byteLengthOf } from '../tensor/raw.js';
-import { elementCount, formatShape } from '../tensor/shape.js';
+import { formatShape } from '../tensor/shape.js';
 import { type Io, styled, write } from './io.js';
 import { jsonLine, jsonNumber } from './json.js';
 import { type ReadFlags, withSources } from './sources.js';
@@ -29,8 +29,6 @@ interface Listing {
 
 const TEXT_ROOM = 100;
 const META_ROOM = 400;
-
-const bytesIn = (tensors: readonly LazyTensor[]): number => tensors.reduce((sum, each) => sum + byteLengthOf(each), 0);
 
 function statsJson({ min, max, mean, nans, infinities, firstBad }: Stats, isList: boolean): object {
   const figures = { min: jsonNumber(min), max: jsonNumber(max), mean: jsonNumber(mean) };
@@ -72,7 +70,7 @@ function linesOf({ fields, meta }: Item, stats: Map<Field, Stats>, io: Io): stri
   const rows = fields.map((field) => fieldRow(field, stats.get(field), anyBad).map(printable));
   const [head, ...lines] = tableLines([heads, ...rows], heads.indexOf('size'));
   const shownHead = tensors.length > 0 ? [styled(io, io.stdout, 'dim', head)] : [];
-  const elements = tensors.reduce((sum, { shape }) => sum + elementCount(shape), 0);
+  const elements = elementsIn(tensors);
   const total = `${counted(tensors.length, 'tensor')}, ${counted(elements, 'element')}, ${formatBytes(bytesIn(tensors))}`;
   const metaText = printable(JSON.stringify(meta) ?? '');
   return [

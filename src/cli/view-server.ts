@@ -15,8 +15,9 @@ import { isMarker } from '../files/registry.js';
 import { type ByteSource, openBytes } from '../io/byte-source.js';
 import { hasCode } from '../io/range-reader.js';
 import { systemCode } from '../node/io-error.js';
-import type { Served } from '../viewer/protocol.js';
+import type { Failure, Served } from '../viewer/protocol.js';
 import { fileOf } from '../volume/volume.js';
+import type { ViewedFile } from './viewed-file.js';
 
 const HOST = '127.0.0.1';
 /** Any port, since a tunnel may forward another one. A name that an attacker points at loopback is none of these. */
@@ -24,6 +25,7 @@ const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1])(:\d+)?$/;
 const ASSET_TYPES = new Map([
   ['index.html', 'text/html'],
   ['page.css', 'text/css'],
+  ['tensor.css', 'text/css'],
   ['page.js', 'text/javascript'],
   ['worker.js', 'text/javascript'],
 ]);
@@ -49,7 +51,12 @@ function sendText(response: ServerResponse, status: number, body: string | Uint8
   response.writeHead(status, { ...HEADERS, 'content-type': `${type}; charset=utf-8` }).end(body);
 }
 
-async function sendBytes(request: IncomingMessage, response: ServerResponse, file: ByteSource): Promise<void> {
+async function sendBytes(
+  request: IncomingMessage,
+  response: ServerResponse,
+  file: ByteSource,
+  version: number,
+): Promise<void> {
   const range = /^bytes=(\d+)-(\d*)$/.exec(request.headers.range ?? '');
   const start = Number(range?.[1] ?? 0);
   const end = range?.[2] ? Math.min(Number(range[2]) + 1, file.size) : file.size;
@@ -64,6 +71,7 @@ async function sendBytes(request: IncomingMessage, response: ServerResponse, fil
     ...(range && { 'content-range': `bytes ${start}-${end - 1}/${file.size}` }),
     'content-type': 'application/octet-stream',
     'content-length': end - start,
+    etag: `"${version}"`,
   });
   await pipeline(file.blocks(start, end), response);
 }
@@ -76,7 +84,28 @@ async function fileNamed({ place, format }: Input, name: string): Promise<ByteSo
   return place.volume && isMarker(format, name) ? openBytes(fileOf(place.volume, name)) : undefined;
 }
 
-async function answer(request: IncomingMessage, response: ServerResponse, source: Input, root: string): Promise<void> {
+/** A page asks for this as it opens the file, so it gets the file as it is now. */
+async function describe(source: ViewedFile): Promise<Served | Failure> {
+  try {
+    const { input, version } = await source.renew();
+    return {
+      name: input.place.name,
+      isVolume: Boolean(input.format.isFolder),
+      encoding: input.place.encoding,
+      version,
+    };
+  } catch (error) {
+    const { code, message } = error as Failure;
+    return { code, message };
+  }
+}
+
+async function answer(
+  request: IncomingMessage,
+  response: ServerResponse,
+  source: ViewedFile,
+  root: string,
+): Promise<void> {
   const { method, url = '', headers } = request;
   if (!LOOPBACK_HOST.test(headers.host ?? '')) return sendText(response, 403, 'This server answers only to loopback.');
   if (method !== 'GET' && method !== 'HEAD') return sendText(response, 405, 'This server is read-only.');
@@ -86,17 +115,21 @@ async function answer(request: IncomingMessage, response: ServerResponse, source
     const packageFile = createRequire(import.meta.url).resolve('tensorwire/package.json');
     return sendText(response, 200, await readFile(join(dirname(packageFile), 'dist', 'viewer', name)), type);
   }
-  if (name === 'served.json') {
-    const { place, format } = source;
-    const served: Served = { name: place.name, isVolume: Boolean(format.isFolder), encoding: place.encoding };
-    return sendText(response, 200, JSON.stringify(served), 'application/json');
+  if (name === 'served.json' || name === 'version.json') {
+    const told = name === 'served.json' ? await describe(source) : { version: await source.watch() };
+    return sendText(response, 200, JSON.stringify(told), 'application/json');
   }
-  const file = await fileNamed(source, name);
-  return file ? sendBytes(request, response, file) : sendText(response, 404, 'Open the address that was printed.');
+  const { input, version } = source.opened;
+  const file = await fileNamed(input, name);
+  if (!file) return sendText(response, 404, 'Open the address that was printed.');
+  await sendBytes(request, response, file, version).catch((error) => {
+    source.noteFailure(error, version);
+    throw error;
+  });
 }
 
 /** Starts the server on loopback, and gives the page's address. */
-export async function serveViewer(source: Input, port: number): Promise<{ url: string; close(): Promise<void> }> {
+export async function serveViewer(source: ViewedFile, port: number): Promise<{ url: string; close(): Promise<void> }> {
   // Other users of the machine can reach loopback too, but cannot guess this.
   const root = `/${randomBytes(12).toString('hex')}/`;
   const server = createServer((request, response) =>

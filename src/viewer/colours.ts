@@ -16,8 +16,9 @@ const DIVERGING: Colour[] = [
   [236, 140, 105],
   [170, 25, 40],
 ];
-/** Magenta, which neither ramp has. */
+/** Magenta and cyan, which neither ramp has. tensor.css has the same two. */
 const NAN_COLOUR: Colour = [255, 0, 255];
+const INFINITY_COLOUR: Colour = [0, 229, 255];
 
 export interface Ramp {
   low: number;
@@ -38,24 +39,22 @@ export function finiteRange(values: Float64Array): [number, number] {
 }
 
 /** From 0 at `low` to 1 at `high`. Halving first keeps the widest ranges finite. */
-export function shareOf(value: number, low: number, high: number): number {
+function shareOf(value: number, low: number, high: number): number {
   return Math.min(Math.max((value / 2 - low / 2) / (high / 2 - low / 2 || 1), 0), 1);
 }
 
+/** Values of both signs get a ramp that is centred on zero. */
 export function rampFor(values: Float64Array): Ramp {
   const [low, high] = finiteRange(values);
   const reach = Math.max(-low, high);
   return low < 0 && high > 0 ? { low: -reach, high: reach, stops: DIVERGING } : { low, high, stops: SEQUENTIAL };
 }
 
+/** One colour of the ramp for each value. */
 export function paintHeat(values: Float64Array, { low, high, stops }: Ramp): Uint8ClampedArray<ArrayBuffer> {
   const rgba = new Uint8ClampedArray(4 * values.length).fill(255);
   for (let i = 0; i < values.length; i++) {
-    if (Number.isNaN(values[i])) {
-      rgba.set(NAN_COLOUR, 4 * i);
-      continue;
-    }
-    const place = shareOf(values[i], low, high) * (stops.length - 1);
+    const place = shareOf(values[i], low, high) * (stops.length - 1) || 0;
     const stop = Math.min(Math.floor(place), stops.length - 2);
     for (let channel = 0; channel < 3; channel++) {
       rgba[4 * i + channel] = stops[stop][channel] + (stops[stop + 1][channel] - stops[stop][channel]) * (place - stop);
@@ -64,19 +63,29 @@ export function paintHeat(values: Float64Array, { low, high, stops }: Ramp): Uin
   return rgba;
 }
 
-/**
- * `values` has the channels of each pixel side by side. Bytes are shown as they are and 0 to 1 is scaled; any other
- * range, such as that of a normalised image, is stretched.
- */
-export function paintImage(values: Float64Array, channels: number, isBytes: boolean): Uint8ClampedArray<ArrayBuffer> {
-  let [low, high] = finiteRange(values);
-  if (isBytes) [low, high] = [0, 255];
-  else if (low >= 0 && high <= 1) [low, high] = [0, 1];
-  const rgba = new Uint8ClampedArray((4 * values.length) / channels).fill(255);
-  for (let pixel = 0; pixel < rgba.length / 4; pixel++) {
-    for (let channel = 0; channel < Math.max(channels, 3); channel++) {
-      rgba[4 * pixel + channel] = 255 * shareOf(values[pixel * channels + (channel % channels)], low, high);
-    }
+/** Bytes are shown as they are and 0 to 1 is scaled; any other range, such as that of a normalised image, is stretched. */
+export function paintImage(
+  channels: readonly Float64Array[],
+  [least, most]: readonly number[],
+  isBytes: boolean,
+): Uint8ClampedArray<ArrayBuffer> {
+  const [low, high] = isBytes ? [0, 255] : least >= 0 && most <= 1 ? [0, 1] : [least, most];
+  const rgba = new Uint8ClampedArray(4 * channels[0].length).fill(255);
+  for (let channel = 0; channel < Math.max(channels.length, 3); channel++) {
+    const values = channels[channel % channels.length];
+    for (let i = 0; i < values.length; i++) rgba[4 * i + channel] = 255 * shareOf(values[i], low, high);
   }
   return rgba;
+}
+
+/** Paints over each pixel that has a NaN or an infinity in any channel. A NaN wins. */
+export function paintBad(rgba: Uint8ClampedArray, channels: readonly Float64Array[]): void {
+  for (const values of channels) {
+    for (let i = 0; i < values.length; i++) {
+      if (Number.isFinite(values[i])) continue;
+      const hasNaN = channels.some((each) => Number.isNaN(each[i]));
+      rgba.set(hasNaN ? NAN_COLOUR : INFINITY_COLOUR, 4 * i);
+      rgba[4 * i + 3] = 255;
+    }
+  }
 }

@@ -30,8 +30,20 @@ async function fieldView(field: Field): Promise<FieldView> {
   };
 }
 
+/** Keys such as 1 and "1" give one name twice, and the page goes by names. */
+function numberRepeats(views: FieldView[]): void {
+  const counts = new Map<string, number>();
+  for (const view of views) {
+    const count = (counts.get(view.name) ?? 0) + 1;
+    counts.set(view.name, count);
+    if (count > 1) view.name += ` (${count})`;
+  }
+}
+
+/** What the page lists of a batch or record. */
 export async function itemView({ fields, meta }: Item, key: string | undefined): Promise<ItemView> {
   const views = await Promise.all(fields.map(fieldView));
+  numberRepeats(views);
   const [mask, image] = [true, false].map(
     (wanted) => views.find((view) => view.image && isMask(view) === wanted)?.image,
   );

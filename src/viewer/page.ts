@@ -1,172 +1,230 @@
-import { canvasOf, element, pairList } from './dom.js';
-import type { Calls, Choice, FieldView, FileView, ItemView, Pixels } from './protocol.js';
-import { tensorPanel } from './tensor-panel.js';
+// The page draws one View. Every control changes that at once, and the drawing catches up with the latest.
 
-const MAX_LISTED = 500;
-const CARD_HEIGHT = 300;
+import type { Target } from '../files/survey.js';
+import { addressKeeper, type View, viewOf } from './address.js';
+import { button, element, fill } from './dom.js';
+import { fieldList, type Listed, listedOf, sortedByName } from './field-list.js';
+import { within } from './geometry.js';
+import { overviewParts, valueParts } from './overview.js';
+import type { Failure, FieldView, FileView, ItemView } from './protocol.js';
+import { stepper } from './stepper.js';
+import { tensorPanel } from './tensor-panel.js';
+import { failureText, folderText, forgottenText, noticeOf, type Trouble, troubleWith } from './trouble.js';
+import { startWorker } from './worker-client.js';
+
+const WATCH_MS = 1000;
 
 const byId = <T = HTMLElement>(id: string): T => document.getElementById(id) as T;
-const [indexInput, filter, picker] = ['index', 'filter', 'picker'].map(byId<HTMLInputElement>);
+const [filter, picker] = ['filter', 'picker'].map(byId<HTMLInputElement>);
+const [detail, notice, progress] = [byId('detail'), byId('notice'), byId<HTMLProgressElement>('progress')];
 
-let file: FileView | undefined;
-let item: ItemView | undefined;
-let index = 0;
-/** By name, so that it holds from one batch to the next. null is the overview, and undefined is no choice yet. */
-let chosenName: string | null | undefined;
-let choice: Choice = {};
+let view = viewOf(location.hash);
+/** Files that were dropped or picked, by name, so that Back finds them. */
+const ownFiles = new Map<string, File>();
+let opened: (FileView & { own: File | undefined }) | undefined;
+let loaded: (ItemView & { index: number; sorted: FieldView[] }) | undefined;
+let listed: (Listed & { of: ItemView; filter: string | undefined }) | undefined;
+let trouble: Trouble | undefined;
+let [isDrawing, isBehind, jumpCount, changeCount] = [false, false, 0, 0];
+let jumps = Promise.resolve();
 
-const worker = new Worker('worker.js', { type: 'module' });
+const address = addressKeeper(history, () => view);
+const call = startWorker((share) => (progress.value = share));
+const items = stepper((item) => change({ item }, 'step'), true);
+const panel = tensorPanel(() => view, change, jump);
+const listFields = fieldList(byId('fields'), (name) => {
+  if (name !== view.name) go({ file: view.file, item: view.item, filter: view.filter, name }, 'step');
+});
 
-function call<K extends keyof Calls>(method: K, ...args: Parameters<Calls[K]>): Promise<Awaited<ReturnType<Calls[K]>>> {
-  return new Promise((resolve, reject) => {
-    worker.onmessage = ({ data }) => ('error' in data ? reject(new Error(data.error)) : resolve(data.result));
-    worker.onerror = () => reject(new Error('The decoder did not start. Is "tensorwire view" still running?'));
-    worker.postMessage({ method, args });
-  });
+/** Shows another view. Back undoes a `step`; smaller changes only bring the address up to date. */
+function show(next: View, kind?: 'step'): void {
+  if (kind) address.step(view, next);
+  view = next;
+  void catchUp();
 }
 
-let queue = Promise.resolve();
-let waiting = 0;
+/** The same, and ends the reading and the jumps that were for the last view. */
+function go(next: View, kind?: 'step'): void {
+  changeCount++;
+  call('cancel').catch(() => {});
+  show(next, kind);
+}
 
-/** Runs one action at a time, so that each answer of the worker belongs to the latest call. */
-function act(action: () => Promise<void>): void {
-  waiting++;
-  document.body.ariaBusy = 'true';
-  queue = queue
-    .then(action)
-    .catch((error: Error) => show(Object.assign(element('p', 'error', error.message), { role: 'alert' })))
+function change(changed: View, kind?: 'step'): void {
+  go({ ...view, ...changed }, kind);
+}
+
+function showBusy(): void {
+  const isBusy = isDrawing || jumpCount > 0;
+  document.body.ariaBusy = String(isBusy);
+  if (!isBusy) progress.removeAttribute('value');
+}
+
+/** Jumps take turns, so that each starts where the last one ended. Any other change drops those that wait. */
+function jump(target: Target, step: 1 | -1): void {
+  const asked = changeCount;
+  jumpCount++;
+  showBusy();
+  jumps = jumps
+    .then(async () => {
+      const found = asked === changeCount && (await call('find', target, view, step));
+      if (!found || asked !== changeCount) return;
+      show({ ...view, member: found.member, at: found.index, corner: undefined }, 'step');
+    })
+    .catch((failure) => (asked === changeCount ? explain(failure) : undefined))
     .then(() => {
-      document.body.ariaBusy = String(--waiting > 0);
+      jumpCount--;
+      showBusy();
     });
 }
 
-function show(...parts: HTMLElement[]): void {
-  const focused = document.activeElement?.id;
-  byId('detail').replaceChildren(...parts);
-  if (focused) document.getElementById(focused)?.focus();
+function showNotice(text?: string, cure?: HTMLElement): void {
+  notice.replaceChildren(...(text ? [element('p', '', element('span', 'spread', text), cure)] : []));
 }
 
-function card(title: string, pixels: Pixels): HTMLElement {
-  const heading = element('h3', '', `${title} · ${pixels.width} × ${pixels.height}`);
-  return element('section', '', heading, canvasOf(pixels, CARD_HEIGHT));
+const pick = (): void => picker.click();
+
+function reload(): void {
+  opened = undefined;
+  go(view);
 }
 
-function overview({ key, fields, meta, overlay }: ItemView): HTMLElement[] {
-  const cards = fields.flatMap(({ name, image }) => (image ? [card(name, image)] : []));
-  if (overlay) cards.push(card('mask over image', overlay));
-  const rest = fields.filter(({ image }) => !image).slice(0, MAX_LISTED);
-  return [
-    element('h2', '', key === undefined ? 'Overview' : `Record ${key}`),
-    ...(cards.length > 0 ? [element('div', 'cards', ...cards)] : []),
-    fields.length > 0 ? pairList(rest.map(({ name, text, type }) => [name, text ?? type])) : element('p', '', 'Empty.'),
-    ...(meta === undefined ? [] : [element('section', '', element('h3', '', 'meta'), element('pre', '', meta))]),
-  ];
+async function watch(): Promise<void> {
+  const asked = opened;
+  if (!asked && view.file !== undefined) return;
+  const found = await troubleWith(asked?.own ?? asked?.version);
+  if (asked !== opened || found === trouble) return;
+  trouble = found;
+  const [text, cure] = found ? noticeOf(found, !asked?.own) : [];
+  showNotice(text, cure ? button(cure, asked?.own ? pick : reload) : undefined);
+  document.body.classList.toggle('stale', found === 'changed');
 }
 
-function valuePanel({ name, type, image, text }: FieldView): HTMLElement[] {
-  const bar = element('div', 'bar', element('h2', '', name), element('span', 'mono quiet', type));
-  return [bar, image ? canvasOf(image, 2 * CARD_HEIGHT) : element('pre', '', text)];
+/** A read fails in many ways when the file has changed or the server has gone, and then the notice says it all. */
+async function explain(failure: Failure): Promise<void> {
+  await watch();
+  const retry = !opened && (view.file === undefined ? button('Try again', reload) : button('Open it again', pick));
+  const error = element('p', 'error', element('span', 'spread', failureText(failure)), retry);
+  fill(detail, trouble ? [] : [Object.assign(error, { role: 'alert' })]);
 }
 
-function listFields(): void {
-  const entry = (name: string | null, type?: string): HTMLElement => {
-    const label = [element('span', '', name ?? 'Overview'), type && element('span', 'mono quiet', type)];
-    const button = element('button', '', ...label);
-    button.ariaCurrent = String(name === chosenName);
-    button.onclick = () =>
-      act(() => {
-        chosenName = name;
-        choice = {};
-        for (const other of byId('fields').children) other.ariaCurrent = String(other === button);
-        return showChosen();
-      });
-    return button;
-  };
-  const matching = item?.fields.filter(({ name }) => name.toLowerCase().includes(filter.value.toLowerCase())) ?? [];
-  const hidden = matching.length - MAX_LISTED;
-  byId('fields').replaceChildren(
-    ...(item ? [entry(null)] : []),
-    ...matching.slice(0, MAX_LISTED).map(({ name, type }) => entry(name, type)),
-    ...(hidden > 0 ? [element('p', 'quiet', `${hidden} more; use the filter`)] : []),
-  );
-}
-
-async function showChosen(): Promise<void> {
-  if (!item) return;
-  const place = item.fields.findIndex(({ name }) => name === chosenName);
-  const field = item.fields[place];
-  if (!field) return show(...overview(item));
-  if (field.image || field.tensorCount === 0) return show(...valuePanel(field));
-  const view = await call('tensor', place, choice);
-  const choose = (change: Choice): void =>
-    act(() => {
-      choice = { ...view.choice, ...change };
-      return showChosen();
-    });
-  show(...tensorPanel(field, view, choose));
-}
-
-async function goTo(wanted: number): Promise<void> {
-  if (!file || file.count === 0) return;
-  index = Math.min(Math.max(Math.trunc(wanted) || 0, 0), file.count - 1);
-  indexInput.value = String(index);
-  byId<HTMLButtonElement>('previous').disabled = index === 0;
-  byId<HTMLButtonElement>('next').disabled = index === file.count - 1;
-  item = undefined;
-  try {
-    item = await call('item', index);
-    const first = item.fields.some(({ image }) => image) ? undefined : item.fields.find((field) => field.tensorCount);
-    if (chosenName === undefined) chosenName = first?.name ?? null;
-  } finally {
-    listFields();
+function showHeader(): void {
+  const name = opened?.name ?? view.file;
+  document.title = name ? `${name} · tensorwire` : 'tensorwire';
+  byId('name').textContent = name ?? 'tensorwire';
+  byId('summary').textContent = opened?.summary ?? '';
+  items.set(opened?.unit ?? '', within(view.item, opened?.count ?? 0), opened?.count ?? 0);
+  if (filter.value !== (view.filter ?? '')) filter.value = view.filter ?? '';
+  if (listed?.of !== loaded || listed?.filter !== view.filter) {
+    listed = loaded && { ...listedOf(loaded.sorted, view.filter), of: loaded, filter: view.filter };
   }
-  await showChosen();
+  listFields(listed, loaded?.fields.find((field) => field.name === view.name)?.name ?? null);
 }
 
-async function open(dropped?: File): Promise<void> {
-  [file, item, chosenName, choice, filter.value] = [undefined, undefined, undefined, {}, ''];
-  byId('name').textContent = dropped?.name ?? 'tensorwire';
-  byId('summary').textContent = '';
-  byId('stepper').hidden = true;
-  listFields();
-  file = await call('open', dropped);
-  document.title = `${file.name} · tensorwire`;
-  byId('name').textContent = file.name;
-  byId('summary').textContent = file.summary;
-  byId('unit').textContent = file.unit ?? '';
-  byId('last').textContent = `0–${file.count - 1}`;
-  byId('stepper').hidden = file.count < 2;
-  if (file.count === 0) show(element('p', 'quiet', 'This file holds nothing.'));
-  await goTo(0);
+/** Brings the worker to the view's file and item. It stops early if the view changes meanwhile. */
+async function load(): Promise<void> {
+  const own = view.file === undefined ? undefined : ownFiles.get(view.file);
+  const isForgotten = view.file !== undefined && !own;
+  if (!opened || opened.own !== own || isForgotten) {
+    [opened, loaded, trouble] = [undefined, undefined, undefined];
+    showNotice();
+    document.body.classList.remove('stale');
+    if (isForgotten) throw new Error(forgottenText(view.file ?? ''));
+    opened = { ...(await call('open', own)), own };
+  }
+  const index = within(view.item, opened.count);
+  if (isBehind || opened.count === 0 || loaded?.index === index) return;
+  loaded = undefined;
+  const item = await call('item', index);
+  loaded = { ...item, index, sorted: sortedByName(item.fields) };
 }
 
-function openFirst(files: FileList | null | undefined): void {
-  const first = files?.[0];
-  if (first) act(() => open(first));
+async function draw(): Promise<void> {
+  try {
+    await load();
+    if (loaded && !isBehind && view.name === undefined) {
+      const first = loaded.fields.some(({ image }) => image)
+        ? undefined
+        : loaded.fields.find((field) => field.tensorCount);
+      view = { ...view, name: first?.name ?? null };
+    }
+  } finally {
+    if (!isBehind) showHeader();
+  }
+  if (isBehind) return;
+  if (!loaded || !listed) return fill(detail, [element('p', 'quiet', 'This file holds nothing.')]);
+  const place = loaded.fields.findIndex(({ name }) => name === view.name);
+  const field = loaded.fields[place];
+  if (!field) return fill(detail, overviewParts(loaded, listed));
+  if (field.image || field.tensorCount === 0) return fill(detail, valueParts(field));
+  const shown = await call('tensor', place, view);
+  if (isBehind) return;
+  view = { ...view, ...shown.choice };
+  panel.show(detail, field, shown);
 }
 
-const step = (by: number): void => act(() => goTo(index + by));
+/** Draws until the page shows the latest view. A drawing that has been overtaken is dropped, and so is its error. */
+async function catchUp(): Promise<void> {
+  isBehind = true;
+  if (isDrawing) return;
+  isDrawing = true;
+  showBusy();
+  while (isBehind) {
+    isBehind = false;
+    await draw().catch((failure) => (isBehind ? undefined : explain(failure)));
+  }
+  isDrawing = false;
+  address.update();
+  showBusy();
+}
 
-byId('previous').onclick = () => step(-1);
-byId('next').onclick = () => step(1);
-byId('open').onclick = () => picker.click();
-picker.onchange = () => openFirst(picker.files);
-filter.oninput = listFields;
-indexInput.onchange = () => {
-  const wanted = indexInput.valueAsNumber;
-  act(() => goTo(wanted));
+/** A file of the name that is open keeps the view, since it is likely a newer state of the same. */
+function openOwn(file: File | undefined): void {
+  if (!file) return;
+  ownFiles.set(file.name, file);
+  if (file.name === view.file) go(view);
+  else go(file.name === opened?.name ? { ...view, file: file.name } : { file: file.name }, 'step');
+}
+
+function onDrop(transfer: DataTransfer | null): void {
+  const entry = transfer?.items[0]?.webkitGetAsEntry();
+  const close = (): void => {
+    // If this notice hid another, the next watch brings that back.
+    trouble = undefined;
+    showNotice();
+  };
+  if (entry?.isDirectory) showNotice(folderText(entry.name), button('Close', close));
+  else openOwn(transfer?.files[0]);
+}
+
+byId('open').before(items.node);
+byId('open').onclick = pick;
+picker.onchange = () => {
+  openOwn(picker.files?.[0]);
+  // Otherwise picking the same file again is no change.
+  picker.value = '';
 };
-document.onkeydown = ({ key, target, altKey, repeat }) => {
-  // A held key would otherwise queue steps faster than they are drawn.
-  if (altKey || (repeat && waiting > 0) || (target as Element).matches('input, select')) return;
-  if (key === 'ArrowLeft' || key === 'ArrowRight') step(key === 'ArrowLeft' ? -1 : 1);
+filter.oninput = () => change({ filter: filter.value });
+window.onpopstate = () => go(viewOf(location.hash));
+document.onkeydown = ({ key, target, altKey, ctrlKey, metaKey, shiftKey, repeat, defaultPrevented }) => {
+  const isTaken =
+    defaultPrevented ||
+    altKey ||
+    ctrlKey ||
+    metaKey ||
+    shiftKey ||
+    (target as Element).matches('input, select, .values');
+  // A held key would otherwise step faster than anything is drawn.
+  if (isTaken || (repeat && isDrawing)) return;
+  if (key === 'ArrowLeft' || key === 'ArrowRight') items.step(key === 'ArrowLeft' ? -1 : 1);
 };
 for (const type of ['dragover', 'dragleave', 'drop'] as const) {
   document.addEventListener(type, (event) => {
     event.preventDefault();
     document.body.classList.toggle('dropping', type === 'dragover');
-    if (type === 'drop') openFirst(event.dataTransfer?.files);
+    if (type === 'drop') onDrop(event.dataTransfer);
   });
 }
+setInterval(() => document.hidden || watch(), WATCH_MS);
 
-act(open);
+void catchUp();

@@ -28,7 +28,7 @@ async function view(file, options?) {
 test('serves the page on loopback, under a strict policy', async () => {
   const { url, get } = await view(workspace().put('a.npy', npy));
   expect(url.href).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/[\da-f]{24}\/$/);
-  for (const name of ['', 'page.css', 'page.js', 'worker.js', 'file']) {
+  for (const name of ['', 'page.css', 'tensor.css', 'page.js', 'worker.js', 'file']) {
     const { status, headers } = await get(name);
     expect([status, headers['x-content-type-options']]).toEqual([200, 'nosniff']);
     expect(headers['content-security-policy']).toMatch(/^default-src 'none'; script-src 'self' 'wasm-unsafe-eval';/);
@@ -86,6 +86,24 @@ test('says so when the file has changed', async () => {
   put('a', encodeNpy(new Uint8Array(300_000)));
   const { status, body } = await get('file', { headers: { range: 'bytes=100000-' } });
   expect([status, body.toString()]).toEqual([409, expect.stringMatching(/changed/)]);
+});
+
+test('tells a page that the file has changed, and opens it again for the next', async () => {
+  const { path, put } = workspace();
+  const writeVolume = (value) => writeObject(folderVolume(path('object')), Int8Array.of(value), { overwrite: true });
+  await writeVolume(1);
+  const [file, object] = [await view(put('a', npy)), await view(path('object'))];
+  const json = async ({ get }, name) => JSON.parse((await get(`${name}.json`)).body);
+  expect([await json(file, 'version'), await json(object, 'version')]).toEqual([{ version: 0 }, { version: 0 }]);
+  put('a', npy.subarray(0, 20));
+  await writeVolume(2);
+  expect([await json(file, 'version'), await json(object, 'version')]).toEqual([{ version: 1 }, { version: 1 }]);
+  put('a', 'hello');
+  expect(await json(file, 'served')).toMatchObject({ message: expect.stringMatching(/not in a known tensor format/) });
+  const longer = Buffer.from(encodeNpy(new Int8Array(9)));
+  put('a', longer);
+  expect(await json(file, 'served')).toMatchObject({ name: 'a', version: 1 });
+  expect(await file.get('file')).toMatchObject({ body: longer, headers: { etag: '"1"' } });
 });
 
 test('refuses a file of no known format, and a port that is taken', async () => {
