@@ -7,7 +7,7 @@ import { SyncFile } from '../dataset/sync-file.js';
 import { fail, quote } from '../errors.js';
 import type { SyncSource } from '../io/sync-source.js';
 import { appendRecords } from '../node/append.js';
-import { writeAll, writeAtomically } from '../node/atomic.js';
+import { writeAtomically, writeParts } from '../node/atomic.js';
 import { openPath } from '../node/file-source.js';
 import { folderVolume } from '../node/folder-volume.js';
 import { ioError } from '../node/io-error.js';
@@ -61,8 +61,8 @@ const members = {
   openPath,
   syncFile,
   temporaryFile,
-  writeAll,
   writeAtomically,
+  writeParts,
   listFolder: (path: string): Promise<string[]> => orIoError(readdir(path), path),
   readStream: (path: string): AsyncIterable<Uint8Array> & { destroy(): void } => createReadStream(path),
   writeChunks: (path: string, chunks: AsyncIterable<Uint8Array>): Promise<void> =>

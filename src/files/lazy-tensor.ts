@@ -102,9 +102,22 @@ export async function* blocksOf(tensor: LazyTensor): AsyncGenerator<Tensor> {
   for (let start = 0; start < total; start += step) yield await tensor.read(start, Math.min(step, total - start));
 }
 
-/** The same blocks as the parts of a file that is being written. */
-export async function* partsOfTensor(tensor: LazyTensor): AsyncGenerator<Uint8Array[]> {
-  for await (const block of blocksOf(tensor)) yield [bytesOf(block)];
+/** The blocks of tensors as the parts of a file. Each is read while the one before it is being written. */
+export async function* partsOfTensors(tensors: readonly LazyTensor[]): AsyncGenerator<Uint8Array[]> {
+  const blocks = (async function* () {
+    for (const tensor of tensors) yield* blocksOf(tensor);
+  })();
+  let next = blocks.next();
+  try {
+    for (let block = await next; !block.done; block = await next) {
+      next = blocks.next();
+      // Its failure is thrown when its turn comes.
+      next.catch(() => {});
+      yield [bytesOf(block.value)];
+    }
+  } finally {
+    await blocks.return();
+  }
 }
 
 /**

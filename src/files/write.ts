@@ -134,7 +134,5 @@ export async function writeItems(
   }
   if (writePath) return toPath(path);
   if (!options.overwrite && disk.existsSync(path)) refuseExisting(path);
-  await disk.writeAtomically(path, { overwrite: options.overwrite }, async (file) => {
-    for await (const some of parts()) await disk.writeAll(file, some);
-  });
+  await disk.writeAtomically(path, { overwrite: options.overwrite }, (file) => disk.writeParts(file, parts()));
 }

@@ -11,6 +11,8 @@ import { isRunning, refuseLocked } from './lock.js';
 /** One system call writes less than 2 GiB, in at most this many parts. */
 const MAX_WRITE_BYTES = 2 ** 30;
 const MAX_WRITE_PARTS = 1024;
+/** A long file is sent on to the disk after every so many bytes. */
+const FLUSH_BYTES = 2 ** 26;
 /** How Windows refuses a rename while a reader or a virus scanner has one of the files open. */
 const IN_USE = ['EPERM', 'EACCES', 'EBUSY'];
 /** The waits between tries of such a rename, about five seconds in all. */
@@ -40,6 +42,30 @@ export async function writeAll(handle: FileHandle, parts: readonly Uint8Array[],
     done += bytesWritten;
     if (position !== undefined) position += bytesWritten;
   }
+}
+
+/** Writes parts as they come. The disk works on the earlier ones meanwhile, so little is left for the closing sync. */
+export async function writeParts(
+  handle: FileHandle,
+  parts: AsyncIterable<readonly Uint8Array[]> | Iterable<readonly Uint8Array[]>,
+): Promise<void> {
+  let flushing: Promise<void> | undefined;
+  const failures: unknown[] = [];
+  let unflushedBytes = 0;
+  for await (const some of parts) {
+    await writeAll(handle, some);
+    for (const { length } of some) unflushedBytes += length;
+    if (failures.length > 0) break;
+    if (flushing || unflushedBytes < FLUSH_BYTES) continue;
+    unflushedBytes = 0;
+    // The system reports a lost write only once, so the closing sync would not.
+    flushing = handle.datasync().then(
+      () => (flushing = undefined),
+      (error) => void failures.push(error),
+    );
+  }
+  await flushing;
+  if (failures.length > 0) throw failures[0];
 }
 
 /** Makes a rename in the folder last. Windows and some network disks cannot, and need not. */

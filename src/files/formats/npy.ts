@@ -4,7 +4,7 @@ import type { ByteSource } from '../../io/byte-source.js';
 import { TEXT_VALUE_BYTES } from '../../pickle/value-tally.js';
 import { tensorLabel } from '../../tensor/batch-input.js';
 import { loneTensorsOf, refuseMeta } from '../fit.js';
-import { type LazyTensor, partsOfTensor, RangedTensor } from '../lazy-tensor.js';
+import { type LazyTensor, partsOfTensors, RangedTensor } from '../lazy-tensor.js';
 import {
   type Field,
   type Item,
@@ -69,6 +69,6 @@ export async function* write(items: AsyncIterable<Item>): Parts {
     refuseMeta(item, 'npy');
     const [[name, tensor]] = tensors;
     yield [numpyHead(name, tensor)];
-    yield* partsOfTensor(tensor);
+    yield* partsOfTensors([tensor]);
   }
 }

@@ -2,7 +2,7 @@ import { isJsonObject } from '../../dataset/fields.js';
 import { parseSafetensorsHead, planSafetensors, safetensorsHeadLength } from '../../formats/safetensors.js';
 import type { ByteSource } from '../../io/byte-source.js';
 import { loneTensorsOf, refuseMeta } from '../fit.js';
-import { type LazyTensor, partsOfTensor, RangedTensor } from '../lazy-tensor.js';
+import { type LazyTensor, partsOfTensors, RangedTensor } from '../lazy-tensor.js';
 import { type Field, type Item, type Opened, oneItem, type Parts, type Place, tensorField } from '../model.js';
 
 /** Reads the header, and leaves the tensors in the file. */
@@ -29,7 +29,7 @@ export function safetensorsParts(tensors: readonly [string, LazyTensor][], meta:
   const { head, inFileOrder } = planSafetensors(tensors, meta);
   return (async function* () {
     yield [head];
-    for (const tensor of inFileOrder) yield* partsOfTensor(tensor);
+    yield* partsOfTensors(inFileOrder);
   })();
 }
 

@@ -71,7 +71,7 @@ export async function writePath(path: string, items: AsyncIterable<Item>, option
           disk.join(folder, files[place]),
           { overwrite, followLinks: false },
           async (file) => {
-            for await (const parts of contents[place]) await disk.writeAll(file, parts);
+            await disk.writeParts(file, contents[place]);
             await file.sync();
             await writeFrom(place + 1);
           },
@@ -81,7 +81,7 @@ export async function writePath(path: string, items: AsyncIterable<Item>, option
       if (isReplacing && files.some((file) => before.includes(file))) await remove(indexName);
     };
     await disk.writeAtomically(path, { overwrite, followLinks: false }, async (file) => {
-      await disk.writeAll(file, [index]);
+      await disk.writeParts(file, [[index]]);
       await writeFrom(0);
     });
     for (const file of isReplacing ? before : []) {

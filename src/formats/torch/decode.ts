@@ -2,7 +2,7 @@
 import { ByteReader } from '../../byte-reader.js';
 import type { Bytes } from '../../bytes.js';
 import { mustCopy } from '../../codec/copy-mode.js';
-import { quote, withContext } from '../../errors.js';
+import { quote, within } from '../../errors.js';
 import { type CopyOptions, copyMode, readStored } from '../../io/stored-tensor.js';
 import { refuseUnknownOptions } from '../../options.js';
 import { Budget } from '../../pickle/budget.js';
@@ -18,11 +18,7 @@ type TorchOptions = Pick<PickleOptions, 'copy' | 'exact' | 'lenient'>;
 
 /** The content of a member of a torch.save zip. torch can be told to compute no CRCs, and then leaves them zero. */
 export function torchMember(record: Uint8Array, member: ZipMember): Uint8Array {
-  try {
-    return memberContent(record, member, member.crc !== 0);
-  } catch (error) {
-    throw withContext(error, `member ${quote(member.name)}`);
-  }
+  return within(`member ${quote(member.name)}`, () => memberContent(record, member, member.crc !== 0));
 }
 
 function readZip(file: Uint8Array, options: TorchOptions): PyInput {

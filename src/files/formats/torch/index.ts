@@ -2,7 +2,7 @@
 import { TorchWriter } from '../../../formats/torch/encode.js';
 import { torchPickle } from '../../../pickle/torch-encode.js';
 import { deferredPythonOf, refuseMeta } from '../../fit.js';
-import { partsOfTensor } from '../../lazy-tensor.js';
+import { partsOfTensors } from '../../lazy-tensor.js';
 import type { Item, Parts } from '../../model.js';
 import { lazyTensorOf } from '../../python-item.js';
 
@@ -16,7 +16,7 @@ export async function* write(items: AsyncIterable<Item>): Parts {
     yield writer.start(parts);
     for (const tensor of tensors) {
       const add = writer.nextStorage();
-      for await (const block of partsOfTensor(tensor)) yield add(block, false);
+      for await (const block of partsOfTensors([tensor])) yield add(block, false);
       yield add([], true);
     }
     yield writer.finish();
