@@ -1,4 +1,4 @@
-/** The real dtypes, by their codes in the offset table. */
+/** The dtypes, by their codes in the offset table. */
 export const enum Type {
   Bool,
   Uint8,
@@ -15,6 +15,8 @@ export const enum Type {
   BFloat16,
   Float32,
   Float64,
+  Complex64,
+  Complex128,
 }
 
 export const enum Overflow {
@@ -29,8 +31,9 @@ export const ROUND_NEAREST = 4;
 /** What a cast gives when every value fits. Otherwise it gives the index of one that does not. */
 export const ALL_FIT: isize = -1;
 
-const SIZES = memory.data<u8>([1, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 2, 2, 4, 8]);
+const SIZES = memory.data<u8>([1, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 2, 2, 4, 8, 8, 16]);
 
+/** Bytes in one element. */
 @inline
 export function bytesOf(type: Type): usize {
   return load<u8>(SIZES + type);

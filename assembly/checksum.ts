@@ -106,7 +106,6 @@ function addPair(ptr: usize, products: v128, sum: v128): void {
 }
 
 /** Adds stripes to four of the accumulators. These are only touched at the end, so blocks overlap in the processor. */
-@inline
 function accumulateHalf(statePtr: usize, ptr: usize, keyPtr: usize, stripes: usize): void {
   let productsA = i64x2.splat(0);
   let productsB = productsA;

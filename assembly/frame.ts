@@ -45,11 +45,7 @@ function alignTo64(size: u32): u32 {
 
 /** Writes the bytes that come before the table. */
 export function writeFrame(messagePtr: usize, tableBytes: u32, payloadBytes: u32): void {
-  for (let at = 0; at < TABLE_AT; at += 48) {
-    v128.store(messagePtr + at, v128.load(TEMPLATE + at));
-    v128.store(messagePtr + at, v128.load(TEMPLATE + at, 16), 16);
-    v128.store(messagePtr + at, v128.load(TEMPLATE + at, 32), 32);
-  }
+  for (let at = 0; at < TABLE_AT; at += 16) v128.store(messagePtr + at, v128.load(TEMPLATE + at));
   const payloadAt = alignTo64(tableBytes + TABLE_AT);
   store<u32>(messagePtr, alignTo64(payloadAt + payloadBytes) - BODY_AT, BODY_BYTES_FIELD);
   store<u32>(messagePtr, payloadAt - BODY_AT, PAYLOAD_AT_FIELD);
@@ -60,7 +56,6 @@ export function writeFrame(messagePtr: usize, tableBytes: u32, payloadBytes: u32
 }
 
 /** Whether the message has the template's bytes from `start` to `end`, which are at least 16 apart. */
-@inline
 function matchesTemplate(messagePtr: usize, start: u32, end: u32): bool {
   let difference = v128.xor(v128.load(messagePtr + end - 16), v128.load(TEMPLATE + end - 16));
   for (let at = start; at < end - 16; at += 16) {
@@ -87,7 +82,6 @@ export function isOwnFrame(messagePtr: usize, tableBytes: u32, payloadBytes: u32
 }
 
 /** Zeroes the bytes from `startPtr` to `endPtr`, which is a multiple of 8. */
-@inline
 function zeroPadding(startPtr: usize, endPtr: usize): void {
   if (startPtr === endPtr) return;
   const firstPtr = startPtr & ~7;

@@ -29,16 +29,12 @@ import {
   VERSION_WORD,
 } from '../src/codec/layout';
 import { MAX_ELEMENTS, MAX_MESSAGE_BYTES, MAX_RANK } from '../src/format-limits';
+import { bytesOf, Type } from './cast-types';
 
 const TABLE_HEAD_BYTES: u32 = HEAD_WORDS * 4;
 const RECORD_BYTES: u32 = RECORD_WORDS * 4;
-const DTYPE_COUNT: u32 = 17;
 /** 2^64 over the golden ratio. */
 const HASH_FACTOR: u64 = 0x9e3779b97f4a7c15;
-
-// Bytes in an element, and in an item of the typed array that holds it, by dtype code.
-const ELEMENT_BYTES = memory.data<u8>([1, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 2, 2, 4, 8, 8, 16]);
-const ITEM_BYTES = memory.data<u8>([1, 1, 2, 4, 8, 1, 2, 4, 8, 1, 1, 2, 2, 4, 8, 4, 8]);
 
 @inline
 function recordsEnd(tablePtr: usize): usize {
@@ -59,7 +55,7 @@ export function layTable(tablePtr: usize, payloadPtr: usize): u32 {
     if (offset !== end && payloadPtr !== 0) v128.store(payloadPtr + offset - 16, i32x4.splat(0));
     store<u64>(record, offset);
     store<u32>(record, firstDim, 8);
-    let bytes = <u32>load<u8>(ELEMENT_BYTES + load<u16>(record, 12));
+    let bytes = <u32>bytesOf(load<u16>(record, 12));
     for (const last = firstDim + load<u16>(record, 14); firstDim < last; firstDim++) {
       bytes *= load<u32>(dimsPtr + firstDim * 8);
     }
@@ -117,12 +113,6 @@ function hashNames(tablePtr: usize): u32 {
 /** The product of the dims, or -1 when those other than zero multiply past 2^53. */
 @inline
 function countElements(dimsPtr: usize, rank: u32): i64 {
-  if (rank === 2) {
-    // The commonest case of a long list, with lengths too small to need care.
-    const rows = load<u64>(dimsPtr);
-    const columns = load<u64>(dimsPtr, 8);
-    if ((rows | columns) >> 26 === 0) return <i64>(rows * columns);
-  }
   let extent: u64 = 1;
   let empty = false;
   for (let axis: u32 = 0; axis < rank; axis++) {
@@ -155,19 +145,20 @@ export function checkTable(tablePtr: usize, tableBytes: u32, resultPtr: usize): 
   let index: u32 = 0;
   for (let record = tablePtr + TABLE_HEAD_BYTES; record < dimsPtr; record += RECORD_BYTES) {
     store<u32>(resultPtr, index++);
-    const dtype = <u32>load<u16>(record, 12);
+    const dtype = <Type>load<u16>(record, 12);
     const rank = <u32>load<u16>(record, 14);
-    if (dtype >= DTYPE_COUNT) return BAD_DTYPE;
+    if (dtype > Type.Complex128) return BAD_DTYPE;
     if (rank > <u32>MAX_RANK) return BAD_RANK;
     if (load<u32>(record, 8) !== firstDim || firstDim + rank > dimCount) return BAD_FIRST_DIM;
     const elements = countElements(dimsPtr + firstDim * 8, rank);
     if (elements < 0) return BAD_ELEMENT_COUNT;
     const offset = load<u64>(record);
     if (offset < end || offset > payloadBytes || (offset & 15) !== 0) return BAD_OFFSET;
-    const bytes = <u64>elements * load<u8>(ELEMENT_BYTES + dtype);
+    const bytes = <u64>elements * bytesOf(dtype);
     end = offset + bytes;
     if (end > payloadBytes) return BAD_EXTENT;
-    const itemBytes = <u32>load<u8>(ITEM_BYTES + dtype);
+    // A complex number is two items of its typed array.
+    const itemBytes = (<u32>bytesOf(dtype)) >> <u32>(dtype >= Type.Complex64);
     store<u32>(record, <u32>bytes >> ctz(itemBytes), 4);
     alignment = max(alignment, itemBytes);
     firstDim += rank;
