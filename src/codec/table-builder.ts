@@ -1,10 +1,10 @@
 import { alignUp } from '../bytes.js';
 import { fail } from '../errors.js';
-import { arrayNameOf, lengthOf } from '../kernel/array-writer.js';
 import type { KernelInstance } from '../kernel/instance.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import { DTYPES, type DTypeInfo, findDType, type TypedArray } from '../tensor/dtype.js';
 import type { LooseTensor } from '../tensor/foreign.js';
+import { arrayNameOf, bareDType, lengthOf } from '../tensor/raw.js';
 import { elementCount } from '../tensor/shape.js';
 import {
   DIMS_WORD,
@@ -26,18 +26,6 @@ import { TableBuffer } from './table-buffer.js';
 const KEPT_BYTES = 2 ** 22;
 /** Below this a tensor's size stays within 32-bit arithmetic. */
 const PLAIN_ITEMS = 2 ** 27;
-
-/** The dtype of a bare typed array, by the name of its class. bool and the small floats only borrow theirs. */
-const DTYPE_OF_ARRAY = /* @__PURE__ */ (() => {
-  const owners = DTYPES.filter(({ name }) => name !== 'bool').reverse();
-  return new Map<unknown, DTypeInfo>(owners.map((info) => [info.arrayName, info]));
-})();
-
-function bareDType(data: TypedArray): DTypeInfo | undefined {
-  const arrayName = arrayNameOf(data);
-  // A stand-in for Float16Array may be a Uint16Array under that tag.
-  return DTYPE_OF_ARRAY.get(arrayName === 'Uint16Array' ? data[Symbol.toStringTag] : arrayName);
-}
 
 /** A builder is kept for each of this many kinds of batch. Reusing its names saves 15% of a tiny round trip. */
 const KEPT_BUILDERS = 8;

@@ -2,7 +2,7 @@
 // surrogate, as in Python's "surrogateescape", so that every key has a text which leads back to it.
 import { concatBytes, decodeUtf8, encodeUtf8, newBytes, writeAscii } from '../bytes.js';
 import { describeValue, fail } from '../errors.js';
-import { arrayNameOf } from '../kernel/array-writer.js';
+import { arrayNameOf } from '../tensor/raw.js';
 
 const ESCAPE_BASE = 0xdc00;
 /** With the `u` flag, half of a surrogate pair does not match. */

@@ -1,7 +1,8 @@
 import { describeValue, fail, oneOf } from '../errors.js';
 import { refuseUnknownOptions } from '../options.js';
+import { BoxRecipe, type EmitPart } from '../tensor/box-recipe.js';
 import { cast } from '../tensor/cast.js';
-import { BoxRecipe, type EmitPart, type Source } from '../tensor/recipe.js';
+import type { Source } from '../tensor/recipe.js';
 import type { Recipe } from '../tensor/types.js';
 import { permute } from '../tensor/views.js';
 import { channelsOf, type ImageInput, partOf, resolveImage, stagePart } from './input.js';

@@ -1,7 +1,8 @@
 // Resizes with a filter, band by band: source rows are resampled across, and each result row is made from those as soon
 // as they are there. Only the rows and columns that are asked for are computed.
 import { alignUp } from '../bytes.js';
-import { BoxRecipe, type EmitPart, FusedRecipe, type Source } from '../tensor/recipe.js';
+import { BoxRecipe, type EmitPart } from '../tensor/box-recipe.js';
+import { FusedRecipe, type Source } from '../tensor/recipe.js';
 import { cStrides } from '../tensor/shape.js';
 import { channelsOf, partOf, type Size, stagePart } from './input.js';
 import { TABLE_ENTRY_HEAD_BYTES, TAP_PAIR_BYTES } from './table-layout.js';

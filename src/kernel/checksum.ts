@@ -1,26 +1,19 @@
 import { instanceOf, type KernelInstance, scratchInstance } from './instance.js';
-import { HASH_BLOCK_BYTES, HASH_INPUT_PTR, HASH_STATE_PTR, HASH_STRIPE_BYTES } from './memory-map.js';
+import { HASH_BLOCK_BYTES, HASH_STATE_PTR, HASH_STRIPE_BYTES } from './memory-map.js';
+import { stageRun } from './move.js';
 
 /** Small enough to be hashed from the first-level cache. */
 const CHUNK_BYTES = 32 * HASH_BLOCK_BYTES;
 
-/** Puts bytes in scratch space at their own alignment, which keeps a copy out of shared memory quick. */
-function stageInput(instance: KernelInstance, bytes: Uint8Array): number {
-  const ptr = HASH_INPUT_PTR + (bytes.byteOffset % 8);
-  instance.bytes.set(bytes, ptr);
-  return ptr;
-}
-
 /** Adds whole blocks to the hash whose state is in scratch space. */
-export function absorbBlocks(instance: KernelInstance, blocks: Uint8Array): void {
-  const { hashBlocks } = instance.kernels;
-  if (blocks.buffer === instance.buffer)
-    hashBlocks(HASH_STATE_PTR, blocks.byteOffset, blocks.length / HASH_BLOCK_BYTES);
-  else {
-    for (let at = 0; at < blocks.length; at += CHUNK_BYTES) {
-      const chunk = blocks.subarray(at, at + CHUNK_BYTES);
-      hashBlocks(HASH_STATE_PTR, stageInput(instance, chunk), chunk.length / HASH_BLOCK_BYTES);
-    }
+export function absorbBlocks(instance: KernelInstance, { buffer, byteOffset, length }: Uint8Array): void {
+  for (let at = 0; at < length; at += CHUNK_BYTES) {
+    const size = Math.min(CHUNK_BYTES, length - at);
+    instance.kernels.hashBlocks(
+      HASH_STATE_PTR,
+      stageRun(instance, buffer, byteOffset + at, size),
+      size / HASH_BLOCK_BYTES,
+    );
   }
 }
 
@@ -30,16 +23,13 @@ export const blockBytesOf = (length: number): number =>
 
 /** XXH3-64 with seed 0. Bytes in an instance are read where they lie. */
 export function xxh3(bytes: Uint8Array): bigint {
-  const home = instanceOf(bytes.buffer);
-  const instance = home ?? scratchInstance();
+  const { buffer, byteOffset, length } = bytes;
+  const instance = instanceOf(buffer) ?? scratchInstance();
+  const done = length > CHUNK_BYTES ? blockBytesOf(length) : 0;
   instance.kernels.hashStart(HASH_STATE_PTR);
-  let ptr = bytes.byteOffset;
-  let done = 0;
-  if (!home && bytes.length <= CHUNK_BYTES) ptr = stageInput(instance, bytes);
-  else if (!home) {
-    done = blockBytesOf(bytes.length);
-    absorbBlocks(instance, bytes.subarray(0, done));
-    ptr = stageInput(instance, bytes.subarray(done - HASH_STRIPE_BYTES)) + HASH_STRIPE_BYTES;
-  }
-  return BigInt.asUintN(64, instance.kernels.hashFinish(HASH_STATE_PTR, ptr, bytes.length - done, bytes.length));
+  if (done > 0) absorbBlocks(instance, bytes.subarray(0, done));
+  // The last bytes are hashed together with the end of the block before them.
+  const before = Math.min(done, HASH_STRIPE_BYTES);
+  const ptr = stageRun(instance, buffer, byteOffset + done - before, length - done + before) + before;
+  return BigInt.asUintN(64, instance.kernels.hashFinish(HASH_STATE_PTR, ptr, length - done, length));
 }

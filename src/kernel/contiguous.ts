@@ -3,7 +3,7 @@ import { describeValue, fail, withContext } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
 import { dtypeInfo, type TypedArray } from '../tensor/dtype.js';
 import { denseData, resolveInput } from '../tensor/input.js';
-import { arrayNameOf, bytesOf, lengthOf, newArray } from '../tensor/raw.js';
+import { bytesOf, newArray } from '../tensor/raw.js';
 import { FusedRecipe, type Source } from '../tensor/recipe.js';
 import { elementCount, formatShape, sameShape } from '../tensor/shape.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
@@ -28,10 +28,6 @@ export function copyToTensor(source: Source): Tensor {
 
 /** The caller's array, checked against the result, as the dtype's own array type. */
 function arrayFor({ dtype, shape }: Source, into: unknown): TypedArray {
-  const { array, arrayName, lanes } = dtypeInfo(dtype);
-  const items = elementCount(shape) * lanes;
-  const own = into as TypedArray;
-  if (arrayNameOf(into) === arrayName && own.constructor === array && items > 0 && lengthOf(own) === items) return own;
   try {
     const given = resolveInput(ArrayBuffer.isView(into) ? { data: into, shape, dtype } : into);
     const data = given.dtype === dtype && sameShape(given.shape, shape) ? denseData(given) : undefined;

@@ -1,9 +1,8 @@
 // Copies the scattered elements of a `take` from a view. It is JavaScript, since staging them for WASM would itself
 // be this gather.
-import { dtypeInfo } from '../tensor/dtype.js';
-import { checkHeld } from '../tensor/raw.js';
+import { dtypeInfo, type TypedArray } from '../tensor/dtype.js';
 import { writeRegion } from '../tensor/recipe.js';
-import { distanceAt, narrowed, type Region, reachOf, redirected, restated, type Walk } from '../tensor/region.js';
+import { distanceAt, narrowed, type Picks, type Region, redirected, restated, type Walk } from '../tensor/region.js';
 import { cStrides, elementCount } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
 
@@ -20,11 +19,11 @@ function pickWords(
   from: Words,
   fromAt: number,
   step: number,
-  indices: ArrayLike<number>,
+  indices: Picks['indices'],
   to: Words,
   toAt: number,
 ): void {
-  for (let i = 0; i < indices.length; i++) to[toAt + i] = from[fromAt + indices[i] * step];
+  for (let i = 0, count = indices.length; i < count; i++) to[toAt + i] = from[fromAt + indices[i] * step];
 }
 
 /** Follows the walks from number `k` on, whose steps count words, and copies a run of words at each turn. */
@@ -55,22 +54,17 @@ function gatherRuns(
 }
 
 function wordsOf({ buffer, byteOffset, byteLength }: ArrayBufferView, size: number): Words {
-  if (size >= 4) return new Int32Array(buffer, byteOffset, byteLength / 4);
-  return size === 2
-    ? new Uint16Array(buffer, byteOffset, byteLength / 2)
-    : new Uint8Array(buffer, byteOffset, byteLength);
+  const array = size >= 4 ? Int32Array : size === 2 ? Uint16Array : Uint8Array;
+  return new array(buffer as ArrayBuffer, byteOffset, byteLength / Math.min(size, 4));
 }
 
 /** Writes a region with picks: straight into the target if it is one run there, and otherwise through a buffer. */
-export function gather(view: TensorView, region: Region): void {
+export function gather(view: TensorView, region: Region, offset: number, direct: TypedArray | undefined): void {
   const { dtype, data, strides } = view;
   const { array, size, lanes } = dtypeInfo(dtype);
   const counts = region.walks.map(({ count }) => count);
   const packed = cStrides(counts);
   const total = elementCount(counts);
-  const isRun =
-    region.steps.length === 0 && region.walks.every(({ count, stride }, k) => count === 1 || stride === packed[k]);
-  const direct = isRun ? region.writer.items : undefined;
   if (!direct && total > BUFFERED_ELEMENTS) {
     const k = counts.findIndex((count) => count > 1);
     const turns = Math.max(1, Math.floor(BUFFERED_ELEMENTS / packed[k]));
@@ -79,13 +73,6 @@ export function gather(view: TensorView, region: Region): void {
     return;
   }
 
-  let first = view.offset;
-  let last = view.offset;
-  for (let axis = 0; axis < strides.length; axis++) {
-    first += region.origin[axis] * strides[axis];
-    last += reachOf(region, axis)[strides[axis] < 0 ? 0 : 1] * strides[axis];
-  }
-  checkHeld(data, (last + 1) * lanes);
   const words = Math.ceil(size / 4);
   const walks = region.walks
     .filter(({ count }) => count > 1)
@@ -94,7 +81,7 @@ export function gather(view: TensorView, region: Region): void {
   while (!walks[walks.length - 1].picks && walks[walks.length - 1].step === run) run *= (walks.pop() as Walk).count;
 
   const to = direct ?? new array(total * lanes);
-  gatherRuns(walks, 0, run, wordsOf(data, size), first * words, wordsOf(to, size), direct ? region.at * words : 0);
+  gatherRuns(walks, 0, run, wordsOf(data, size), offset * words, wordsOf(to, size), direct ? region.at * words : 0);
   if (direct) return;
   const inOrder = region.walks.map(({ count, stride }, axis) => ({ count, axis, step: 1, stride, picks: undefined }));
   const origin = counts.map(() => 0);

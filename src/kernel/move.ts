@@ -1,10 +1,14 @@
 // The ways to move bytes: by the kernel within an instance, and by the engine across its edge.
 // Lists of counts and strides run from the innermost axis outwards, and strides are in bytes.
 import { isShared } from '../bytes.js';
+import type { TypedArray } from '../tensor/dtype.js';
 import type { KernelInstance } from './instance.js';
 import { COPY_AXES_PTR, COPY_WORK_PTR, STAGE_PTR } from './memory-map.js';
 
 type Numbers = readonly number[];
+
+/** One function for every kind of typed array, so that its call site stays monomorphic. */
+export const setArray = Uint8Array.prototype.set as (this: TypedArray, source: TypedArray, offset: number) => void;
 
 type Fill = (this: Uint8Array, pattern: Uint8Array, start: number, end: number) => void;
 
@@ -22,9 +26,9 @@ function nodeFill(): Fill | undefined {
 }
 
 /** Node's memcpy, where there is one. */
-export const NODE_FILL = /* @__PURE__ */ nodeFill();
+const NODE_FILL = /* @__PURE__ */ nodeFill();
 
-/** From here on, a copy out of shared memory repays the call of Node's fill. */
+/** From here on, the quicker ways into and out of shared memory repay their calls. */
 export const LEAST_FILLED_BYTES = 1024;
 
 /** `to.set(run, at)`, but in Node as quick from shared memory, where a worker's input lies, as from any other. */
@@ -109,36 +113,30 @@ export function stagePtrFor(byteOffset: number): number {
   return STAGE_PTR + (byteOffset & 7);
 }
 
-/** Copies a run of bytes from outside to scratch space, and gives its address there. */
+/** Gives the address of a run of bytes in an instance. Bytes from outside it are first copied to scratch space. */
 export function stageRun(
   instance: KernelInstance,
   buffer: ArrayBufferLike,
   byteOffset: number,
   byteLength: number,
 ): number {
+  if (buffer === instance.buffer) return byteOffset;
   const ptr = stagePtrFor(byteOffset);
   setRun(instance.bytes, new Uint8Array(buffer, byteOffset, byteLength), ptr);
   return ptr;
 }
 
 const REALIGNED_CHUNK_BYTES = 16 * 1024;
-const LEAST_REALIGNED_BYTES = 256;
 
-/** Whether a plain `set` of `data` at `ptr` would crawl. */
-export function needsRealigning(instance: KernelInstance, data: ArrayBufferView, ptr: number): boolean {
-  return instance.shared && data.byteLength >= LEAST_REALIGNED_BYTES && ((data.byteOffset - ptr) & 7) !== 0;
-}
-
-/** `instance.bytes.set(bytes, ptr)`, but quick at any alignment when the memory is shared. It may use scratch space. */
-export function copyIntoInstance(instance: KernelInstance, data: ArrayBufferView, ptr: number): void {
-  const { buffer, byteOffset, byteLength } = data;
-  if (!needsRealigning(instance, data, ptr)) instance.bytes.set(new Uint8Array(buffer, byteOffset, byteLength), ptr);
+/** `instance.bytes.set(run, ptr)`, but quick at any alignment when the memory is shared. It may use scratch space. */
+export function copyIntoShared(instance: KernelInstance, run: Uint8Array, ptr: number): void {
+  const { buffer, byteOffset, length } = run;
+  if (NODE_FILL) NODE_FILL.call(instance.bytes, run, ptr, ptr + length);
+  else if (((byteOffset - ptr) & 7) === 0) instance.bytes.set(run, ptr);
   else {
-    for (let at = 0; at < byteLength; at += REALIGNED_CHUNK_BYTES) {
-      const length = Math.min(REALIGNED_CHUNK_BYTES, byteLength - at);
-      const fromPtr =
-        buffer === instance.buffer ? byteOffset + at : stageRun(instance, buffer, byteOffset + at, length);
-      instance.kernels.copyStrided(COPY_WORK_PTR, 0, length, fromPtr, ptr + at);
+    for (let at = 0; at < length; at += REALIGNED_CHUNK_BYTES) {
+      const size = Math.min(REALIGNED_CHUNK_BYTES, length - at);
+      copyInside(instance, size, [], stageRun(instance, buffer, byteOffset + at, size), [], ptr + at, []);
     }
   }
 }

@@ -15,12 +15,11 @@ export type Indices = number | readonly (number | bigint)[] | TensorInput;
 
 /** Checks and copies indices for an axis of this length. */
 function picksOf(given: ArrayLike<unknown>, length: number): Picks {
-  // A typed array costs more to make, but a long one is half the size and no work for the collector.
-  const indices =
-    given.length > 256 && length < 2 ** 31 ? new Int32Array(given.length) : new Array<number>(given.length);
+  const count = given.length;
+  const indices = length < 2 ** 31 ? new Int32Array(count) : new Float64Array(count);
   let least = length;
   let most = 0;
-  for (let i = 0; i < indices.length; i++) {
+  for (let i = 0; i < count; i++) {
     const value = given[i];
     let index = typeof value === 'number' ? value : typeof value === 'bigint' ? Number(value) : Number.NaN;
     if (!Number.isInteger(index) || index < -length || index >= length) {

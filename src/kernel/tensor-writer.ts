@@ -1,25 +1,54 @@
 // Copies the views at the leaves of a recipe. Most fill a single run of the target or are small, and need no plan.
 import { isShared } from '../bytes.js';
+import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
 import { bytesOf, checkHeld, lengthOf } from '../tensor/raw.js';
-import type { CastStep, FillValue, Region, RegionWriter } from '../tensor/region.js';
+import type { CastStep, FillValue, Picks, Region, RegionWriter } from '../tensor/region.js';
 import type { TensorView } from '../tensor/types.js';
-import { setArray } from './array-writer.js';
-import { castOutputPtr, failCast, runCast } from './convert.js';
-import type { KernelInstance } from './instance.js';
+import { type FactorTable, runCasts } from './convert.js';
+import { instanceOf, type KernelInstance, scratchInstance } from './instance.js';
 import { CAST_TILE_BYTES, TILE_PTR } from './memory-map.js';
-import { copyInside, copyIntoInstance, LEAST_FILLED_BYTES, setRun, stageRun } from './move.js';
-import { Target } from './target.js';
-import { TiledCopy } from './tiles.js';
+import { copyInside, copyIntoShared, LEAST_FILLED_BYTES, setArray, setRun, stageRun } from './move.js';
+import { mergeWalks } from './plan.js';
+import { copyTiles } from './tiles.js';
 
 /** Enough for elements of any dtype to fit a tile. */
 const CAST_CHUNK_ELEMENTS = /* @__PURE__ */ (() => CAST_TILE_BYTES / 8)();
 /** A strided source that spans no more than this is staged whole, which is quicker than planning its tiles. */
 const SMALL_SPAN_BYTES = 8192;
-/** From here on a copy into shared memory repays the check of its alignment. */
-const LONG_SHARED_BYTES = 256;
 
-/** Writes regions of views into one target. */
-export class TensorWriter extends Target implements RegionWriter {
+/** Writes regions of views into the bytes of one C-order tensor, the target. */
+export class TensorWriter implements RegionWriter {
+  readonly bytes: Uint8Array;
+  readonly byteOffset: number;
+  readonly size: number;
+  /** Array items in one element. */
+  readonly lanes: number;
+  readonly shape: readonly number[];
+  /** The instance that the bytes lie in, if any. */
+  readonly home: KernelInstance | undefined;
+  /** The same bytes as the dtype's own array, where they are aligned. A whole source then needs no view of its own. */
+  readonly items: TypedArray | undefined;
+  factors: FactorTable | undefined = undefined;
+
+  constructor(bytes: Uint8Array, info: DTypeInfo, shape: readonly number[], items?: TypedArray) {
+    const { buffer, byteOffset } = bytes;
+    const itemBytes = 1 << info.itemShift;
+    this.bytes = bytes;
+    this.byteOffset = byteOffset;
+    this.size = info.size;
+    this.lanes = info.lanes;
+    this.shape = shape;
+    this.home = instanceOf(buffer);
+    const isAligned = byteOffset % itemBytes === 0;
+    this.items = items ?? (isAligned ? new info.array(buffer, byteOffset, bytes.length / itemBytes) : undefined);
+  }
+
+  /** The instance that does the work for a source in `buffer`. Copying out of shared memory is slow, so that is left. */
+  instanceFor(buffer: ArrayBufferLike): KernelInstance {
+    const own = this.home ?? instanceOf(buffer);
+    return own && (this.home || !own.shared) ? own : scratchInstance();
+  }
+
   copy(view: TensorView, region: Region): void {
     const { origin, walks, steps, at } = region;
     const { strides, data } = view;
@@ -30,130 +59,81 @@ export class TensorWriter extends Target implements RegionWriter {
     let high = offset;
     let isRun = true;
     let isDense = true;
+    let scattered: Picks | undefined;
     for (let k = walks.length - 1; k >= 0; k--) {
       const walk = walks[k];
       if (walk.count === 1) continue;
-      if (walk.picks) {
-        walk.picks.gather(view, region);
-        return;
-      }
+      const { picks } = walk;
       const stride = walk.step * strides[walk.axis];
+      const reach = stride * (picks ? picks.most - picks.least : walk.count - 1);
+      if (reach < 0) low += reach;
+      else high += reach;
+      scattered ??= picks;
       isRun &&= walk.stride === count;
       isDense &&= stride === count;
-      if (stride < 0) low += (walk.count - 1) * stride;
-      else high += (walk.count - 1) * stride;
       count *= walk.count;
     }
     for (const step of steps) isRun &&= step.axis < 0 || walks[step.axis].count === 1;
 
-    const size = steps.length > 0 ? steps[0].from.size : this.size;
+    const isCast = steps.length > 0;
+    const size = isCast ? steps[0].from.size : this.size;
     checkHeld(data, (high + 1) * this.lanes);
-    if (isRun && isDense && steps.length === 0) this.#copyRun(view, offset, at, count);
-    else if (isRun && isDense) this.#castRun(view, offset, steps, at, count);
-    else if (isRun && low === high) this.#repeat(view, offset, steps, at, count);
-    else if (this.home && steps.length === 0 && (high - low + 1) * size <= SMALL_SPAN_BYTES) {
-      const ptr = stageRun(this.home, data.buffer, data.byteOffset + low * size, (high - low + 1) * size);
-      this.#copyStaged(this.home, ptr + (offset - low) * size, strides, region);
-    } else {
-      const shape = walks.map((walk) => walk.count);
-      const moves = walks.map((walk) => (walk.count === 1 ? 0 : walk.step * strides[walk.axis]));
-      const place = { target: this, strides: walks.map((walk) => walk.stride), steps };
-      const walked = { dtype: view.dtype, shape, data, strides: moves, offset };
-      new TiledCopy(walked, size, place).run(data.byteOffset + offset * size, at * this.size);
+    if (scattered) scattered.gather(view, region, offset, isRun && !isCast ? this.items : undefined);
+    else if (isRun && isDense && !isCast) this.copyRun(data, offset, at, count);
+    else if (isRun && (isDense || low === high)) this.#writeRun(data, offset, steps, at, count, !isDense);
+    else {
+      const { home } = this;
+      const { buffer, byteOffset } = data;
+      const copy = mergeWalks(region, strides, size);
+      const span = (high - low + 1) * size;
+      if (home && !isCast && span <= SMALL_SPAN_BYTES) {
+        const ptr = stageRun(home, buffer, byteOffset + low * size, span) + (offset - low) * size;
+        copyInside(home, size, copy.counts, ptr, copy.sourceStrides, this.byteOffset + at * size, copy.targetStrides);
+      } else copyTiles(this, copy, buffer, byteOffset + offset * size, at * this.size);
     }
   }
 
-  copyRun(view: TensorView, at: number, count: number): void {
-    const { items, lanes } = this;
-    if (items && !this.home?.shared && lengthOf(view.data) === count * lanes && view.offset === 0) {
-      setArray.call(items, view.data, at * lanes);
-      return;
+  copyRun(data: TypedArray, offset: number, at: number, count: number): void {
+    const { home, items, size, lanes } = this;
+    if (offset > 0 || lengthOf(data) !== count * lanes) {
+      checkHeld(data, (offset + count) * lanes);
+      data = data.subarray(offset * lanes, (offset + count) * lanes);
     }
-    checkHeld(view.data, (view.offset + count) * lanes);
-    this.#copyRun(view, view.offset, at, count);
+    const isLong = count * size >= LEAST_FILLED_BYTES;
+    if (isLong && home?.shared) copyIntoShared(home, bytesOf({ data }), this.byteOffset + at * size);
+    else if (items && !(isLong && isShared(data.buffer))) setArray.call(items, data, at * lanes);
+    else setRun(this.bytes, bytesOf({ data }), at * size);
   }
 
   fill({ view, step }: FillValue, at: number, count: number): void {
     // On shared memory an engine's `fill` stores one element at a time.
-    if (step || !this.items || this.lanes > 1 || this.home?.shared)
-      this.#repeat(view, 0, step ? [step] : [], at, count);
-    else (this.items as Uint8Array).fill(view.data[0] as number, at, at + count);
+    if (step || !this.items || this.lanes > 1 || this.home?.shared) {
+      this.#writeRun(view.data, 0, step ? [step] : [], at, count, true);
+    } else (this.items as Uint8Array).fill(view.data[0] as number, at, at + count);
   }
 
-  forgetScratch(): void {
-    this.factors = undefined;
-  }
-
-  #copyRun({ data }: TensorView, offset: number, at: number, count: number): void {
-    const { home, items, size, lanes } = this;
-    const isLongShared = home?.shared && count * size >= LONG_SHARED_BYTES;
-    const isFromShared = count * size >= LEAST_FILLED_BYTES && isShared(data.buffer);
-    const run = lengthOf(data) === count * lanes ? data : data.subarray(offset * lanes, (offset + count) * lanes);
-    if (isLongShared) copyIntoInstance(home, run, this.byteOffset + at * size);
-    else if (items && !isFromShared) setArray.call(items, run, at * lanes);
-    else setRun(this.bytes, bytesOf({ data: run }), at * size);
-  }
-
-  #copyStaged(home: KernelInstance, ptr: number, strides: readonly number[], { walks, at }: Region): void {
-    const { size } = this;
-    const counts: number[] = [];
-    const fromStrides: number[] = [];
-    const toStrides: number[] = [];
-    for (let k = walks.length - 1; k >= 0; k--) {
-      const { count, axis, step, stride } = walks[k];
-      if (count === 1) continue;
-      counts.push(count);
-      fromStrides.push(step * strides[axis] * size);
-      toStrides.push(stride * size);
-    }
-    copyInside(home, size, counts, ptr, fromStrides, this.byteOffset + at * size, toStrides);
-  }
-
-  /** Takes `count` elements at `ptr` through every cast, and gives their address. That is `lastPtr`, unless it is 0. */
-  #castChain(
-    instance: KernelInstance,
+  /** Fills one run of the target, a chunk at a time: with dense elements that it casts, or with one that `repeats`. */
+  #writeRun(
+    { buffer, byteOffset }: TypedArray,
+    offset: number,
     steps: readonly CastStep[],
-    ptr: number,
-    count: number,
     at: number,
-    lastPtr: number,
-  ): number {
-    for (let i = 0; i < steps.length; i++) {
-      const step = steps[i];
-      const toPtr = (i === steps.length - 1 && lastPtr) || castOutputPtr(i);
-      const misfit = runCast(instance, step, step.first, ptr, toPtr, count);
-      if (misfit >= 0) failCast(instance, step, ptr + misfit * step.from.size, this, (at + misfit) * this.size);
-      ptr = toPtr;
-    }
-    return ptr;
-  }
-
-  #castRun({ data }: TensorView, offset: number, steps: readonly CastStep[], at: number, count: number): void {
-    const { buffer, byteOffset } = data;
-    const { size } = steps[0].from;
+    count: number,
+    repeats: boolean,
+  ): void {
+    const { home, size } = this;
+    const fromSize = steps.length > 0 ? steps[0].from.size : size;
     const instance = this.instanceFor(buffer);
     for (let done = 0; done < count; done += CAST_CHUNK_ELEMENTS) {
       const length = Math.min(CAST_CHUNK_ELEMENTS, count - done);
-      const from = byteOffset + (offset + done) * size;
-      const to = (at + done) * this.size;
-      const fromPtr = buffer === instance.buffer ? from : stageRun(instance, buffer, from, length * size);
-      const ptr = this.#castChain(instance, steps, fromPtr, length, at + done, this.home ? this.byteOffset + to : 0);
-      if (!this.home) this.bytes.set(new Uint8Array(instance.buffer, ptr, length * this.size), to);
-    }
-  }
-
-  /** One value is cast once, and then repeated. */
-  #repeat({ data }: TensorView, offset: number, steps: readonly CastStep[], at: number, count: number): void {
-    const { home, size } = this;
-    const fromSize = steps.length > 0 ? steps[0].from.size : size;
-    const instance = this.instanceFor(data.buffer);
-    const staged = stageRun(instance, data.buffer, data.byteOffset + offset * fromSize, fromSize);
-    const ptr = this.#castChain(instance, steps, staged, 1, at, 0);
-    const most = home ? count : Math.min(count, CAST_TILE_BYTES / size);
-    copyInside(instance, size, [most], ptr, [0], home ? this.byteOffset + at * size : TILE_PTR, [size]);
-    for (let done = 0; !home && done < count; done += most) {
-      const length = Math.min(most, count - done) * size;
-      this.bytes.set(new Uint8Array(instance.buffer, TILE_PTR, length), (at + done) * size);
+      const read = repeats ? 1 : length;
+      const from = byteOffset + (repeats ? offset : offset + done) * fromSize;
+      const to = (at + done) * size;
+      const toPtr = home ? this.byteOffset + to : TILE_PTR;
+      const fromPtr = stageRun(instance, buffer, from, read * fromSize);
+      const ptr = runCasts(this, instance, steps, fromPtr, read, repeats ? 0 : toPtr, (nth) => to + nth * size);
+      if (repeats) copyInside(instance, size, [length], ptr, [0], toPtr, [size]);
+      if (!home) this.bytes.set(new Uint8Array(instance.buffer, toPtr, length * size), to);
     }
   }
 }

@@ -34,26 +34,29 @@ export type ArrayOf<T> = NestedByRank<
 
 type RowReader = (data: TypedArray, at: number, length: number) => unknown[];
 
+// A minifier drops the `new` of `new Array`, and the engine then makes each row twice: for integers, then for floats.
+const List = Array;
+
 const readFloats: RowReader = (data, at, length) => {
-  const row = new Array(length);
+  const row = new List(length);
   for (let i = 0; i < length; i++) row[i] = data[at + i];
   return row;
 };
 
 const readIntegers: RowReader = (data, at, length) => {
-  const row = new Array(length);
+  const row = new List(length);
   for (let i = 0; i < length; i++) row[i] = data[at + i];
   return row;
 };
 
 const readLongs: RowReader = (data, at, length) => {
-  const row = new Array(length);
+  const row = new List(length);
   for (let i = 0; i < length; i++) row[i] = data[at + i];
   return row;
 };
 
 const readBooleans: RowReader = (data, at, length) => {
-  const row = new Array(length);
+  const row = new List(length);
   for (let i = 0; i < length; i++) row[i] = data[at + i] !== 0;
   return row;
 };
@@ -73,7 +76,7 @@ function nest(
 ): unknown[] {
   const length = shape[axis];
   if (axis === shape.length - 1) return readRow(data, position * length, length);
-  const rows = new Array(length);
+  const rows = new List(length);
   for (let i = 0; i < length; i++) rows[i] = nest(readRow, data, shape, axis + 1, position * length + i);
   return rows;
 }

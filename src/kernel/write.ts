@@ -1,8 +1,6 @@
-import { fail } from '../errors.js';
 import { dtypeInfo, type TypedArray } from '../tensor/dtype.js';
 import { type Source, writeRegion } from '../tensor/recipe.js';
 import { wholeRegion } from '../tensor/region.js';
-import { elementCount, formatShape } from '../tensor/shape.js';
 import { TensorWriter } from './tensor-writer.js';
 
 /**
@@ -11,9 +9,6 @@ import { TensorWriter } from './tensor-writer.js';
  */
 export function writeSource(source: Source, bytes: Uint8Array, items?: TypedArray): void {
   const { dtype, shape } = source;
-  const info = dtypeInfo(dtype);
-  if (bytes.length !== elementCount(shape) * info.size) {
-    fail('INVALID_ARGUMENT', `${dtype}${formatShape(shape)} does not fill ${bytes.length} bytes`);
-  }
-  if (bytes.length > 0) writeRegion(source, wholeRegion(new TensorWriter(bytes, info, shape, items), shape));
+  if (bytes.length > 0)
+    writeRegion(source, wholeRegion(new TensorWriter(bytes, dtypeInfo(dtype), shape, items), shape));
 }

@@ -16,7 +16,7 @@ export interface LooseTensor {
 type Fields = Record<string, unknown>;
 
 /** Whether a value is a typed array. The usual polyfill of Float16Array is a Proxy, which is no view to the engine. */
-export const isTypedArray = (value: unknown): boolean =>
+const isTypedArray = (value: unknown): boolean =>
   ArrayBuffer.isView(value) || (value as Record<symbol, unknown> | undefined)?.[Symbol.toStringTag] === 'Float16Array';
 
 /** Other libraries' dtype names. Those that name no dtype leave the choice to the array's type. */

@@ -1,26 +1,23 @@
 import { asBytes } from '../bytes.js';
 import { describeValue, fail, withContext } from '../errors.js';
-import { type DataOf, DTYPES, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
-import { adviceFor, isTypedArray, type LooseTensor, looseParts } from './foreign.js';
-import { arrayNameOf, lengthOf } from './raw.js';
+import { type DataOf, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
+import { adviceFor, type LooseTensor, looseParts } from './foreign.js';
+import { arrayNameOf, bareDType, lengthOf } from './raw.js';
 import { FusedRecipe, type Source } from './recipe.js';
 import { checkShape, cStrides, denseCount, elementCount, formatShape, fortranStrides, sameShape } from './shape.js';
 import type { Tensor, TensorView } from './types.js';
 
 export type { Source };
 
-/** The dtype that an array holds by itself. It goes by tag, so that arrays of another realm and a Node Buffer pass. */
-function naturalDType(tag: string): DTypeInfo | undefined {
-  if (tag === 'Uint8ClampedArray') return dtypeInfo('uint8');
-  if (tag === 'Float16Array') return dtypeInfo('float16');
-  // Code 0 is bool, which only borrows its array.
-  for (let code = 1; code < DTYPES.length; code++) if (DTYPES[code].arrayName === tag) return DTYPES[code];
-  return undefined;
+/** The dtype of the arrays that `bareDType` does not know. The usual polyfill of Float16Array is a Proxy with its tag. */
+function dtypeByTag(array: TypedArray): DTypeInfo | undefined {
+  if ((array?.[Symbol.toStringTag] as string) === 'Float16Array') return dtypeInfo('float16');
+  return arrayNameOf(array) === 'Uint8ClampedArray' ? dtypeInfo('uint8') : undefined;
 }
 
 function typedData(data: unknown, dtype: unknown): { info: DTypeInfo; data: TypedArray } {
   const array = data as TypedArray;
-  const natural = isTypedArray(data) ? naturalDType(array[Symbol.toStringTag]) : undefined;
+  const natural = bareDType(array) ?? dtypeByTag(array);
   if (!natural) fail('INVALID_ARGUMENT', `data must be a typed array; got ${describeValue(data)}${adviceFor(data)}`);
   // A detached array would pass for an empty one.
   if (array.length === 0) asBytes(array.buffer, 'data');
@@ -93,9 +90,8 @@ export function resolveMembers(list: unknown, verb: string): Source[] {
   try {
     members[0] = resolveInput(list[0]);
     const info = dtypeInfo(members[0].dtype);
-    const isNatural = naturalDType(info.arrayName) === info;
     for (i = 1; i < list.length; i++) {
-      members[i] = likeMember(list[i], members[i - 1], info, isNatural) ?? resolveInput(list[i]);
+      members[i] = likeMember(list[i], members[i - 1], info) ?? resolveInput(list[i]);
     }
   } catch (error) {
     throw withContext(error, `member ${i} of the ${verb}`);
@@ -103,35 +99,28 @@ export function resolveMembers(list: unknown, verb: string): Source[] {
   return members;
 }
 
-/** The strides of members that are known to be one dense row, which is all of their data. */
-export const UNIT_STRIDE: readonly number[] = [1];
+const UNIT_STRIDE: readonly number[] = [1];
 
 /** Checks a bare array or a plain Tensor of a known dtype with less work than `resolveInput`. Anything else gives undefined. */
-function likeMember(input: unknown, previous: Source, info: DTypeInfo, isNatural: boolean): TensorView | undefined {
+function likeMember(input: unknown, previous: Source, info: DTypeInfo): TensorView | undefined {
   const { name: dtype, arrayName } = info;
+  let data = input as TypedArray;
+  let shape: readonly number[];
   if (ArrayBuffer.isView(input)) {
-    const length = isNatural && arrayNameOf(input) === arrayName ? lengthOf(input as TypedArray) : 0;
-    return length > 0
-      ? { dtype, shape: [length], data: input as TypedArray, strides: UNIT_STRIDE, offset: 0 }
-      : undefined;
+    if (bareDType(data) !== info) return undefined;
+    shape = [lengthOf(data)];
+  } else {
+    const loose = input as (LooseTensor & { stride?: unknown }) | null | undefined;
+    if (loose?.dtype !== dtype || !Array.isArray(loose.shape)) return undefined;
+    if ((loose.strides ?? loose.stride ?? loose.offset ?? loose.fortranOrder) !== undefined) return undefined;
+    data = loose.data as TypedArray;
+    if (arrayNameOf(data) !== arrayName) return undefined;
+    shape = sameShape(loose.shape, previous.shape) ? previous.shape : checkShape(loose.shape);
+    if (elementCount(shape) * info.lanes !== lengthOf(data)) return undefined;
   }
-  const data = plainData(input, dtype, arrayName);
-  if (!data) return undefined;
-  const given = (input as Tensor).shape;
-  const shape = sameShape(given, previous.shape) ? previous.shape : checkShape(given);
-  const length = lengthOf(data);
-  if (length === 0 || elementCount(shape) * info.lanes !== length) return undefined;
+  // A detached array would pass for an empty one.
+  if (elementCount(shape) === 0) return undefined;
   return { dtype, shape, data, strides: shape.length === 1 ? UNIT_STRIDE : cStrides(shape), offset: 0 };
-}
-
-/** The data of an input that is a plain Tensor of that dtype. Its shape is an array, but is not checked further. */
-export function plainData(input: unknown, dtype: DType, arrayName: string): TypedArray | undefined {
-  const loose = input as (LooseTensor & { stride?: unknown }) | null | undefined;
-  if (loose === null || loose === undefined || loose.dtype !== dtype || !Array.isArray(loose.shape)) return undefined;
-  if (loose.strides !== undefined || loose.stride !== undefined) return undefined;
-  if (loose.offset !== undefined || loose.fortranOrder !== undefined) return undefined;
-  const data = loose.data as TypedArray;
-  return arrayNameOf(data) === arrayName ? data : undefined;
 }
 
 /** A source's elements as a view on its own data, if they lie there in C order with no gaps. */

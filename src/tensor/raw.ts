@@ -1,6 +1,8 @@
+import { asBytes, type Bytes, copyOf } from '../bytes.js';
 import { fail } from '../errors.js';
-import { type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
-import { elementCount } from './shape.js';
+import { arrayOn, DTYPES, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
+import { checkShape, elementCount, formatShape } from './shape.js';
+import type { Tensor } from './types.js';
 
 /** The bytes that a tensor of this dtype and shape takes. */
 export function byteLengthOf({ dtype, shape }: { dtype: DType; shape: readonly number[] }): number {
@@ -10,6 +12,25 @@ export function byteLengthOf({ dtype, shape }: { dtype: DType; shape: readonly n
 /** A view on a tensor's bytes. */
 export function bytesOf({ data }: { data: ArrayBufferView }): Uint8Array {
   return new Uint8Array(data.buffer, data.byteOffset, data.byteLength);
+}
+
+/**
+ * Reads raw little-endian bytes, in C order, as a Tensor. It is a view where the bytes are aligned, and else a copy.
+ *
+ * @example
+ * const embedding = fromBytes(await response.arrayBuffer(), [384], 'float16');
+ */
+export function fromBytes<D extends DType>(bytes: Bytes, shape: ArrayLike<number>, dtype: D): Tensor<D> {
+  const raw = asBytes(bytes, 'bytes');
+  const lengths = checkShape(shape);
+  const info = dtypeInfo(dtype);
+  const expected = elementCount(lengths) * info.size;
+  if (raw.length !== expected) {
+    fail('INVALID_ARGUMENT', `${dtype} of shape ${formatShape(lengths)} takes ${expected} bytes; got ${raw.length}`);
+  }
+  const itemBytes = 1 << info.itemShift;
+  const { buffer, byteOffset } = raw.byteOffset % itemBytes === 0 ? raw : copyOf(raw);
+  return { dtype, shape: lengths, data: arrayOn(info, buffer, byteOffset, expected / itemBytes) } as Tensor<D>;
 }
 
 /** A zeroed array of the dtype's own type. The engine's refusal becomes a typed error. */
@@ -34,6 +55,21 @@ export const arrayNameOf = (value: unknown): string | undefined => getArrayName.
 
 /** The length of any typed array. */
 export const lengthOf = (array: TypedArray): number => getLength.call(array);
+
+/** bool and the small floats only borrow their arrays. */
+const DTYPE_OF_ARRAY = /* @__PURE__ */ (() =>
+  new Map<unknown, DTypeInfo>(
+    DTYPES.slice(1)
+      .reverse()
+      .map((info) => [info.arrayName, info]),
+  ))();
+
+/** The dtype of a typed array that is that dtype's own kind of array. */
+export function bareDType(data: TypedArray): DTypeInfo | undefined {
+  const arrayName = arrayNameOf(data);
+  // A stand-in for Float16Array may be a Uint16Array under that tag.
+  return DTYPE_OF_ARRAY.get(arrayName === 'Uint16Array' ? data[Symbol.toStringTag] : arrayName);
+}
 
 /** Refuses an array with fewer than `items` items. A recipe reads its sources late, and by then a buffer may be gone. */
 export function checkHeld(data: TypedArray, items: number): void {

@@ -42,7 +42,7 @@ export function writeRegion(source: Source, region: Region): void {
 export function writeAsRun(source: Source, writer: RegionWriter, at: number, count: number): boolean {
   if (count === 0) return true;
   if (source instanceof FusedRecipe) return false;
-  if (denseCount(source) >= 0) writer.copyRun(source, at, count);
+  if (denseCount(source) >= 0) writer.copyRun(source.data, source.offset, at, count);
   // The bits of a float's NaN would not survive the fill.
   else if (lengthOf(source.data) === 1 && !Number.isNaN(source.data[0])) writer.fill({ view: source }, at, count);
   else return false;
@@ -73,27 +73,4 @@ export function writePart(part: Source, corner: readonly number[], region: Regio
   }
   const origin = region.origin.map((index, axis) => index - corner[axis]);
   writeRegion(part, restated(region, origin));
-}
-
-/** Takes a finished part of a recipe, and the index in that recipe at which the part starts. */
-export type EmitPart = (part: Source, corner: readonly number[]) => void;
-
-/** A recipe that computes its own elements, for layers with kernels of their own. */
-export abstract class BoxRecipe extends FusedRecipe {
-  /**
-   * Computes the box of itself that starts at `start` and has the lengths `extents`, none of them 0, and emits it in
-   * parts of any size and order. A part may reach outside the box, and its memory is free again once `emit` returns.
-   */
-  abstract produce(start: readonly number[], extents: readonly number[], emit: EmitPart): void;
-
-  write(region: Region): void {
-    const reaches = this.shape.map((_, axis) => reachOf(region, axis));
-    const start = reaches.map(([low]) => low);
-    const extents = reaches.map(([low, high]) => high - low + 1);
-    this.produce(start, extents, (part, corner) => {
-      region.writer.forgetScratch();
-      writePart(part, corner, region);
-    });
-    region.writer.forgetScratch();
-  }
 }

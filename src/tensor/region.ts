@@ -33,12 +33,15 @@ export interface FillValue {
 
 /** The scattered indices of a `take`. */
 export interface Picks {
-  readonly indices: readonly number[] | Int32Array;
+  readonly indices: Int32Array | Float64Array;
   /** No index lies outside these two. */
   readonly least: number;
   readonly most: number;
-  /** Copies a region with picks from a view. It comes with them, so that a bundle without `take` leaves it out. */
-  gather(view: TensorView, region: Region): void;
+  /**
+   * Copies a region with picks from a view, in which it starts at element `offset`. `direct` is the target, if the region
+   * is one run there and needs no cast. The function comes with the picks, so that a bundle without `take` leaves it out.
+   */
+  gather(view: TensorView, region: Region, offset: number, direct: TypedArray | undefined): void;
 }
 
 /** One loop of a region. A walk with a count of 1 moves nowhere, and its other fields mean nothing. */
@@ -68,14 +71,14 @@ export interface Region {
 
 /** The target, as recipes see it. `at` and `count` are in elements. */
 export interface RegionWriter {
-  /** The target as its dtype's own array, where it is aligned. */
-  readonly items: TypedArray | undefined;
+  /** Bytes in one element. */
+  readonly size: number;
+  /** What a cast left in the kernels' scratch space. Other work that uses this space must clear it. */
+  factors: unknown;
   copy(view: TensorView, region: Region): void;
-  /** Copies elements that follow each other from the view's offset on, and have the target's dtype. */
-  copyRun(view: TensorView, at: number, count: number): void;
+  /** Copies elements that follow each other from element `offset` on, and have the target's dtype. */
+  copyRun(data: TypedArray, offset: number, at: number, count: number): void;
   fill(value: FillValue, at: number, count: number): void;
-  /** Says that other work may have used the kernels' scratch space since the last copy. */
-  forgetScratch(): void;
 }
 
 /** A walk of the same length and place in the target that moves otherwise in the source. */

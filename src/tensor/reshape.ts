@@ -60,7 +60,7 @@ function cutAtEdge(flat: Region, placed: Region, axis: number, length: number): 
     walk.axis === axis && walk.count > 1 ? Math.abs(walk.step) * walk.count : -1,
   );
   const k = spans.indexOf(Math.max(...spans));
-  const { count, step, picks } = placed.walks[k];
+  const { count, step } = placed.walks[k];
   // After this many turns the walk is back at the same index of the axis.
   const period = length / greatestDivisor(Math.abs(step), length);
   if (isPlain(flat, k) && period > 1 && count >= 2 * period) {
@@ -68,9 +68,7 @@ function cutAtEdge(flat: Region, placed: Region, axis: number, length: number): 
     const whole = nested(narrowed(flat, k, 0, count - rest), k, period);
     return rest > 0 ? [whole, narrowed(flat, k, count - rest, rest)] : [whole];
   }
-  const [low, high] = reachOf(narrowed(placed, k, 0, 1), axis);
-  const fitting = Math.floor((step > 0 ? length - 1 - high : low) / Math.abs(step)) + 1;
-  const cut = !picks && fitting > 0 && fitting < count ? fitting : Math.floor(count / 2);
+  const cut = Math.floor(count / 2);
   return [narrowed(flat, k, 0, cut), narrowed(flat, k, cut, count - cut)];
 }
 

@@ -151,9 +151,7 @@ function readValue(
 
 function metaIssue({ message, path = [] }: SchemaIssue): SchemaIssue {
   const keys = Array.from(path, (segment) => (typeof segment === 'object' ? segment.key : segment));
-  const steps = keys.map((key) =>
-    /^[a-z_]\w{0,63}$/i.test(String(key)) ? `.${String(key)}` : `[${describeValue(key)}]`,
-  );
+  const steps = keys.map((key) => `[${describeValue(key)}]`);
   return { message: `meta${steps.join('')}: ${message}`, path: ['meta', ...keys] };
 }
 

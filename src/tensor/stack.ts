@@ -2,7 +2,7 @@ import { fail, oneOf, wholeNumber } from '../errors.js';
 import { refuseUnknownOptions, warnUnknownOptions } from '../options.js';
 import { cast } from './cast.js';
 import { type DType, dtypeInfo, isSmallFloat } from './dtype.js';
-import { resolveMembers, UNIT_STRIDE } from './input.js';
+import { resolveMembers } from './input.js';
 import { fillValue, PREFILLED_ELEMENTS, writePadding } from './pad.js';
 import { FusedRecipe, type Source, writeAsRun, writePart, writeRegion } from './recipe.js';
 import {
@@ -17,7 +17,7 @@ import {
   wholeRegion,
 } from './region.js';
 import { checkShape, elementCount, formatShape, sameShape } from './shape.js';
-import type { Recipe, TensorInput, TensorView } from './types.js';
+import type { Recipe, TensorInput } from './types.js';
 import type { DTypeOf } from './views.js';
 
 export interface StackOptions {
@@ -65,28 +65,14 @@ class StackRecipe extends FusedRecipe {
     const size = elementCount(slot);
     const block = padding ? Math.floor(PREFILLED_ELEMENTS / size) : 0;
     let whole: Region | undefined;
-    let prefilled = 0;
     for (let i = 0, at = start; i < sources.length; i++, at += size) {
       const member = sources[i];
-      if (padding && block > 0 && i === prefilled) {
-        prefilled = Math.min(i + block, sources.length);
-        writer.fill(padding, at, (prefilled - i) * size);
-      }
-      if ((member as TensorView).strides === UNIT_STRIDE && (block > 0 || !padding)) {
-        const length = member.shape[0];
-        writer.copyRun(member as TensorView, padsLeft ? at + size - length : at, length);
-        continue;
-      }
+      if (padding && block > 0 && i % block === 0) writer.fill(padding, at, Math.min(block, sources.length - i) * size);
       const count = elementCount(member.shape);
-      if (
-        (!padding || isShortOnlyInFront(member.shape, slot)) &&
-        writeAsRun(member, writer, padsLeft ? at + size - count : at, count)
-      ) {
-        if (padding && block === 0 && count < size) writer.fill(padding, padsLeft ? at : at + count, size - count);
-      } else {
-        whole ??= wholeRegion(writer, slot);
-        this.#writeMember(member, restated(whole, whole.origin, whole.walks, at), block > 0);
-      }
+      const isRun = !padding || (block > 0 && isShortOnlyInFront(member.shape, slot));
+      if (isRun && writeAsRun(member, writer, padsLeft ? at + size - count : at, count)) continue;
+      whole ??= wholeRegion(writer, slot);
+      this.#writeMember(member, restated(whole, whole.origin, whole.walks, at), block > 0);
     }
   }
 

@@ -13,7 +13,7 @@ import {
   tensor,
   unstack,
 } from 'tensorwire';
-import { BoxRecipe } from '../../src/tensor/recipe.js';
+import { BoxRecipe } from '../../src/tensor/box-recipe.js';
 import { countOf } from './reference.js';
 
 export const NUMBERS = ['uint8', 'int16', 'int64', 'float16', 'float32', 'float64'];

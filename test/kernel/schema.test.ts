@@ -43,7 +43,7 @@ test.each([
 
 test('names the place in meta, and keeps the message short', () => {
   const batch = received(good, { id: 'a', tags: Array(20).fill(1) });
-  expect(() => Request.parse(batch)).toThrow(refusal('BAD_DATA', /^meta\.tags\[0]: .*; and 12 more$/));
+  expect(() => Request.parse(batch)).toThrow(refusal('BAD_DATA', /^meta\["tags"]\[0]: .*; and 12 more$/));
   expect(Request['~standard'].validate(batch).issues[1].path).toEqual(['meta', 'tags', 1]);
 });
 

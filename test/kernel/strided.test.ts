@@ -2,8 +2,7 @@ import { contiguous, permute, slice, tensor } from 'tensorwire';
 import { describe, expect, test } from 'vitest';
 import { asTensor } from '../../src/kernel/as-tensor.js';
 import { SCRATCH_END } from '../../src/kernel/memory-map.js';
-import { copyIntoInstance } from '../../src/kernel/move.js';
-import { writeSource } from '../../src/kernel/write.js';
+import { copyIntoShared } from '../../src/kernel/move.js';
 import { writeBox } from '../../src/kernel/write-box.js';
 import { resolveInput } from '../../src/tensor/input.js';
 import { refusal } from '../support/errors.js';
@@ -107,17 +106,16 @@ test('writeBox fills its box and nothing else', () => {
   writeBox(target, [1, 2], box);
   expect([...target.data]).toEqual([-1, -1, -1, -1, -1, -1, 1, 3, -1, -1, 2, 4]);
   expect(() => writeBox(target, [2, 2], box)).toThrow(refusal('INVALID_ARGUMENT', /at \[2, 2] does not fit/));
-  expect(() => writeSource(box, new Uint8Array(7))).toThrow(refusal('INVALID_ARGUMENT', /7 bytes/));
 });
 
-test('copyIntoInstance is right at every pair of alignments', () => {
+test('copyIntoShared is right at every pair of alignments', () => {
   const bytes = seeded(3).bytes(40_000);
   for (const [memory, machine] of Object.entries(INSTANCES)) {
     for (let pair = 0; pair < 64; pair++) {
       const source = movedTo(pair % 3 ? 'heap' : memory, bytes).subarray(pair >> 3);
       const ptr = SCRATCH_END + (pair & 7);
       machine.bytes.fill(0, ptr, ptr + source.length + 1);
-      copyIntoInstance(machine, source, ptr);
+      copyIntoShared(machine, source, ptr);
       expect(firstDifference(machine.bytes.subarray(ptr, ptr + source.length), source)).toBe(-1);
       expect(machine.bytes[ptr + source.length]).toBe(0);
     }
