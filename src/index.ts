@@ -1,7 +1,7 @@
 export type { Bytes } from './bytes.js';
 export type { Batch } from './codec/batch.js';
 export { allocate, type Codec, type CodecOptions, createCodec, decode, encode, encodeBytes } from './codec/codec.js';
-export type { DecodeOptions } from './codec/decode.js';
+export type { DecodeOptions } from './codec/decode-options.js';
 export type { AllocateOptions, BatchSpec, EncodeOptions, TensorSpec } from './codec/encode.js';
 export {
   type Batches,

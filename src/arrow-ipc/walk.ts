@@ -17,7 +17,6 @@ import {
   type Walk,
 } from '../codec/ipc.js';
 import { fail } from '../errors.js';
-import type { SyncSource } from '../io/sync-source.js';
 import { checkLimit } from '../limits.js';
 
 /** The magic with its padding. */
@@ -111,42 +110,24 @@ function* footerMessages(size: number): Walk {
   for (let index = 0; index < footer.blocks.length; index++) yield yield* listedMessage(footer, index);
 }
 
-/** The walk over a stream or a file of `size` bytes. */
+/**
+ * The walk over a stream or a file of `size` bytes: the schema, then each dictionary and record batch. Where streams are
+ * laid end to end, the schema of each is among them. `size` is infinite for a pipe, which can carry only a stream.
+ */
 export const ipcMessages = (size: number, form: ArrowForm): Walk =>
   form === 'file' ? footerMessages(size) : streamMessages(size);
 
-/**
- * The schema, then each dictionary and record batch, read only when it is reached. Where streams are laid end to end, the schema of
- * each is among them. `size` is infinite for a pipe, which only a stream can come through.
- */
-export async function* walkIpc(read: ReadRange, size: number, form: ArrowForm): AsyncGenerator<PlacedMessage> {
-  const walk = ipcMessages(size, form);
-  for (let step = walk.next(); !step.done; ) {
+/** Runs a walk over a file that must be waited for. Each message is read only when it is reached. */
+export async function* walkAsync<T>(walk: Walk<T>, read: ReadRange): AsyncGenerator<PlacedMessage, T> {
+  let step = walk.next();
+  while (!step.done) {
     const { value } = step;
     if ('header' in value) yield value;
     step = 'header' in value ? walk.next() : walk.next(await read(value.offset, value.length));
   }
-}
-
-/** Runs a walk for its result. */
-export async function resultOf<T>(walk: Walk<T>, read: ReadRange): Promise<T> {
-  let step = walk.next();
-  while (!step.done) {
-    const { value } = step;
-    step = 'header' in value ? walk.next() : walk.next(await read(value.offset, value.length));
-  }
   return step.value;
 }
 
-/** The same for a file that is read without waiting. `visit` is given each message on the way. */
-export function walkSync<T>(walk: Walk<T>, file: SyncSource, visit?: (message: PlacedMessage) => void): T {
-  const read = (offset: number, length: number): Uint8Array =>
-    file.read(offset, Math.max(0, Math.min(length, file.size - offset)));
-  let step = walk.next();
-  while (!step.done) {
-    const { value } = step;
-    if ('header' in value) visit?.(value);
-    step = 'header' in value ? walk.next() : walk.next(read(value.offset, value.length));
-  }
-  return step.value;
-}
+/** The result of a walk that yields no message. */
+export const resultOf = async <T>(walk: Walk<T>, read: ReadRange): Promise<T> =>
+  (await walkAsync(walk, read).next()).value as T;

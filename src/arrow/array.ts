@@ -44,7 +44,7 @@ export function rowCountOf({ batches }: ArrowSource): number {
 }
 
 /** The place of the one column of each name. */
-export function findColumns({ fields }: ArrowSource, names: readonly string[]): number[] {
+export function findColumns(fields: readonly ArrowField[], names: readonly string[]): number[] {
   const places = new Map<unknown, number>();
   for (const [place, { name }] of fields.entries()) places.set(name, places.has(name) ? -1 : place);
   return names.map((name) => {

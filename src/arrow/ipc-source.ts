@@ -3,8 +3,9 @@
 import { type ArrayNode, type RecordBatch, SchemaMatcher } from '../arrow-ipc/record-batch.js';
 import { ipcMessages } from '../arrow-ipc/walk.js';
 import { startsWith } from '../bytes.js';
-import { ARROW_FILE_MAGIC, walkBytes } from '../codec/ipc.js';
+import { ARROW_FILE_MAGIC, walkSync } from '../codec/ipc.js';
 import { ValueTally, Weight } from '../pickle/value-tally.js';
+import { bytesSource } from '../sync-source.js';
 import type { ArrowArray, ArrowBatch, ArrowSource } from './array.js';
 import { compressionOf, Inflater } from './compression/inflater.js';
 
@@ -14,12 +15,8 @@ export interface InflateOptions {
 }
 
 /** Makes the arrays of a record batch. A buffer is taken from `stored`, and inflated, when it is first read. */
-export function arrayOpener(
-  { schema, compression: type }: RecordBatch,
-  stored: (buffer: number) => Uint8Array,
-  inflater: Inflater,
-): (node: ArrayNode) => ArrowArray {
-  const compression = type === undefined ? undefined : compressionOf(type);
+export function arrayOpener(batch: RecordBatch, stored: (buffer: number) => Uint8Array, inflater: Inflater) {
+  const compression = batch.compression === undefined ? undefined : compressionOf(batch.compression);
   const opened: Uint8Array[] = [];
   const open = (buffer: number): Uint8Array =>
     compression ? inflater.inflate(stored(buffer), compression) : stored(buffer);
@@ -29,7 +26,7 @@ export function arrayOpener(
     nullCount,
     bufferCount,
     bitOffset: 0,
-    bigEndian: schema.bigEndian,
+    bigEndian: batch.schema.bigEndian,
     compressed: compression !== undefined,
     children: children.map(arrayOf),
     buffer(slot) {
@@ -47,14 +44,14 @@ export function ipcSource(bytes: Uint8Array, { maxBytes }: InflateOptions = {}):
   const matcher = new SchemaMatcher();
   const batches: ArrowBatch[] = [];
   const form = startsWith(bytes, ARROW_FILE_MAGIC.slice(0, bytes.length)) ? 'file' : 'stream';
-  walkBytes(bytes, ipcMessages(bytes.length, form), (message, body) => {
+  walkSync(ipcMessages(bytes.length, form), bytesSource(bytes), (message) => {
     const layout = matcher.match(message);
     if (!layout) return;
     // Each array is a few objects, and has a place in `spans` for each of its buffers.
     tally.add((2 + layout.arrayCount) * Weight.object + (layout.spans.length >> 2));
     const { rowCount, columns, spans } = layout;
-    const stored = (buffer: number): Uint8Array =>
-      body.subarray(spans[2 * buffer], spans[2 * buffer] + spans[2 * buffer + 1]);
+    const body = bytes.subarray(message.bodyAt);
+    const stored = (buffer: number) => body.subarray(spans[2 * buffer], spans[2 * buffer] + spans[2 * buffer + 1]);
     batches.push({ rowCount, columns: columns.map(arrayOpener(layout, stored, inflater)) });
   });
   return { fields: matcher.schema?.fields ?? [], batches, nullIsNaN: matcher.schema?.isFromPandas };

@@ -130,7 +130,7 @@ export function readColumns(source: ArrowSource, options: FromColumnsOptions): T
   const copy = copyMode(options.copy);
   const { columns = source.fields.map(({ name }) => name) } = options;
   if (!Array.isArray(columns)) fail('INVALID_ARGUMENT', `columns must be an array; got ${describeValue(columns)}`);
-  const places = findColumns(source, columns);
+  const places = findColumns(source.fields, columns);
   if (new Set(places).size < places.length) fail('INVALID_ARGUMENT', 'columns names the same column twice');
   const rowCount = rowCountOf(source);
   let tensorCount = 0;

@@ -1,18 +1,17 @@
 // Tables whose rows are packed batches, in the binary columns `_buffer` and `_metadata`.
 
 import { PACKED_COLUMNS } from '../arrow-ipc/own-file.js';
-import { CHECKSUM_MODES, type ChecksumMode } from '../codec/checksums.js';
+import type { ChecksumMode } from '../codec/checksums.js';
 import { mustCopy } from '../codec/copy-mode.js';
-import { expansionLimit } from '../codec/decode.js';
-import type { Parts } from '../codec/message.js';
+import { checkDecodeOptions } from '../codec/decode-options.js';
 import { expandedBytesOf, isOffsetTable, readParts } from '../codec/read-parts.js';
-import { fail, oneOf, quote, wholeNumber, withContext } from '../errors.js';
+import { fail, quote, wholeNumber, within } from '../errors.js';
 import { readRayRow } from '../formats/ray-table.js';
-import { type CopyOptions, copyMode } from '../io/stored-tensor.js';
+import type { CopyOptions } from '../io/stored-tensor.js';
 import { LIMITS } from '../limits.js';
 import { tensorWeight, ValueTally, Weight } from '../pickle/value-tally.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
-import { type ArrowSource, binaryAt, findColumns, rowCountOf } from './array.js';
+import { type ArrowBatch, type ArrowSource, binaryAt, findColumns, rowCountOf } from './array.js';
 import { describeType } from './column-type.js';
 import type { InflateOptions } from './ipc-source.js';
 
@@ -24,7 +23,7 @@ export interface RowOptions extends CopyOptions {
 }
 
 /** Why the schema is not that of packed batches, if it is not. */
-export function schemaFault({ fields }: ArrowSource): string | undefined {
+export function schemaFault({ fields }: Pick<ArrowSource, 'fields'>): string | undefined {
   for (const name of PACKED_COLUMNS) {
     const field = fields.find((candidate) => candidate.name === name);
     if (field && /^(large_binary|binary|binary_view)$/.test(field.type)) continue;
@@ -33,53 +32,30 @@ export function schemaFault({ fields }: ArrowSource): string | undefined {
   return undefined;
 }
 
-function unpack({ table, payload }: Parts, options: RowOptions): TensorMap {
-  if (isOffsetTable(table)) return readParts(table, payload, options);
-  if (options.checksum === 'require') fail('CHECKSUM_MISMATCH', 'a checksum is required, and the Ray dialect has none');
-  return readRayRow(table, payload, options);
-}
-
 /** A function that reads a row, given its record batch and its place there. `row` only names it in errors. */
-function rowReader(
-  source: ArrowSource,
-  options: RowOptions & InflateOptions,
-): (batch: number, index: number, row: number) => TensorMap {
-  const copy = copyMode(options.copy);
-  const checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
-  const maxExpandedBytes = expansionLimit(options.maxExpandedBytes);
+function rowReader(source: ArrowSource, options: RowOptions & InflateOptions) {
+  const checked = checkDecodeOptions(options);
   const { maxBytes = LIMITS.inflatedBytes } = options;
   const fault = schemaFault(source);
   if (fault) fail('UNSUPPORTED', `${fault}; fromColumns() reads ordinary columns`);
-  const places = findColumns(source, PACKED_COLUMNS);
+  const places = findColumns(source.fields, PACKED_COLUMNS);
+  const pastLimit = `bytes, past the maxBytes limit of ${maxBytes}`;
   let [viewedBytes, expandedBytes] = [0, 0];
-  return (batch, index, row) => {
-    const [payloads, tables] = places.map((place) => source.batches[batch].columns[place]);
-    try {
-      if (payloads.compressed) mustCopy(copy, 'it', 'is compressed');
-      const parts = { table: binaryAt(tables, index), payload: binaryAt(payloads, index) };
-      // Views may all point to the same bytes, which each row would then copy or check again.
-      if (payloads.field.type === 'binary_view' || tables.field.type === 'binary_view') {
-        viewedBytes += parts.table.length + parts.payload.length;
-        if (viewedBytes > maxBytes)
-          fail('LIMIT_EXCEEDED', `the rows view ${viewedBytes} bytes, past the maxBytes limit of ${maxBytes}`);
-      }
-      if (isOffsetTable(parts.table)) expandedBytes += expandedBytesOf(parts.table);
-      if (expandedBytes > maxBytes)
-        fail('LIMIT_EXCEEDED', `the rows expand to ${expandedBytes} bytes, past the maxBytes limit of ${maxBytes}`);
-      return unpack(parts, { copy, checksum, maxExpandedBytes });
-    } catch (error) {
-      throw withContext(error, `row ${row}`);
-    }
+  const read = ({ columns }: ArrowBatch, index: number): TensorMap => {
+    const [payloads, tables] = places.map((place) => columns[place]);
+    if (payloads.compressed) mustCopy(checked.copy, 'it', 'is compressed');
+    const [table, payload] = [binaryAt(tables, index), binaryAt(payloads, index)];
+    // Views may all point to the same bytes, which each row would then copy or check again.
+    const isViewed = payloads.field.type === 'binary_view' || tables.field.type === 'binary_view';
+    if (isViewed) viewedBytes += table.length + payload.length;
+    if (isOffsetTable(table)) expandedBytes += expandedBytesOf(table);
+    if (viewedBytes > maxBytes) fail('LIMIT_EXCEEDED', `the rows view ${viewedBytes} ${pastLimit}`);
+    if (expandedBytes > maxBytes) fail('LIMIT_EXCEEDED', `the rows expand to ${expandedBytes} ${pastLimit}`);
+    if (isOffsetTable(table)) return readParts(table, payload, checked);
+    if (checked.checksum !== 'require') return readRayRow(table, payload, checked);
+    return fail('CHECKSUM_MISMATCH', 'a checksum is required, and the Ray dialect has none');
   };
-}
-
-/** Each row in turn, read only when it is asked for. */
-function* eachRow(source: ArrowSource, options: RowOptions): Generator<TensorMap, void, undefined> {
-  const read = rowReader(source, options);
-  let row = 0;
-  for (const [batch, { rowCount }] of source.batches.entries()) {
-    for (let index = 0; index < rowCount; index++) yield read(batch, index, row++);
-  }
+  return (batch: ArrowBatch, index: number, row: number) => within(`row ${row}`, () => read(batch, index));
 }
 
 /** Text counts too, because a compressed row can hold far more of it than the file has bytes. */
@@ -95,14 +71,20 @@ function jsonWeight(value: unknown): number {
 /** Every row at once, within one cap on the memory that they take together. */
 export function allRows(source: ArrowSource, options: RowOptions): TensorMap[] {
   const tally = new ValueTally('the rows read so far');
-  return Array.from(eachRow(source, options), (row) => {
-    tally.add(2 * Weight.object + jsonWeight(row.meta));
-    for (const name of row.keys()) {
-      tally.add(textWeight(name) + Weight.scalar);
-      for (const { shape } of row.list(name)) tally.add(tensorWeight(shape.length));
+  const read = rowReader(source, options);
+  const rows: TensorMap[] = [];
+  for (const batch of source.batches) {
+    for (let index = 0; index < batch.rowCount; index++) {
+      const row = read(batch, index, rows.length);
+      tally.add(2 * Weight.object + jsonWeight(row.meta));
+      for (const name of row.keys()) {
+        tally.add(textWeight(name) + Weight.scalar);
+        for (const { shape } of row.list(name)) tally.add(tensorWeight(shape.length));
+      }
+      rows.push(row);
     }
-    return row;
-  });
+  }
+  return rows;
 }
 
 /** `row` may be left out only where there is exactly one. */
@@ -112,9 +94,9 @@ export function oneRow(source: ArrowSource, row: number | undefined, options: Ro
   if (row === undefined && total !== 1)
     fail('INVALID_ARGUMENT', `the table has ${total} rows; choose one with \`row\``);
   let index = wholeNumber('row', row ?? 0);
-  for (const [batch, { rowCount }] of source.batches.entries()) {
-    if (index < rowCount) return read(batch, index, row ?? 0);
-    index -= rowCount;
+  for (const batch of source.batches) {
+    if (index < batch.rowCount) return read(batch, index, row ?? 0);
+    index -= batch.rowCount;
   }
   return fail('INVALID_ARGUMENT', `row must be less than the table's ${total} rows; got ${row}`);
 }

@@ -28,10 +28,8 @@ export function tableOf(columns: readonly Column[], rowCount: number): Table {
  * const table = toTable({ ids: Int32Array.of(1, 2, 3) }, { dialect: 'ray' });
  */
 export function toTable(input: BatchInput, options: ToTableOptions = {}): Table {
-  const { table, payload } = packRow(
-    input,
-    warnUnknownOptions('toTable', options, ['dialect', 'meta', 'checksum', 'compress']),
-  );
+  const checked = warnUnknownOptions('toTable', options, ['dialect', 'meta', 'checksum', 'compress']);
+  const { table, payload } = packRow(input, checked);
   const columns = [payload, table].map((bytes, place) => {
     const valueOffsets = Int32Array.of(0, bytes.length);
     const data = makeData({ type: new Binary(), length: 1, nullCount: 0, valueOffsets, data: bytes });

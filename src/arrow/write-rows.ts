@@ -1,12 +1,13 @@
-import { fileEnd, fileStart } from '../arrow-ipc/own-file.js';
+import { tableEnd, tableStart } from '../arrow-ipc/own-file.js';
 import { concatBytes, copyOf } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
 import { type EncodeOptions, encodeInto } from '../codec/encode.js';
 import type { Parts } from '../codec/message.js';
 import { partsOf } from '../codec/parts.js';
-import { frameRecord, messageOf, streamEnd, streamStart } from '../codec/record.js';
+import { frameRecord, messageOf } from '../codec/record.js';
 import { describeValue, fail, oneOf, withContext } from '../errors.js';
 import { writeRayRow } from '../formats/ray-table.js';
+import { totalLength } from '../io/source.js';
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
 import { warnUnknownOptions } from '../options.js';
 import { isOneBatch } from '../tensor/batch-input.js';
@@ -24,15 +25,12 @@ export interface WriteArrowOptions extends Omit<ToTableOptions, 'meta'> {
   format?: 'stream' | 'file';
 }
 
+const WRITE_OPTIONS = ['dialect', 'format', 'checksum', 'compress'] as const;
+
 function checkDialect({ dialect, meta, checksum, compress }: ToTableOptions): Dialect {
   const checked = oneOf('dialect', dialect, ['native', 'ray']);
-  if (checked === 'ray' && (meta !== undefined || checksum || compress)) {
-    fail(
-      'UNSUPPORTED',
-      `the Ray dialect has no place for ${checksum ? 'a checksum' : compress ? 'compressed tensors' : 'meta'}`,
-    );
-  }
-  return checked;
+  const lost = checksum ? 'a checksum' : compress ? 'compressed tensors' : meta !== undefined && 'meta';
+  return checked === 'ray' && lost ? fail('UNSUPPORTED', `the Ray dialect has no place for ${lost}`) : checked;
 }
 
 /** The two values of a row: views on a Batch that can be used as it is, else in ordinary memory. */
@@ -62,11 +60,6 @@ function packRecords(batches: BatchInput | Iterable<BatchInput>, options: ToTabl
   });
 }
 
-function fileParts(records: Uint8Array[][]): Uint8Array[] {
-  const lengths = records.map((record) => record.reduce((sum, part) => sum + part.length, 0));
-  return [...fileStart(), ...records.flat(), ...fileEnd(lengths)];
-}
-
 /**
  * Arrow IPC bytes in a new buffer, with a record batch of one row for each batch.
  *
@@ -77,13 +70,8 @@ export function writeArrow(
   batches: BatchInput | Iterable<BatchInput>,
   options: WriteArrowOptions = {},
 ): Uint8Array<ArrayBuffer> {
-  const { dialect, format, checksum, compress } = warnUnknownOptions('writeArrow', options, [
-    'dialect',
-    'format',
-    'checksum',
-    'compress',
-  ]);
-  const isFile = oneOf('format', format, ['stream', 'file']) === 'file';
+  const { dialect, format, checksum, compress } = warnUnknownOptions('writeArrow', options, WRITE_OPTIONS);
+  const form = oneOf('format', format, ['stream', 'file']);
   const records = packRecords(batches, { dialect: checkDialect({ dialect, checksum, compress }), checksum, compress });
-  return concatBytes(isFile ? fileParts(records) : [streamStart(), ...records.flat(), streamEnd()]);
+  return concatBytes([...tableStart(form), ...records.flat(), ...tableEnd(form, records.map(totalLength))]);
 }

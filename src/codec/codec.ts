@@ -5,7 +5,8 @@ import { ORDINARY_MEMORY, Pool, type PoolStats } from '../kernel/pool.js';
 import { refuseUnknownOptions, warnUnknownOptions } from '../options.js';
 import type { BatchInput, BatchOf, Json, JsonOf } from '../tensor/types.js';
 import type { Batch } from './batch.js';
-import { type DecodeOptions, decodeIn } from './decode.js';
+import { decodeIn } from './decode.js';
+import type { DecodeOptions } from './decode-options.js';
 import { type AllocateOptions, allocateIn, type BatchSpec, type EncodeOptions, encodeInto } from './encode.js';
 
 /** Options whose `meta` may also be typed by an interface. */

@@ -32,7 +32,8 @@ export class CompressedBatch extends MessageBatch {
 
   protected override read(message: Uint8Array): Contents {
     this.wasRead = true;
-    return expandParts(ORDINARY_MEMORY, ownParts(message), 'always', 'skip', LIMITS.messageBytes).contents;
+    const options = { copy: 'always', checksum: 'skip', maxExpandedBytes: LIMITS.messageBytes } as const;
+    return expandParts(ORDINARY_MEMORY, ownParts(message), options).contents;
   }
 }
 

@@ -4,7 +4,7 @@ import { fail, oneOf } from '../errors.js';
 
 /** `auto` gives a view where the bytes allow one, `always` gives a copy, and `never` refuses to copy. */
 export type CopyMode = 'auto' | 'always' | 'never';
-export const COPY_MODES = ['auto', 'always', 'never'] as const;
+const COPY_MODES = ['auto', 'always', 'never'] as const;
 
 /** Checks the `copy` option. */
 export const copyMode = (copy: unknown): CopyMode => oneOf('copy', copy, COPY_MODES);

@@ -1,33 +1,19 @@
 import { asBytes, type Bytes } from '../bytes.js';
-import { oneOf, wholeNumber } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
 import type { KernelInstance } from '../kernel/instance.js';
 import type { Allocator } from '../kernel/pool.js';
-import { LIMITS } from '../limits.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import { type Lease, MessageBatch } from './batch.js';
-import { CHECKSUM_MODES, type ChecksumMode, verifySums } from './checksums.js';
+import { type ChecksumMode, verifySums } from './checksums.js';
 import { isCompressed } from './codings.js';
-import { type CopyMode, copyMode, misalignment, mustCopy } from './copy-mode.js';
+import { misalignment, mustCopy } from './copy-mode.js';
+import { type CheckedOptions, checkDecodeOptions, type DecodeOptions } from './decode-options.js';
 import { ExpandedBatch, expandParts } from './expand.js';
 import { frameMessage, takeBlock } from './frame.js';
 import { payloadAt, TABLE_AT } from './layout.js';
 import { findOnlyRow, type Parts } from './message.js';
 import { loadOwnHead, ownParts, ownPayloadBytes, ownTableBytes } from './parts.js';
 import { checkScratchTable, copyToScratch, isChecksummed, readContents } from './table.js';
-
-export interface DecodeOptions {
-  /** 'auto' gives views on the bytes where they are aligned, and otherwise makes one copy into the pool. */
-  copy?: CopyMode;
-  /** 'auto' verifies a checksum where there is one. */
-  checksum?: ChecksumMode;
-  /** The most that the tensors of a compressed message may expand to: 1 GiB by default. */
-  maxExpandedBytes?: number;
-}
-
-/** Checks the `maxExpandedBytes` option, and gives its default. */
-export const expansionLimit = (given: number | undefined): number =>
-  given === undefined ? LIMITS.expandedBytes : wholeNumber('maxExpandedBytes', given);
 
 function copyParts(allocator: Allocator, { table, payload }: Parts): { message: Uint8Array; lease: Block | undefined } {
   const lease = takeBlock(allocator, table.length, payload.length);
@@ -58,47 +44,29 @@ function copyBatch(allocator: Allocator, scratch: KernelInstance, parts: Parts, 
   }
 }
 
-/** A batch in `allocator` of one row of any stream. */
-export function decodeRow(
-  allocator: Allocator,
-  parts: Parts,
-  checksum: ChecksumMode,
-  maxExpandedBytes: number,
-): MessageBatch {
-  if (isCompressed(parts.table))
-    return new ExpandedBatch(expandParts(allocator, parts, 'always', checksum, maxExpandedBytes));
+/** A batch in `allocator` of one row of any stream. With `copy: 'always'` nothing stays on `parts`. */
+export function decodeRow(allocator: Allocator, parts: Parts, options: CheckedOptions): MessageBatch {
+  if (isCompressed(parts.table)) return new ExpandedBatch(expandParts(allocator, parts, options));
   const scratch = copyToScratch(parts.table);
   checkScratchTable(scratch, parts.table.length, parts.payload.length);
-  return copyBatch(allocator, scratch, parts, checksum);
+  return copyBatch(allocator, scratch, parts, options.checksum);
 }
 
 /**
  * Checks and reads one message, with `allocator` for a copy. `lease` is a hold on `bytes`: it passes to the batch, and
  * stays the caller's if this throws.
  */
-export function decodeIn(
-  allocator: Allocator,
-  bytes: Bytes,
-  options: DecodeOptions | undefined,
-  lease?: Lease,
-): MessageBatch {
+export function decodeIn(allocator: Allocator, bytes: Bytes, options?: DecodeOptions, lease?: Lease): MessageBatch {
   const message = asBytes(bytes);
-  const copy = copyMode(options?.copy);
-  const checksum = oneOf('checksum', options?.checksum, CHECKSUM_MODES);
-  const maxExpandedBytes = expansionLimit(options?.maxExpandedBytes);
+  const { copy, checksum, maxExpandedBytes } = checkDecodeOptions(options);
 
   // Our own framing needs no parsing, and unless it is hashed or copied no views on its parts either.
   let scratch = loadOwnHead(message);
   const foreign = scratch ? undefined : findOnlyRow(message);
   if (foreign ? isCompressed(foreign.table) : isCompressed(message, TABLE_AT)) {
     // Leased bytes are given back at once, so no tensor stays on them.
-    const expansion = expandParts(
-      allocator,
-      foreign ?? ownParts(message),
-      lease ? 'always' : copy,
-      checksum,
-      maxExpandedBytes,
-    );
+    const checked = { copy: lease ? 'always' : copy, checksum, maxExpandedBytes } as const;
+    const expansion = expandParts(allocator, foreign ?? ownParts(message), checked);
     lease?.release();
     return new ExpandedBatch(expansion);
   }

@@ -1,4 +1,5 @@
 // Turns a compressed message into a batch.
+
 import { fail, withContext } from '../errors.js';
 import { xxh3 } from '../kernel/checksum.js';
 import { expandTensor } from '../kernel/expand-tensor.js';
@@ -7,9 +8,10 @@ import { arrayOn } from '../tensor/dtype.js';
 import type { Contents } from '../tensor/tensor-map.js';
 import type { Tensor } from '../tensor/types.js';
 import { type Lease, MessageBatch } from './batch.js';
-import { type ChecksumMode, hasChecksums, verifySums, writeChecksums } from './checksums.js';
+import { hasChecksums, verifySums, writeChecksums } from './checksums.js';
 import { readCodings } from './codings.js';
-import { type CopyMode, mustCopy } from './copy-mode.js';
+import { mustCopy } from './copy-mode.js';
+import type { CheckedOptions } from './decode-options.js';
 import { frameMessage, takeBlock } from './frame.js';
 import { PAYLOAD_WORD, TABLE_AT, TENSOR_ALIGNMENT, VERSION_WORD } from './layout.js';
 import type { Parts } from './message.js';
@@ -50,21 +52,14 @@ export class ExpandedBatch extends MessageBatch {
 }
 
 /** Checks a compressed message, and expands it into memory from `allocator`. */
-export function expandParts(
-  allocator: Allocator,
-  { table, payload }: Parts,
-  copy: CopyMode,
-  checksum: ChecksumMode,
-  maxExpandedBytes: number,
-): Expansion {
+export function expandParts(allocator: Allocator, { table, payload }: Parts, options: CheckedOptions): Expansion {
+  const { copy, checksum, maxExpandedBytes } = options;
   const { scratch, plainTable, records, alignment, expandedBytes } = readCodings(table, payload.length);
   verifySums(table, payload, checksum);
   mustCopy(copy, 'the payload', 'is compressed');
   if (expandedBytes > maxExpandedBytes) {
-    fail(
-      'LIMIT_EXCEEDED',
-      `the message expands to ${expandedBytes} bytes, past maxExpandedBytes of ${maxExpandedBytes}`,
-    );
+    const limit = `maxExpandedBytes of ${maxExpandedBytes}`;
+    fail('LIMIT_EXCEEDED', `the message expands to ${expandedBytes} bytes, past ${limit}`);
   }
   const lease = takeBlock(allocator, plainTable.length, expandedBytes);
   try {

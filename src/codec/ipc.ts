@@ -5,12 +5,15 @@ import { ByteReader } from '../byte-reader.js';
 import { alignUp } from '../bytes.js';
 import { fail } from '../errors.js';
 import { checkLimit, LIMITS } from '../limits.js';
+import type { SyncSource } from '../sync-source.js';
 import { hexStart } from '../unknown-format.js';
 import { FlatTable } from './flatbuffer.js';
 
+/** The kinds of message, by their number in the MessageHeader union. */
 export const IpcKind = { schema: 1, dictionary: 2, recordBatch: 3, tensor: 4, sparseTensor: 5 } as const;
 /** Arrow's metadata versions V4 (Arrow 0.8 to 0.17) and V5. */
 export const MetadataVersion = { v4: 3, v5: 4 } as const;
+/** The ff ff ff ff that starts a message, as a signed integer. */
 export const IPC_CONTINUATION = -1;
 /** No writer pads to a larger multiple. */
 export const IPC_ALIGNMENT = 64;
@@ -113,18 +116,16 @@ export function* streamMessages(size: number): Walk {
   }
 }
 
-/** Runs a walk over bytes in memory, and calls `visit` with each message and a view on its body. */
-export function walkBytes(
-  bytes: Uint8Array,
-  walk: Walk,
-  visit: (message: PlacedMessage, body: Uint8Array) => void,
-): void {
-  const part = (offset: number, length: number): Uint8Array => bytes.subarray(offset, offset + length);
-  for (let step = walk.next(); !step.done; ) {
+/** Runs a walk over what can be read without waiting, shows each message to `visit`, and gives the walk's result. */
+export function walkSync<T>(walk: Walk<T>, file: SyncSource, visit?: (message: PlacedMessage) => void): T {
+  let step = walk.next();
+  while (!step.done) {
     const { value } = step;
-    if ('header' in value) visit(value, part(value.bodyAt, value.header.bodyLength));
-    step = 'header' in value ? walk.next() : walk.next(part(value.offset, value.length));
+    if ('header' in value) visit?.(value);
+    const length = 'header' in value ? 0 : Math.max(0, Math.min(value.length, file.size - value.offset));
+    step = 'header' in value ? walk.next() : walk.next(file.read(value.offset, length));
   }
+  return step.value;
 }
 
 /** Checks a record batch's buffers, each an offset and a length. They lie in the body and fill it, but for padding. */

@@ -4,6 +4,7 @@
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
 import { fail, quote, TensorwireError } from '../errors.js';
+import { bytesSource } from '../sync-source.js';
 import { explainFailure, hexStart } from '../unknown-format.js';
 import {
   ARROW_FILE_MAGIC,
@@ -13,7 +14,7 @@ import {
   type IpcHeader,
   IpcKind,
   streamMessages,
-  walkBytes,
+  walkSync,
 } from './ipc.js';
 
 const OFFSET_WIDTH_OF_TYPE: Record<number, 4 | 8 | undefined> = { 4: 4, 19: 8 };
@@ -73,10 +74,8 @@ export function checkSchema(header: IpcHeader | undefined): Columns {
     const index = names.indexOf(name);
     const offsetWidth = index < 0 || fields[index].table(4) ? undefined : OFFSET_WIDTH_OF_TYPE[fields[index].u8(2)];
     if (offsetWidth) return { index, offsetWidth };
-    return fail(
-      'UNSUPPORTED',
-      `expected a binary column ${name} among ${names.map(quote).join(' and ')}; ${USE_OPEN_TENSORS}`,
-    );
+    const found = names.map(quote).join(' and ');
+    return fail('UNSUPPORTED', `expected a binary column ${name} among ${found}; ${USE_OPEN_TENSORS}`);
   };
   return { table: column('_metadata'), payload: column('_buffer') };
 }
@@ -125,11 +124,11 @@ export function findOnlyRow(message: Uint8Array): Parts {
   let columns: Columns | undefined;
   let parts: Parts | undefined;
   let rowCount = 0;
-  walkBytes(message, streamMessages(message.length), ({ header }, body) => {
+  walkSync(streamMessages(message.length), bytesSource(message), ({ header, bodyAt }) => {
     if (!columns || header.kind === IpcKind.schema) columns = checkSchema(header);
     else {
       const rows = locateRows(columns, header);
-      if (rows.rowCount === 1) parts = rowParts(rows, body, 0);
+      if (rows.rowCount === 1) parts = rowParts(rows, message.subarray(bodyAt, bodyAt + header.bodyLength), 0);
       rowCount += rows.rowCount;
     }
   });

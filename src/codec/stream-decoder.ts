@@ -1,15 +1,16 @@
 import { newBytes, startsWith } from '../bytes.js';
-import { fail, oneOf, wholeNumber, withContext } from '../errors.js';
+import { fail, wholeNumber, withContext } from '../errors.js';
 import type { Allocator } from '../kernel/pool.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import type { Batch, Lease } from './batch.js';
-import { CHECKSUM_MODES, type ChecksumMode } from './checksums.js';
+import type { ChecksumMode } from './checksums.js';
 import { poolOf, type WithCodec } from './codec.js';
-import { decodeIn, decodeRow, expansionLimit } from './decode.js';
+import { decodeIn, decodeRow } from './decode.js';
+import { type CheckedOptions, checkDecodeOptions } from './decode-options.js';
 import { frameFor, frameMessage, takeBlock } from './frame.js';
 import { parseIpcHeader } from './ipc.js';
 import { BODY_AT, END_MARKER, messageBytes, PAYLOAD_BYTES_FIELD, SCHEMA_BYTES, TABLE_BYTES_FIELD } from './layout.js';
-import { type Columns, checkMessageStart, checkSchema, locateRows, rowParts } from './message.js';
+import { checkMessageStart, checkSchema, locateRows, rowParts } from './message.js';
 
 export interface DecodeStreamOptions extends WithCodec {
   /** The largest header or body to accept. A longer one is refused before any memory is set aside for it. */
@@ -19,6 +20,9 @@ export interface DecodeStreamOptions extends WithCodec {
   checksum?: ChecksumMode;
   signal?: AbortSignal;
 }
+
+/** The names in DecodeStreamOptions. */
+export const STREAM_OPTIONS = ['maxBytes', 'checksum', 'codec', 'signal', 'maxExpandedBytes'] as const;
 
 const PREFIX_BYTES = 8;
 const OWN_HEADER_AT = SCHEMA_BYTES + PREFIX_BYTES;
@@ -31,8 +35,7 @@ type Steps<T = void> = Generator<Uint8Array | Batch, T, void>;
 export class StreamDecoder {
   readonly #allocator: Allocator;
   readonly #maxBytes: number;
-  readonly #maxExpandedBytes: number;
-  readonly #checksum: ChecksumMode;
+  readonly #decoding: CheckedOptions;
   readonly #prefix = new Uint8Array(PREFIX_BYTES);
   readonly #prefixFields = new DataView(this.#prefix.buffer);
   readonly #ownHeader = new Uint8Array(OWN_HEADER_BYTES);
@@ -47,8 +50,7 @@ export class StreamDecoder {
   constructor(options: DecodeStreamOptions) {
     this.#allocator = poolOf(options.codec);
     this.#maxBytes = wholeNumber('maxBytes', options.maxBytes ?? LIMITS.messageBytes);
-    this.#maxExpandedBytes = expansionLimit(options.maxExpandedBytes);
-    this.#checksum = oneOf('checksum', options.checksum, CHECKSUM_MODES);
+    this.#decoding = checkDecodeOptions({ ...options, copy: 'auto' });
     this.#steps = this.#readStreams();
     this.#target = this.#steps.next().value as Uint8Array;
   }
@@ -113,9 +115,7 @@ export class StreamDecoder {
   *#readStreams(): Steps {
     for (;;) {
       const schema = yield* this.#readHeader();
-      const header = schema && parseIpcHeader(schema);
-      const columns = checkSchema(header);
-      if (header?.bodyLength) fail('BAD_DATA', `a schema has no body, but this states ${header.bodyLength} bytes`);
+      const columns = checkSchema(schema && parseIpcHeader(schema));
       const { payload, table } = columns;
       const ownColumns = payload.index === 0 && payload.offsetWidth === 4 && table.offsetWidth === 4;
       for (let next = yield* this.#readHeader(); next; next = yield* this.#readHeader()) {
@@ -161,8 +161,7 @@ export class StreamDecoder {
     let held: Lease | undefined = lease;
     try {
       yield message.subarray(BODY_AT, bodyEnd);
-      const options = { checksum: this.#checksum, maxExpandedBytes: this.#maxExpandedBytes };
-      const batch = decodeIn(this.#allocator, message, options, lease);
+      const batch = decodeIn(this.#allocator, message, this.#decoding, lease);
       held = undefined;
       yield batch;
     } finally {
@@ -182,7 +181,7 @@ export class StreamDecoder {
       const body = block ? new Uint8Array(block.arena.instance.buffer, block.start, bodyLength) : newBytes(bodyLength);
       yield body;
       for (let row = 0; row < rows.rowCount; row++) {
-        yield decodeRow(this.#allocator, rowParts(rows, body, row), this.#checksum, this.#maxExpandedBytes);
+        yield decodeRow(this.#allocator, rowParts(rows, body, row), { ...this.#decoding, copy: 'always' });
       }
     } finally {
       block?.release();

@@ -7,7 +7,7 @@ import { type Batch, isBatch } from './batch.js';
 import { encodeInto } from './encode.js';
 import { type Pullable, Puller } from './puller.js';
 import { type Batches, eachBatch, messageOf, ownRecord, recordParts, streamEnd, streamStart } from './record.js';
-import { type DecodeStreamOptions, StreamDecoder } from './stream-decoder.js';
+import { type DecodeStreamOptions, STREAM_OPTIONS, StreamDecoder } from './stream-decoder.js';
 
 export type { Batches, DecodeStreamOptions };
 
@@ -33,11 +33,8 @@ function ownedRecord(input: BatchInput, checksum: boolean, compress: boolean): U
  */
 export function encodeStream(batches: Batches, options?: EncodeStreamOptions): ReadableStream<Uint8Array<ArrayBuffer>> {
   const hints = { meta: 'give each batch its own, with encode(input, { meta })' };
-  const {
-    checksum = false,
-    compress = false,
-    signal,
-  } = warnUnknownOptions('encodeStream', options, ['checksum', 'compress', 'signal'], hints);
+  const given = warnUnknownOptions('encodeStream', options, ['checksum', 'compress', 'signal'], hints);
+  const { checksum = false, compress = false, signal } = given;
   const source = new Puller(eachBatch(batches), signal);
   let started = false;
   let onAbort = (): void => {};
@@ -121,13 +118,7 @@ export function decodeStream(
   source: Pullable<Bytes> | Bytes,
   options?: DecodeStreamOptions,
 ): AsyncIterableIterator<Batch> {
-  const given = warnUnknownOptions('decodeStream', options, [
-    'maxBytes',
-    'checksum',
-    'codec',
-    'signal',
-    'maxExpandedBytes',
-  ]);
+  const given = warnUnknownOptions('decodeStream', options, STREAM_OPTIONS);
   const decoder = new StreamDecoder(given);
   const isOneChunk = ArrayBuffer.isView(source) || (source as Partial<ArrayBuffer>)?.byteLength !== undefined;
   const chunks = isOneChunk ? [source as Bytes] : (source as Pullable<Bytes>);

@@ -1,8 +1,8 @@
 // Reads an annotation file record by record, in memory that does not grow with the file.
 import { fail } from '../errors.js';
 import { JsonText, type JsonValue, NEEDS_MORE_TEXT } from '../formats/json-text.js';
-import type { SyncSource } from '../io/sync-source.js';
 import { LIMITS } from '../limits.js';
+import type { SyncSource } from '../sync-source.js';
 
 const CHUNK_BYTES = 2 ** 20;
 /** More than the parser ever looks past the end of a value. */

@@ -1,5 +1,7 @@
 // Writes a long file front to back in fixed memory, on other threads, while the caller makes the next bytes.
+
 import type { FileHandle } from 'node:fs/promises';
+import { writeAll } from '../node/atomic.js';
 import { writeExactly } from './sync-file.js';
 
 const CHUNK_BYTES = 2 * 2 ** 20;
@@ -82,27 +84,15 @@ export class Appender {
     this.#used = 0;
   }
 
-  async #write(bytes: Uint8Array, offset: number): Promise<void> {
-    try {
-      for (let done = 0; done < bytes.length; ) {
-        done += (await this.#handle.write(bytes, done, bytes.length - done, offset + done)).bytesWritten;
-      }
-    } catch (error) {
-      this.#failure ??= error;
-    }
+  #write(bytes: Uint8Array, offset: number): Promise<unknown> {
+    return writeAll(this.#handle, [bytes], offset).catch((error) => (this.#failure ??= error));
   }
 
   #syncSoon(): void {
     if (this.#syncing || this.#chunkOffset - this.#syncedOffset < SYNC_BYTES) return;
     this.#syncedOffset = this.#chunkOffset;
     // The system reports a failed write to one sync only, so this one's error must not be lost.
-    this.#syncing = this.#handle.datasync().then(
-      () => {
-        this.#syncing = undefined;
-      },
-      (error) => {
-        this.#failure ??= error;
-      },
-    );
+    const synced = this.#handle.datasync().catch((error) => (this.#failure ??= error));
+    this.#syncing = synced.then(() => (this.#syncing = undefined));
   }
 }

@@ -1,5 +1,5 @@
 // Turns the records of one step into the input of `encode`. What a field becomes depends on the options, not on sizes.
-import { describeValue, fail, quote, withContext } from '../errors.js';
+import { describeValue, fail, quote, within } from '../errors.js';
 import { namedValues } from '../tensor/batch-input.js';
 import { type StackOptions, stack } from '../tensor/stack.js';
 import type { Json, TensorInput } from '../tensor/types.js';
@@ -56,15 +56,8 @@ function tensorsOf(row: Row, name: string): TensorInput | TensorInput[] {
 export function collateRows(rows: readonly Row[], collations: ReadonlyMap<string, Collation>): Fields {
   const tensors = new Map<string, TensorInput | TensorInput[]>();
   const meta = new Map<string, Json>();
-  const forField = (name: string, work: () => void): void => {
-    try {
-      work();
-    } catch (error) {
-      throw withContext(error, `field ${quote(name)}`);
-    }
-  };
   for (const name of new Set([...rows.flatMap((row) => [...row.tensors.keys()]), ...collations.keys()])) {
-    forField(name, () => {
+    within(`field ${quote(name)}`, () => {
       const members = rows.map((row) => tensorsOf(row, name));
       const lists = members.filter((member) => Array.isArray(member));
       const how = collations.get(name) ?? 'list';
@@ -72,11 +65,8 @@ export function collateRows(rows: readonly Row[], collations: ReadonlyMap<string
         const { index } = rows[members.indexOf(lists[0])];
         fail('INVALID_ARGUMENT', `expected one tensor in every record, but record ${index} has a list`);
       }
-      if (lists.length > 0)
-        meta.set(
-          name,
-          lists.map((list) => list.length),
-        );
+      const lengths = lists.map((list) => list.length);
+      if (lists.length > 0) meta.set(name, lengths);
       const flat = members.flat();
       tensors.set(name, how === 'list' ? flat : stack(flat, how === 'stack' ? {} : how));
     });
@@ -85,12 +75,10 @@ export function collateRows(rows: readonly Row[], collations: ReadonlyMap<string
     // Only a native message can have a tensor and a member of `meta` under one name.
     const isBoth = rows.some((row) => row.tensors.has(name) && metaOf(row, name) !== undefined);
     if (tensors.has(name) && !isBoth) continue;
-    forField(name, () => {
+    within(`field ${quote(name)}`, () => {
       if (meta.has(name)) fail('UNSUPPORTED', 'it names both a list of tensors and a member of meta');
-      meta.set(
-        name,
-        rows.map((row) => requiredMeta(row, name)),
-      );
+      const values = rows.map((row) => requiredMeta(row, name));
+      meta.set(name, values);
     });
   }
   return { tensors, meta: Object.fromEntries(meta) };

@@ -1,6 +1,8 @@
 // Writes a dataset: encoded records under their keys, then `__keys__` and `__len__`.
+
 import { asBytes, type Bytes } from '../bytes.js';
-import { checkSignal, fail, quote, TensorwireError, withContext } from '../errors.js';
+import { checkSignal, fail, quote, TensorwireError, within } from '../errors.js';
+import { onAbort } from '../io/tasks.js';
 import { checkLimit } from '../limits.js';
 import { warnUnknownOptions } from '../options.js';
 import type { PyInput } from '../pickle/python-value.js';
@@ -37,96 +39,68 @@ export interface DatasetWriter extends AsyncDisposable {
 
 const HINTS = { encoding: 'did you mean "values"?', force: 'did you mean "overwrite"?' };
 
-class Writer implements DatasetWriter {
-  length = 0;
-  readonly #lmdb: LmdbWriter;
-  readonly #values: ValueEncoding;
-  readonly #compress: boolean | undefined;
-  /** Lets the file be completed, or with a rejection removed, and resolves when that is done. */
-  readonly #end: (outcome: Promise<void>) => Promise<void>;
-  #ending: Promise<void> | undefined;
-  #failure: { reason: unknown } | undefined;
+/** The options, checked. */
+type Settings = CreateDatasetOptions & { values: ValueEncoding };
+/** Lets the file be completed, or with a rejection removed, and resolves when that is done. */
+type End = (outcome: Promise<void>) => Promise<void>;
 
-  constructor(
-    lmdb: LmdbWriter,
-    values: ValueEncoding,
-    compress: boolean | undefined,
-    end: (outcome: Promise<void>) => Promise<void>,
-  ) {
-    this.#lmdb = lmdb;
-    this.#values = values;
-    this.#compress = compress;
-    this.#end = end;
-  }
-
-  add(record: PyInput | TensorMap, key?: string | Uint8Array): Promise<void> {
-    return this.#put(key, (keyBytes) =>
-      encodeValue(record, this.#values, (parts) => this.#lmdb.put(keyBytes, parts), this.#compress),
-    );
-  }
-
-  addRaw(bytes: Bytes, key?: string | Uint8Array): Promise<void> {
-    return this.#put(key, (keyBytes) => this.#lmdb.put(keyBytes, [asBytes(bytes, 'a raw value')]));
-  }
-
-  async finish(): Promise<void> {
-    this.#checkOpen();
-    this.#ending = this.#end(this.#writeIndex());
-    await this.#ending;
-  }
-
-  abort(): Promise<void> {
-    return this.stop(new TensorwireError('CLOSED', 'the dataset was aborted'));
-  }
-
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.abort();
-  }
+function writerOn(lmdb: LmdbWriter, { values, compress, signal }: Settings, end: End): DatasetWriter {
+  let ending: Promise<void> | undefined;
+  let failure: { reason: unknown } | undefined;
 
   /** Later calls reject with `reason`. */
-  async stop(reason: unknown): Promise<void> {
-    if (!this.#ending) {
-      this.#failure = { reason };
-      this.#ending = this.#end(Promise.reject(reason));
+  async function stop(reason: unknown): Promise<void> {
+    if (!ending) {
+      forgetSignal();
+      failure = { reason };
+      ending = end(Promise.reject(reason));
     }
     // The rejection is `reason` itself, or one that `finish` reports.
-    await this.#ending.catch(() => {});
+    await ending.catch(() => {});
   }
 
-  #checkOpen(): void {
-    if (this.#failure) throw this.#failure.reason;
-    if (this.#ending) fail('CLOSED', 'the dataset is finished');
+  function checkOpen(): void {
+    if (failure) throw failure.reason;
+    if (ending) fail('CLOSED', 'the dataset is finished');
   }
 
-  async #put(key: string | Uint8Array | undefined, put: (key: Uint8Array) => Promise<void>): Promise<void> {
+  async function put(key: string | Uint8Array | undefined, store: (key: Uint8Array) => Promise<void>): Promise<void> {
     // A failure is reported only once its clean-up is done.
-    if (this.#failure) await this.abort();
-    this.#checkOpen();
-    let stored: Promise<void>;
-    try {
-      checkLimit('datasetRecords', this.length + 1, 'the number of records');
-      const keyBytes = textToKey(key ?? String(this.length));
+    if (failure) await stop(failure.reason);
+    checkOpen();
+    const stored = within(`record ${writer.length}`, () => {
+      checkLimit('datasetRecords', writer.length + 1, 'the number of records');
+      const keyBytes = textToKey(key ?? String(writer.length));
       const text = keyToText(keyBytes);
       if (isIndexKey(text)) fail('INVALID_ARGUMENT', `the key ${quote(text)} is written by finish()`);
-      stored = put(keyBytes);
-    } catch (error) {
-      throw withContext(error, `record ${this.length}`);
-    }
-    this.length++;
-    try {
-      await stored;
-    } catch (error) {
-      await this.stop(error);
-      throw error;
-    }
+      return store(keyBytes);
+    });
+    writer.length++;
+    await stored.catch((error) => stop(error).then(() => Promise.reject(error)));
   }
 
-  async #writeIndex(): Promise<void> {
+  async function writeIndex(): Promise<void> {
     // Python reads a pickle with no help, so that is what a native dataset lists its keys in.
-    const encoding = this.#values === 'native' ? 'pickle' : this.#values;
-    await this.#lmdb.put(textToKey(KEYS_KEY), keyListParts(bytesOfStrings([...this.#lmdb.keys()]), encoding));
-    await encodeValue(this.length, encoding, (parts) => this.#lmdb.put(textToKey(LENGTH_KEY), parts));
+    const encoding = values === 'native' ? 'pickle' : values;
+    await lmdb.put(textToKey(KEYS_KEY), keyListParts(bytesOfStrings([...lmdb.keys()]), encoding));
+    await encodeValue(writer.length, encoding, (parts) => lmdb.put(textToKey(LENGTH_KEY), parts));
   }
+
+  const forgetSignal = onAbort(signal, () => stop(signal?.reason));
+  const writer: DatasetWriter & { length: number } = {
+    length: 0,
+    add: (record, key) => put(key, (name) => encodeValue(record, values, (parts) => lmdb.put(name, parts), compress)),
+    addRaw: (bytes, key) => put(key, (name) => lmdb.put(name, [asBytes(bytes, 'a raw value')])),
+    async finish() {
+      checkOpen();
+      forgetSignal();
+      ending = end(writeIndex());
+      await ending;
+    },
+    abort: () => stop(new TensorwireError('CLOSED', 'the dataset was aborted')),
+    [Symbol.asyncDispose]: () => writer.abort(),
+  };
+  return writer;
 }
 
 /**
@@ -140,20 +114,17 @@ class Writer implements DatasetWriter {
 export function createDataset(path: string | URL, options: CreateDatasetOptions = {}): Promise<DatasetWriter> {
   return new Promise((resolve, reject) => {
     const given = warnUnknownOptions('createDataset', options, ['values', 'compress', 'overwrite', 'signal'], HINTS);
-    const { overwrite, compress } = given;
-    const signal = checkSignal(given.signal);
+    const { overwrite, compress, signal } = given;
+    checkSignal(signal);
     const values = chooseEncoding(given.values, compress);
     const fill = (lmdb: LmdbWriter): Promise<void> =>
       new Promise((settle) => {
         signal?.throwIfAborted();
-        const onAbort = (): Promise<void> => writer.stop(signal?.reason);
-        const writer = new Writer(lmdb, values, compress, (outcome) => {
-          signal?.removeEventListener('abort', onAbort);
+        const end: End = (outcome) => {
           settle(outcome);
           return written;
-        });
-        signal?.addEventListener('abort', onAbort);
-        resolve(writer);
+        };
+        resolve(writerOn(lmdb, { values, compress, signal }, end));
       });
     const written = writeLmdb(path, { overwrite, signal }, fill);
     written.catch(reject);

@@ -1,4 +1,5 @@
 // Turns an annotation file and folders of images and masks into a dataset. One pass checks it all, a second writes.
+
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
@@ -6,7 +7,7 @@ import { describeValue, type ErrorCode, fail, oneOf, quote, TensorwireError, wit
 import { pacer } from '../io/pace.js';
 import { checkTransfer, type Progress } from '../io/source.js';
 import { checkLimit } from '../limits.js';
-import { ioError } from '../node/io-error.js';
+import { ioFailure } from '../node/io-error.js';
 import { checkPath } from '../node/path.js';
 import { warnUnknownOptions } from '../options.js';
 import { readAnnotations } from './annotations.js';
@@ -161,7 +162,7 @@ export async function folderToLmdb(options: FolderToLmdbOptions): Promise<Folder
     const images = new InputFolder(imgDir, 'image', followLinks);
     const inputs = { jsonPath, json, images, masks: new InputFolder(maskDir, 'mask', followLinks) };
     const { length: total, warnings } = await checkRecords(inputs, values, signal);
-    await mkdir(outputDir, { recursive: true }).catch((error) => Promise.reject(ioError(error, outputDir)));
+    await mkdir(outputDir, { recursive: true }).catch(ioFailure(outputDir));
     const writer = await createDataset(path, { values, overwrite, signal });
     try {
       await writeRecords(inputs, writer, total, () => onProgress?.({ done: writer.length, total }));

@@ -1,9 +1,10 @@
 // One rank's batches of one epoch.
+
 import { setImmediate } from 'node:timers/promises';
 import type { Batch } from '../codec/batch.js';
 import { type Codec, encode } from '../codec/codec.js';
 import { orAbort } from '../codec/puller.js';
-import { checkSignal, describeValue, fail, wholeNumber, withContext } from '../errors.js';
+import { checkSignal, describeValue, fail, wholeNumber, within } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
 import type { PyInput } from '../pickle/python-value.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
@@ -146,11 +147,7 @@ export function loadBatches(source: Records<unknown> | ShardPaths, options?: Loa
   async function loadRow(index: number): Promise<Row> {
     const record = await dataset.get(index);
     const mapped = map ? await map(record as never, index) : record;
-    try {
-      return toRow(mapped, index);
-    } catch (error) {
-      throw withContext(error, `record ${index}`);
-    }
+    return within(`record ${index}`, () => toRow(mapped, index));
   }
 
   async function make(step: number): Promise<Batch> {
@@ -159,12 +156,10 @@ export function loadBatches(source: Records<unknown> | ShardPaths, options?: Loa
       return order ? order[position] : position;
     });
     const rows = await Promise.all(indices.map(loadRow));
-    try {
+    return within(`step ${step}`, () => {
       const { tensors, meta } = collateRows(rows, collations);
       return encode(tensors, { meta, codec });
-    } catch (error) {
-      throw withContext(error, `step ${step}`);
-    }
+    });
   }
 
   return {

@@ -1,10 +1,10 @@
 // A dataset over any source of bytes: records by index, through `__keys__`, and by key.
 import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
-import type { SyncSource } from '../io/sync-source.js';
 import { warnUnknownOptions } from '../options.js';
 import type { PyValue } from '../pickle/python-value.js';
 import type { BytesToText } from '../pickle/value-tally.js';
 import { arrayNameOf } from '../tensor/raw.js';
+import type { SyncSource } from '../sync-source.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { keyToText, textToKey } from './key-text.js';
 import { LmdbReader } from './lmdb/reader.js';

@@ -1,12 +1,13 @@
 // Arrow files of batches as one dataset, in which each batch is a record.
+
 import { resolve } from 'node:path';
 import { checkOneRow, isOwnFile } from '../arrow-ipc/own-file.js';
-import { type Footer, ipcMessages, listedMessage, readFooter, walkSync } from '../arrow-ipc/walk.js';
-import { IpcKind, parseIpcHeader } from '../codec/ipc.js';
+import { type Footer, ipcMessages, listedMessage, readFooter } from '../arrow-ipc/walk.js';
+import { IpcKind, parseIpcHeader, walkSync } from '../codec/ipc.js';
 import { BODY_AT } from '../codec/layout.js';
 import { type Columns, checkSchema, locateRows, type Rows, rowParts } from '../codec/message.js';
 import { isOffsetTable } from '../codec/read-parts.js';
-import { fail, quote, withContext } from '../errors.js';
+import { fail, quote, within } from '../errors.js';
 import { readRayRow } from '../formats/ray-table.js';
 import { looksLikeArrowFile, looksLikeArrowStream } from '../formats/signatures.js';
 import { hasCode } from '../io/range-reader.js';
@@ -105,9 +106,7 @@ function readRecord(file: SyncFile, index: ShardIndex, place: number): TensorMap
 function withShard<T>(path: string, label: string, work: (file: SyncFile) => T): T {
   const file = new SyncFile(path);
   try {
-    return work(file);
-  } catch (error) {
-    throw withContext(error, label);
+    return within(label, () => work(file));
   } finally {
     file.close();
   }

@@ -1,8 +1,8 @@
 import { closeSync, constants, fstatSync, openSync, readSync, writeSync } from 'node:fs';
 import { fail, quote } from '../errors.js';
-import type { SyncSource } from '../io/sync-source.js';
 import { versionOf } from '../node/file-source.js';
 import { ioError } from '../node/io-error.js';
+import type { SyncSource } from '../sync-source.js';
 
 /** One read must stay under 2 GiB. */
 const MAX_READ_BYTES = 2 ** 30;
@@ -45,12 +45,8 @@ export class SyncFile implements SyncSource {
       // Without O_NONBLOCK, opening a named pipe would wait for a writer.
       this.#fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK | moreFlags);
       const stats = fstatSync(this.#fd, { bigint: true });
-      if (!stats.isFile()) {
-        fail(
-          'INVALID_ARGUMENT',
-          `${quote(path)} is ${stats.isDirectory() ? 'a folder' : 'a pipe or device'}; expected a file`,
-        );
-      }
+      const kind = stats.isDirectory() ? 'a folder' : 'a pipe or device';
+      if (!stats.isFile()) fail('INVALID_ARGUMENT', `${quote(path)} is ${kind}; expected a file`);
       this.size = Number(stats.size);
       this.version = versionOf(stats);
     } catch (error) {

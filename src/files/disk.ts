@@ -1,24 +1,22 @@
 // All that the file layer needs from Node. Builds for the web have `no-disk.ts` in its place.
-import { createReadStream, existsSync, statSync } from 'node:fs';
+
+import { createReadStream, existsSync } from 'node:fs';
 import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { SyncFile } from '../dataset/sync-file.js';
 import { fail, quote } from '../errors.js';
-import type { SyncSource } from '../io/sync-source.js';
 import { appendRecords } from '../node/append.js';
 import { writeAtomically, writeParts } from '../node/atomic.js';
 import { openPath } from '../node/file-source.js';
 import { folderVolume } from '../node/folder-volume.js';
-import { ioError } from '../node/io-error.js';
+import { ioFailure } from '../node/io-error.js';
 import { checkPath } from '../node/path.js';
-
-const orIoError = <T>(work: Promise<T>, path: string): Promise<T> =>
-  work.catch((error) => Promise.reject(ioError(error, path)));
+import type { SyncSource } from '../sync-source.js';
 
 /** What a path names. A pipe is also anything else that can be read only once. */
 async function describePath(path: string) {
-  const stats = await orIoError(stat(path), path);
+  const stats = await stat(path).catch(ioFailure(path));
   const kind = stats.isFile() ? 'file' : stats.isDirectory() ? 'folder' : 'pipe';
   const whole = resolve(path);
   return { kind, path: whole, name: basename(whole), parent: dirname(whole) } as const;
@@ -26,28 +24,26 @@ async function describePath(path: string) {
 
 /** A file for a reader that cannot wait. It holds a descriptor only until the thread is next idle, so needs no closing. */
 function syncFile(path: string): SyncSource {
-  const versionNow = (): string => {
-    const stats = statSync(path, { bigint: true, throwIfNoEntry: false });
-    return `${stats?.ino}-${stats?.size}-${stats?.mtimeNs}`;
-  };
-  const version = versionNow();
   let file: SyncFile | undefined;
+  let version: string | undefined;
   const opened = (): SyncFile => {
-    if (file) return file;
-    if (versionNow() !== version) fail('CHANGED', `${quote(path)} changed while it was read`);
-    file = new SyncFile(path);
-    setImmediate(() => {
-      file?.close();
-      file = undefined;
-    });
-    return file;
+    if (!file) {
+      if (version && !existsSync(path)) fail('CHANGED', `${quote(path)} was removed while it was read`);
+      file = new SyncFile(path);
+      setImmediate(() => {
+        file?.close();
+        file = undefined;
+      });
+    }
+    version ??= file.version;
+    return file.version === version ? file : fail('CHANGED', `${quote(path)} changed while it was read`);
   };
   return { size: opened().size, read: (offset, length, into) => opened().read(offset, length, into) };
 }
 
 /** A path in a new temporary folder, and the function that removes the folder. */
 async function temporaryFile(): Promise<{ path: string; remove(): Promise<void> }> {
-  const folder = await orIoError(mkdtemp(join(tmpdir(), 'tensorwire-')), tmpdir());
+  const folder = await mkdtemp(join(tmpdir(), 'tensorwire-')).catch(ioFailure(tmpdir()));
   return { path: join(folder, 'file'), remove: () => rm(folder, { recursive: true, force: true }) };
 }
 
@@ -63,10 +59,10 @@ const members = {
   temporaryFile,
   writeAtomically,
   writeParts,
-  listFolder: (path: string): Promise<string[]> => orIoError(readdir(path), path),
+  listFolder: (path: string): Promise<string[]> => readdir(path).catch(ioFailure(path)),
   readStream: (path: string): AsyncIterable<Uint8Array> & { destroy(): void } => createReadStream(path),
   writeChunks: (path: string, chunks: AsyncIterable<Uint8Array>): Promise<void> =>
-    orIoError(writeFile(path, chunks), path),
+    writeFile(path, chunks).catch(ioFailure(path)),
   loadLmdbWriter: () => import('./formats/lmdb/write.js'),
 };
 

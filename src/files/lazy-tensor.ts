@@ -7,7 +7,7 @@ import { denseAt, readStored, type StoredTensor } from '../io/stored-tensor.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { tensorFromBytes } from '../tensor/from-bytes.js';
 import { bytesOf } from '../tensor/raw.js';
-import { cStrides, elementCount } from '../tensor/shape.js';
+import { denseCount, elementCount } from '../tensor/shape.js';
 import type { Tensor } from '../tensor/types.js';
 
 /** A tensor in a file. */
@@ -75,9 +75,7 @@ export class RangedTensor implements LazyTensor {
   }
 }
 
-function isInCOrder({ shape, strides }: Placed): boolean {
-  return !strides || cStrides(shape).every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
-}
+const isInCOrder = ({ shape, strides }: Placed): boolean => !strides || denseCount({ shape, strides }) >= 0;
 
 /** A view on a run of elements, counted in C order. */
 export function runOf({ dtype, data }: Tensor, start: number, count: number): Tensor {

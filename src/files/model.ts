@@ -2,8 +2,8 @@
 import type { ReadEncoding, ValueEncoding } from '../dataset/values.js';
 import { fail, type TensorwireError, withContext } from '../errors.js';
 import type { ByteSource } from '../io/byte-source.js';
-import type { SyncSource } from '../io/sync-source.js';
 import type { PyInput } from '../pickle/python-value.js';
+import type { SyncSource } from '../sync-source.js';
 import type { Json, Tensor } from '../tensor/types.js';
 import type { Volume } from '../volume/volume.js';
 import { type LazyTensor, loadTensor } from './lazy-tensor.js';

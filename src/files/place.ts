@@ -5,7 +5,7 @@ import { fail, quote } from '../errors.js';
 import { type ByteInput, type ByteSource, type ByteSourceOptions, openBytes, openStream } from '../io/byte-source.js';
 import { META_FILE } from '../io/grid.js';
 import { urlInside } from '../io/remote.js';
-import { bytesSource, type SyncSource } from '../io/sync-source.js';
+import { bytesSource, type SyncSource } from '../sync-source.js';
 import { httpVolume } from '../volume/http-volume.js';
 import { checkName, type Volume } from '../volume/volume.js';
 import { loadDisk } from './load-disk.js';

@@ -6,7 +6,7 @@ import { writeBox } from '../kernel/write-box.js';
 import { type DType, dtypeInfo } from '../tensor/dtype.js';
 import { swapBytes, tensorFromBytes } from '../tensor/from-bytes.js';
 import { byteLengthOf, bytesOf } from '../tensor/raw.js';
-import { cStrides, elementCount } from '../tensor/shape.js';
+import { cStrides, denseCount, elementCount } from '../tensor/shape.js';
 import type { Tensor, TensorView } from '../tensor/types.js';
 import type { AxisRange, Slice } from '../tensor/views.js';
 import { BufferPool } from './buffer-pool.js';
@@ -135,10 +135,7 @@ export class Gather {
 
   /** Whether a box is one run of the same bytes in the file and in the result. */
   #isDirect({ bigEndian }: { bigEndian: boolean }, box: readonly number[], strides: readonly number[]): boolean {
-    const dense = cStrides(box);
-    const isDense = (given: readonly number[]) =>
-      box.every((length, axis) => length === 1 || given[axis] === dense[axis]);
-    return !bigEndian && isDense(strides) && isDense(this.#strides);
+    return !bigEndian && [strides, this.#strides].every((each) => denseCount({ shape: box, strides: each }) >= 0);
   }
 
   async #place(share: Share, span: PickedSpan, fill: (bytes: Uint8Array) => Promise<void>): Promise<void> {

@@ -14,6 +14,7 @@ const KNOWN: Record<string, [ErrorCode, string] | undefined> = {
   ERR_INVALID_ARG_VALUE: ['INVALID_ARGUMENT', 'it is not a valid path'],
 };
 
+/** The code of a system call's error, such as ENOENT. */
 export function systemCode(error: unknown): string | undefined {
   const code = (error as { code?: unknown } | null | undefined)?.code;
   return typeof code === 'string' && !(error instanceof TensorwireError) ? code : undefined;
@@ -26,3 +27,6 @@ export function ioError(error: unknown, path: string): unknown {
   const [kind, reason] = KNOWN[code] ?? ['IO', `${(error as NodeJS.ErrnoException).syscall} failed`];
   return new TensorwireError(kind, `${quote(path)}: ${reason} (${code})`, { cause: error });
 }
+
+/** For `catch`: rejects with a system call's error as one about `path`. */
+export const ioFailure = (path: string) => (error: unknown) => Promise.reject(ioError(error, path));

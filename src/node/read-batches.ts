@@ -5,10 +5,10 @@ import type { Batch } from '../codec/batch.js';
 import { END_MARKER } from '../codec/layout.js';
 import { orAbort } from '../codec/puller.js';
 import { streamEnd } from '../codec/record.js';
-import { type DecodeStreamOptions, StreamDecoder } from '../codec/stream-decoder.js';
+import { type DecodeStreamOptions, STREAM_OPTIONS, StreamDecoder } from '../codec/stream-decoder.js';
 import { checkSignal, describeValue, fail } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
-import { ioError } from './io-error.js';
+import { ioFailure } from './io-error.js';
 import { pathOf } from './path.js';
 import { holdErrors, streamError } from './stream-errors.js';
 
@@ -25,9 +25,7 @@ async function endMarkerAt(file: FileHandle): Promise<number> {
 }
 
 async function* readFile(path: string, decoder: StreamDecoder, signal?: AbortSignal): AsyncGenerator<Batch> {
-  const refuse = (error: unknown): never => {
-    throw ioError(error, path);
-  };
+  const refuse = ioFailure(path);
   signal?.throwIfAborted();
   const file = await open(path, 'r').catch(refuse);
   try {
@@ -124,13 +122,7 @@ export function readBatches(
   options?: DecodeStreamOptions,
 ): AsyncIterableIterator<Batch> {
   holdErrors(source);
-  const checked = warnUnknownOptions('readBatches', options, [
-    'maxBytes',
-    'checksum',
-    'signal',
-    'codec',
-    'maxExpandedBytes',
-  ]);
+  const checked = warnUnknownOptions('readBatches', options, STREAM_OPTIONS);
   const decoder = new StreamDecoder(checked);
   const signal = checkSignal(checked.signal);
   const path = pathOf(source);

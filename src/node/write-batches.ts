@@ -12,7 +12,7 @@ import type { BatchInput } from '../tensor/types.js';
 import { appendRecords } from './append.js';
 import { writeAll, writeAtomically } from './atomic.js';
 import { recordOf } from './gather.js';
-import { ioError } from './io-error.js';
+import { ioFailure } from './io-error.js';
 import { pathOf } from './path.js';
 import { holdErrors, streamError } from './stream-errors.js';
 
@@ -63,9 +63,7 @@ async function writeToFile(path: string, batches: Batches, options: WriteBatches
   const { checksum = true, compress, overwrite, append, signal } = options;
   const pool = poolOf(options.codec);
   const source = new Puller(eachBatch(batches), signal);
-  const refuse = (error: unknown): never => {
-    throw ioError(error, path);
-  };
+  const refuse = ioFailure(path);
   // A system error of the source, or one that is the reason for an abort, must not be put down to the file.
   let failure: unknown;
   const write = (sink: Sink): Promise<void> =>

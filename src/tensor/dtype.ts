@@ -89,19 +89,8 @@ function describeRow([name, row]: [string, Row], code: number): DTypeInfo {
   const [array, kind, numpy, torchStorage, arrow, safetensors] = row;
   const lanes = kind === 'complex' ? 2 : 1;
   const itemBytes = array.BYTES_PER_ELEMENT;
-  const layout = { size: itemBytes * lanes, lanes, itemShift: Math.log2(itemBytes) | 0 };
-  return {
-    name: name as DType,
-    code,
-    array,
-    arrayName: array.name,
-    kind,
-    ...layout,
-    numpy,
-    torchStorage,
-    arrow,
-    safetensors,
-  };
+  const layout = { array, arrayName: array.name, size: itemBytes * lanes, lanes, itemShift: Math.log2(itemBytes) | 0 };
+  return { name: name as DType, code, kind, ...layout, numpy, torchStorage, arrow, safetensors };
 }
 
 /** Every dtype, indexed by its code. */

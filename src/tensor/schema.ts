@@ -1,4 +1,4 @@
-import { describeValue, fail, quote, TensorwireError, withContext } from '../errors.js';
+import { describeValue, fail, quote, TensorwireError, within } from '../errors.js';
 import { refuseUnknownOptions } from '../options.js';
 import { namedValues } from './batch-input.js';
 import { type DType, dtypeInfo } from './dtype.js';
@@ -63,27 +63,18 @@ const ISSUES_IN_MESSAGE = 8;
 
 const labelOf = (name: string, index?: number): string => quote(name) + (index === undefined ? '' : `[${index}]`);
 
-function checkRule(name: string, given: unknown): CheckedRule {
-  try {
-    const {
-      dtype,
-      shape,
-      list = false,
-      optional = false,
-    } = refuseUnknownOptions('a rule', given as TensorRule, RULE_KEYS);
-    const dtypes = (Array.isArray(dtype) && dtype.length > 0 ? dtype : [dtype]).map((each) => dtypeInfo(each).name);
-    const isLength = (length: unknown): boolean =>
-      length === null || typeof length === 'string' || (Number.isSafeInteger(length) && (length as number) >= 0);
-    if (!Array.isArray(shape) || ![...shape].every(isLength)) {
-      const got = Array.isArray(shape) ? formatShape(shape.map(describeValue)) : describeValue(shape);
-      fail('INVALID_ARGUMENT', `shape must have a length, a name or null for each axis; got ${got}`);
-    }
-    if (typeof list !== 'boolean' || typeof optional !== 'boolean')
-      fail('INVALID_ARGUMENT', 'list and optional must be true or false');
-    return { name, dtype: dtypes, shape: [...shape], list, optional };
-  } catch (error) {
-    throw withContext(error, `the rule for ${quote(name)}`);
+function checkRule(name: string, given: TensorRule): CheckedRule {
+  const { dtype, shape, list = false, optional = false } = refuseUnknownOptions('a rule', given, RULE_KEYS);
+  const dtypes = (Array.isArray(dtype) && dtype.length > 0 ? dtype : [dtype]).map((each) => dtypeInfo(each).name);
+  const isLength = (length: unknown): boolean =>
+    length === null || typeof length === 'string' || (Number.isSafeInteger(length) && (length as number) >= 0);
+  if (!Array.isArray(shape) || ![...shape].every(isLength)) {
+    const got = Array.isArray(shape) ? formatShape(shape.map(describeValue)) : describeValue(shape);
+    fail('INVALID_ARGUMENT', `shape must have a length, a name or null for each axis; got ${got}`);
   }
+  if (typeof list !== 'boolean' || typeof optional !== 'boolean')
+    fail('INVALID_ARGUMENT', 'list and optional must be true or false');
+  return { name, dtype: dtypes, shape: [...shape], list, optional };
 }
 
 /** How a tensor breaks its rule, as the end of a sentence, if it does. */
@@ -201,24 +192,22 @@ export function schema<const Rules extends Record<keyof Rules, TensorRule>, Meta
 ): Schema<TensorsByRules<Rules>, Meta> {
   const { meta } = refuseUnknownOptions('schema', options, ['meta']);
   if (meta !== undefined && typeof meta?.['~standard']?.validate !== 'function') {
-    fail(
-      'INVALID_ARGUMENT',
-      `meta must be a Standard Schema, such as one of zod or valibot; got ${describeValue(meta)}`,
-    );
+    const expected = 'a Standard Schema, such as one of zod or valibot';
+    fail('INVALID_ARGUMENT', `meta must be ${expected}; got ${describeValue(meta)}`);
   }
   if (typeof rules !== 'object' || rules === null || Symbol.iterator in rules) {
     fail('INVALID_ARGUMENT', `schema takes a record from names to rules; got ${describeValue(rules)}`);
   }
-  const checked = Object.entries(rules).map(([name, rule]) => checkRule(name, rule));
+  const checked = Object.entries<TensorRule>(rules).map(([name, rule]) =>
+    within(`the rule for ${quote(name)}`, () => checkRule(name, rule)),
+  );
   const parse = (batch: unknown): unknown => {
     const result = validate(batch, checked, meta);
     if ('then' in result) {
       // Nobody waits for it, and its rejection must not end the process.
       result.catch(() => {});
-      fail(
-        'INVALID_ARGUMENT',
-        "the validator of meta is asynchronous; await the schema's ['~standard'].validate(batch)",
-      );
+      const cure = "await the schema's ['~standard'].validate(batch)";
+      fail('INVALID_ARGUMENT', `the validator of meta is asynchronous; ${cure}`);
     }
     if (!result.issues) return result.value;
     const messages = result.issues.slice(0, ISSUES_IN_MESSAGE).map(({ message }) => message);

@@ -6,7 +6,7 @@ import { type Item, loadVerified, type TensorField } from '../files/model.js';
 import { byteLengthOfInput, type Input, openInput } from '../files/open.js';
 import { describeFile } from '../files/summary.js';
 import type { ByteSource } from '../io/byte-source.js';
-import type { SyncSource } from '../io/sync-source.js';
+import type { SyncSource } from '../sync-source.js';
 import { itemView } from './item-view.js';
 import type { Calls, Failure, Reply, Served } from './protocol.js';
 import { ShownTensors } from './shown-tensors.js';

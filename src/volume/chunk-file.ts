@@ -4,7 +4,7 @@
 //   the pickle, zeros, and PART_MARK where the tensor is split; Python ignores what follows a pickle's end
 
 import { alignUp, concatBytes, encodeUtf8 } from '../bytes.js';
-import { fail } from '../errors.js';
+import { compareSums } from '../codec/checksums.js';
 import { PART_MARK } from '../formats/envelope.js';
 import { chunkName, gridIndices, LONE_FILE } from '../io/grid.js';
 import { runEach } from '../io/tasks.js';
@@ -41,11 +41,7 @@ export function checksumOf(parts: readonly Uint8Array[]): bigint {
 }
 
 /** Fails unless the parts have this checksum. */
-export function verifyChunk(parts: readonly Uint8Array[], expected: bigint): void {
-  const actual = checksumOf(parts);
-  if (actual !== expected)
-    fail('CHECKSUM_MISMATCH', `expected checksum ${expected.toString(16)}, found ${actual.toString(16)}`);
-}
+export const verifyChunk = (parts: Uint8Array[], expected: bigint) => compareSums('it', expected, checksumOf(parts));
 
 /** The chunks that one write may have put on a volume. */
 export interface ChunkSet {

@@ -73,13 +73,8 @@ async function beginParts(upload: Upload, canRestart: boolean): ReturnType<Uploa
   const own = new URL(`?${query}`, url);
   return {
     async put({ number, body }, stop) {
-      const request = {
-        method: 'PUT',
-        url: new URL(`?partNumber=${number}&${query}`, url),
-        body,
-        signal: stop,
-      } as const;
-      const tag = await remote.send(request, readTag);
+      const partUrl = new URL(`?partNumber=${number}&${query}`, url);
+      const tag = await remote.send({ method: 'PUT', url: partUrl, body, signal: stop }, readTag);
       const escaped = tag.replaceAll('&', '&amp;').replaceAll('<', '&lt;');
       return `<Part><PartNumber>${number}</PartNumber><ETag>${escaped}</ETag></Part>`;
     },

@@ -233,8 +233,6 @@ export function connect(portOrPorts: ChannelPort | readonly ChannelPort[], optio
   const ports: readonly ChannelPort[] = Array.isArray(portOrPorts) ? portOrPorts : [portOrPorts];
   if (ports.length === 0) fail('INVALID_ARGUMENT', 'connect needs at least one port');
   for (const port of ports) checkPort(port);
-  return new PoolClient(
-    ports,
-    refuseUnknownOptions('connect', options, ['sharedBytes', 'maxInFlight', 'signal']),
-  ) as Client;
+  const checked = refuseUnknownOptions('connect', options, ['sharedBytes', 'maxInFlight', 'signal']);
+  return new PoolClient(ports, checked) as Client;
 }

@@ -14,13 +14,8 @@ const MIB = 2 ** 20;
 const MAX_SHARED_BYTES = 2040 * MIB;
 
 /** Checks the options that every kind of end takes, and gives the size of its shared memory. */
-export function checkEndOptions({
-  sharedBytes = 128 * MIB,
-  signal,
-}: {
-  sharedBytes?: number;
-  signal?: AbortSignal;
-}): number {
+export function checkEndOptions(options: { sharedBytes?: number; signal?: AbortSignal }): number {
+  const { sharedBytes = 128 * MIB, signal } = options;
   if (wholeNumber('sharedBytes', sharedBytes) > MAX_SHARED_BYTES) {
     fail('INVALID_ARGUMENT', `sharedBytes must be at most ${MAX_SHARED_BYTES}; got ${sharedBytes}`);
   }

@@ -4,7 +4,7 @@ import type { EncodeOptions } from '../codec/encode.js';
 import { describeValue, fail, TensorwireError } from '../errors.js';
 import type { BatchInput } from '../tensor/types.js';
 import { Endpoint, type EndpointEvents, nextTask } from './endpoint.js';
-import { HAS_TRANSFER, ID_MASK } from './messages.js';
+import { HAS_TRANSFER, ID_MASK, type Role } from './messages.js';
 import { copyInput } from './outbox.js';
 import type { ChannelPort } from './port.js';
 import { errorText } from './posted-error.js';
@@ -16,6 +16,7 @@ const MAX_SKIPPED_SPINS = 255;
 /** Batches come without events, so after this long the thread's timers, aborts and page get a turn. */
 const MAX_TURN_MS = 8;
 
+/** The list of a batch that has nothing transferred beside it. */
 export const NO_TRANSFER: readonly object[] = /* @__PURE__ */ Object.freeze([]);
 const NOW = /* @__PURE__ */ Promise.resolve();
 
@@ -57,13 +58,7 @@ export class RequestEndpoint {
   /** When the work that the last batch set off was done. */
   #lastBusy = 0;
 
-  constructor(
-    port: ChannelPort,
-    role: 'client' | 'server',
-    sharedBytes: number,
-    events: RequestEvents,
-    isStandby = false,
-  ) {
+  constructor(port: ChannelPort, role: Role, sharedBytes: number, events: RequestEvents, isStandby = false) {
     this.#events = events;
     const message: EndpointEvents['message'] = (posted) => {
       events.message(posted);
@@ -153,11 +148,8 @@ export class RequestEndpoint {
     if (batch && transfer) this.#events.batch(id, batch, transfer);
     else {
       discard(batch, transfer ?? NO_TRANSFER);
-      error ??= new TensorwireError(
-        'UNSUPPORTED',
-        'what was transferred cannot be rebuilt at the other end of this port',
-      );
-      this.#events.unreadable(id, error);
+      const lost = 'what was transferred cannot be rebuilt at the other end of this port';
+      this.#events.unreadable(id, error ?? new TensorwireError('UNSUPPORTED', lost));
     }
   }
 }

@@ -6,7 +6,7 @@ import { checkEndOptions, type Ending } from './endpoint.js';
 import { ID_MASK } from './messages.js';
 import type { ChannelPort } from './port.js';
 import { packError, unpackError } from './posted-error.js';
-import { checkTransfer, discard, NO_TRANSFER, RequestEndpoint } from './request-endpoint.js';
+import { checkTransfer, discard, NO_TRANSFER, RequestEndpoint, type RequestEvents } from './request-endpoint.js';
 
 export interface ServeOptions {
   /** The shared memory for replies: 128 MiB, touched only as it is used. With 0 every reply is copied. */
@@ -98,26 +98,21 @@ class Session {
 
   constructor(server: PortServer, isStandby: boolean) {
     this.#handler = server.handler;
-    this.requests = new RequestEndpoint(
-      server.port,
-      'server',
-      server.sharedBytes,
-      {
-        paired: () => server.sessions.add(new Session(server, true)),
-        batch: (id, batch, transfer) => this.#handle(id, batch, transfer),
-        unreadable: (id, error) => {
-          if (this.#begin(id)) this.#fail(id, error);
-        },
-        message: (message) => {
-          if (message.kind === 'abort') this.#abort(message.id, unpackError(message.reason));
-        },
-        ended: (ending) => {
-          server.sessions.delete(this);
-          this.#abortAll(ending);
-        },
+    const events: RequestEvents = {
+      paired: () => server.sessions.add(new Session(server, true)),
+      batch: (id, batch, transfer) => this.#handle(id, batch, transfer),
+      unreadable: (id, error) => {
+        if (this.#begin(id)) this.#fail(id, error);
       },
-      isStandby,
-    );
+      message: (message) => {
+        if (message.kind === 'abort') this.#abort(message.id, unpackError(message.reason));
+      },
+      ended: (ending) => {
+        server.sessions.delete(this);
+        this.#abortAll(ending);
+      },
+    };
+    this.requests = new RequestEndpoint(server.port, 'server', server.sharedBytes, events, isStandby);
   }
 
   /** Whether the request is still wanted. */
@@ -212,12 +207,8 @@ export function serve<T extends BatchOf<T> = BatchInput>(
   const checked = refuseUnknownOptions('serve', options, ['sharedBytes', 'signal']);
   if (typeof handler !== 'function') fail('INVALID_ARGUMENT', `expected a handler; got ${describeValue(handler)}`);
   const { signal } = checked;
-  const server: PortServer = {
-    port,
-    handler: handler as RequestHandler,
-    sharedBytes: checkEndOptions(checked),
-    sessions: new Set(),
-  };
+  const sharedBytes = checkEndOptions(checked);
+  const server: PortServer = { port, handler: handler as RequestHandler, sharedBytes, sessions: new Set() };
   server.sessions.add(new Session(server, false));
   const abort = (): void => {
     for (const { requests } of server.sessions) requests.endpoint.abort(signal?.reason);

@@ -3,9 +3,9 @@ import fc from 'fast-check';
 import { pyFloat } from 'tensorwire/formats';
 import { expect, test } from 'vitest';
 import { readAnnotations } from '../../src/dataset/annotations.js';
-import { bytesSource } from '../../src/io/sync-source.js';
 import { LIMITS } from '../../src/limits.js';
 import { PyFloat } from '../../src/pickle/python-value.js';
+import { bytesSource } from '../../src/sync-source.js';
 import { refusal } from '../support/errors.js';
 
 const read = (content, chunkBytes = undefined) => [...readAnnotations(bytesSource(Buffer.from(content)), chunkBytes)];

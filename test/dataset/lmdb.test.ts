@@ -3,7 +3,7 @@ import { TensorwireError } from 'tensorwire';
 import { describe, expect, test } from 'vitest';
 import { looksLikeLmdb } from '../../src/dataset/lmdb/header.js';
 import { LmdbReader } from '../../src/dataset/lmdb/reader.js';
-import { bytesSource } from '../../src/io/sync-source.js';
+import { bytesSource } from '../../src/sync-source.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
 import { opened, rawBytes, rawFile, utf8 } from './support.js';

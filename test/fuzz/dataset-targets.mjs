@@ -6,7 +6,7 @@ import { readAnnotations } from '../../src/dataset/annotations.ts';
 import { writeLmdb } from '../../src/dataset/lmdb-writer.ts';
 import { SourceDataset } from '../../src/dataset/records.ts';
 import { decodeValue, encodeValue } from '../../src/dataset/values.ts';
-import { bytesSource } from '../../src/io/sync-source.ts';
+import { bytesSource } from '../../src/sync-source.ts';
 import { attempt, demand } from './check.mjs';
 import { fileMutator, join, latin1, mutateBytes, mutateText, oneIn } from './mutate.mjs';
 import { tableMutator } from './native-targets.mjs';

@@ -1,7 +1,9 @@
 // LZ4 frames: a magic, a descriptor, then blocks, each after its size, up to a size of zero.
 // https://github.com/lz4/lz4/blob/dev/doc/lz4_Frame_format.md and lz4_Block_format.md
+
 import { ByteReader } from '../../byte-reader.js';
 import { newBytes } from '../../bytes.js';
+import { compareSums } from '../../codec/checksums.js';
 import { fail } from '../../errors.js';
 import { forEachFrame } from './frames.js';
 import { xxh32 } from './xxhash.js';
@@ -14,11 +16,6 @@ const SHORTEST_MATCH = 4;
 const BEST_RATIO = 255;
 /** From this length, a call into the engine beats a loop. */
 const BULK_BYTES = 32;
-
-function checkSum(subject: string, stated: number, found: number): void {
-  if (found === stated) return;
-  fail('CHECKSUM_MISMATCH', `${subject} should have the checksum ${stated.toString(16)}; it has ${found.toString(16)}`);
-}
 
 /** Inflates one block to `out` at `start`, and returns where it ends. Matches may reach back to `floor`. */
 function inflateBlock(block: Uint8Array, out: Uint8Array, start: number, floor: number): number {
@@ -60,11 +57,11 @@ function inflateFrame(reader: ByteReader, out: Uint8Array, start: number): numbe
   // The largest block size, and the content size if any.
   reader.skip(flags & Flag.contentSize ? 9 : 1);
   const descriptor = reader.bytes.subarray(descriptorAt, reader.position);
-  checkSum("an LZ4 frame's descriptor", reader.u8(), (xxh32(descriptor) >>> 8) & 0xff);
+  compareSums("an LZ4 frame's descriptor", reader.u8(), (xxh32(descriptor) >>> 8) & 0xff);
   let end = start;
   for (let size = reader.u32(); size !== 0; size = reader.u32()) {
     const block = reader.take(size % STORED_BLOCK);
-    if (flags & Flag.blockChecksum) checkSum('an LZ4 block', reader.u32(), xxh32(block));
+    if (flags & Flag.blockChecksum) compareSums('an LZ4 block', reader.u32(), xxh32(block));
     if (size < STORED_BLOCK) end = inflateBlock(block, out, end, start);
     else if (block.length > out.length - end) fail('BAD_DATA', `LZ4 data runs past its stated ${out.length} bytes`);
     else {
@@ -72,7 +69,7 @@ function inflateFrame(reader: ByteReader, out: Uint8Array, start: number): numbe
       end += block.length;
     }
   }
-  if (flags & Flag.contentChecksum) checkSum('an LZ4 frame', reader.u32(), xxh32(out.subarray(start, end)));
+  if (flags & Flag.contentChecksum) compareSums('an LZ4 frame', reader.u32(), xxh32(out.subarray(start, end)));
   return end;
 }
 

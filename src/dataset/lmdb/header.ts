@@ -1,7 +1,7 @@
 // The two meta pages, which say where the trees are.
 import { viewOf } from '../../bytes.js';
 import { fail } from '../../errors.js';
-import type { SyncSource } from '../../io/sync-source.js';
+import type { SyncSource } from '../../sync-source.js';
 import {
   damaged,
   getU64,

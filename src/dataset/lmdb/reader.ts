@@ -1,7 +1,7 @@
 // Finds and walks the entries of an LMDB file's main database.
 import { copyOf, startsWith, viewOf } from '../../bytes.js';
 import { fail } from '../../errors.js';
-import type { SyncSource } from '../../io/sync-source.js';
+import type { SyncSource } from '../../sync-source.js';
 import { type Header, readHeader } from './header.js';
 import {
   damaged,

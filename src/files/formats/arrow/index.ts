@@ -1,9 +1,10 @@
 // Arrow's three formats: batches in the native or the Ray dialect, and a table of columns. They share one reader.
+
 import { schemaFault } from '../../../arrow/read-rows.js';
 import { packRow } from '../../../arrow/write-rows.js';
-import { fileEnd, fileStart } from '../../../arrow-ipc/own-file.js';
+import { tableEnd, tableStart } from '../../../arrow-ipc/own-file.js';
 import { copyOf } from '../../../bytes.js';
-import { frameRecord, ownRecord, streamEnd, streamStart } from '../../../codec/record.js';
+import { frameRecord, ownRecord } from '../../../codec/record.js';
 import { encodeValue } from '../../../dataset/values.js';
 import { fail } from '../../../errors.js';
 import type { ByteSource } from '../../../io/byte-source.js';
@@ -21,25 +22,26 @@ export const hasFooter = ({ extension }: WriteOptions): boolean => extension ===
 /** Opens any Arrow table, as batches or as columns, by its schema. */
 export async function open({ file }: Place): Promise<Opened> {
   const schema = await readArrowSchema(file);
-  return (schemaFault({ ...schema, batches: [] }) ? openColumns : openPacked)(file, schema);
+  return (schemaFault(schema) ? openColumns : openPacked)(file, schema);
 }
 
 async function readsInOnePass(pipe: ByteSource): Promise<boolean> {
-  return formOf(pipe) === 'stream' && !schemaFault({ ...(await readArrowSchema(pipe)), batches: [] });
+  return formOf(pipe) === 'stream' && !schemaFault(await readArrowSchema(pipe));
 }
 
 /** A writer of one record batch for each item. */
 const rowWriter = (recordOf: (item: Item, options: WriteOptions) => Promise<Uint8Array[]>) =>
   async function* (items: AsyncIterable<Item>, options: WriteOptions): Parts {
     const lengths: number[] = [];
+    const form = hasFooter(options) ? 'file' : 'stream';
     // Held back until the first record is accepted, so that a refusal leaves a pipe empty.
-    const start = hasFooter(options) ? fileStart() : [streamStart()];
+    const start = tableStart(form);
     for await (const item of items) {
       const record = await recordOf(item, options);
-      if (hasFooter(options)) lengths.push(totalLength(record));
+      if (form === 'file') lengths.push(totalLength(record));
       yield [...start.splice(0), ...record];
     }
-    yield [...start, ...(hasFooter(options) ? fileEnd(lengths) : [streamEnd()])];
+    yield [...start, ...tableEnd(form, lengths)];
   };
 
 /** A batch gets a checksum. */
@@ -58,8 +60,10 @@ async function append(path: string, items: AsyncIterable<Item>, options: WriteOp
   });
 }
 
+/** The native dialect, which alone can be appended to. */
 export const native: FormatModule = { open, readsInOnePass, write: rowWriter(nativeRecord), append };
 
+/** The Ray dialect. */
 export const ray: FormatModule = {
   open,
   write: rowWriter(async (item) => {

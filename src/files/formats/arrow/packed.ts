@@ -37,12 +37,8 @@ function rayItem({ table, file, payloadAt, payloadLength }: Row): Item {
 function withFields(item: Item, more: Field[]): Item {
   if (more.length === 0) return item;
   const { verified, fields } = item;
-  return {
-    ...item,
-    python: undefined,
-    fields: [...fields, ...more],
-    verified: verified && (async () => withFields(await verified(), more)),
-  };
+  const verifiedWhole = verified && (async () => withFields(await verified(), more));
+  return { ...item, python: undefined, fields: [...fields, ...more], verified: verifiedWhole };
 }
 
 /** Opens a table of packed batches. Its first row gives the dialect. */

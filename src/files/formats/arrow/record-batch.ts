@@ -1,10 +1,17 @@
 // The record batches of an Arrow file, whose buffers stay in the file until they are fetched.
-import type { ArrowArray } from '../../../arrow/array.js';
+
 import { Inflater } from '../../../arrow/compression/inflater.js';
 import { arrayOpener } from '../../../arrow/ipc-source.js';
 import { type ArrayNode, type RecordBatch, SchemaMatcher } from '../../../arrow-ipc/record-batch.js';
 import { type ArrowSchema, parseSchema } from '../../../arrow-ipc/schema.js';
-import { type ArrowForm, listedMessage, readFooter, resultOf, walkIpc } from '../../../arrow-ipc/walk.js';
+import {
+  type ArrowForm,
+  ipcMessages,
+  listedMessage,
+  readFooter,
+  resultOf,
+  walkAsync,
+} from '../../../arrow-ipc/walk.js';
 import { IpcKind, type PlacedMessage } from '../../../codec/ipc.js';
 import { fail } from '../../../errors.js';
 import { looksLikeArrowFile } from '../../../formats/signatures.js';
@@ -20,7 +27,7 @@ const fetchTail = (file: ByteSource) => file.read(Math.max(0, file.size - TAIL_B
 
 async function* messagesOf(file: ByteSource): AsyncGenerator<PlacedMessage> {
   if (formOf(file) === 'file') await fetchTail(file);
-  yield* walkIpc(file.read, file.size, formOf(file));
+  yield* walkAsync(ipcMessages(file.size, formOf(file)), file.read);
 }
 
 /** A record batch's header, and where its body lies. */
@@ -41,11 +48,7 @@ export function buffersOf({ field, firstBuffer, bufferCount, children }: ArrayNo
 }
 
 /** Fetches one column of a record batch. Without `values`, it can only say where its rows lie and what shape they have. */
-export async function fetchColumn(
-  { file, layout, bodyAt }: RangedBatch,
-  place: number,
-  values = true,
-): Promise<ArrowArray> {
+export async function fetchColumn({ file, layout, bodyAt }: RangedBatch, place: number, values = true) {
   const { columns, spans } = layout;
   const fetched = new Map<number, Uint8Array>();
   for (const buffer of buffersOf(columns[place], values)) {
@@ -73,16 +76,14 @@ export async function* recordBatches(file: ByteSource): AsyncGenerator<RangedBat
 }
 
 /** The record batches of a file that has a footer and no dictionaries. Each is reached without those before it. */
-export async function listedBatches(
-  file: ByteSource,
-): Promise<{ count: number; at(index: number): Promise<RangedBatch> }> {
+export async function listedBatches(file: ByteSource) {
   await fetchTail(file);
   const footer = await resultOf(readFooter(file.size), file.read);
   const matcher = new SchemaMatcher();
   matcher.match(footer.schema);
   return {
     count: footer.blocks.length,
-    async at(index) {
+    async at(index: number): Promise<RangedBatch> {
       const message = await resultOf(listedMessage(footer, index), file.read);
       const layout = matcher.match(message) ?? fail('BAD_DATA', 'expected an Arrow record batch; got a dictionary');
       return { file, layout, bodyAt: message.bodyAt, dictionaries: [] };

@@ -74,7 +74,7 @@ export interface Rows {
 
 /** Finds rows by the footer where it lists each, and otherwise by a walk. */
 export async function openRows(file: ByteSource, { fields }: ArrowSchema): Promise<Rows> {
-  const places = findColumns({ fields, batches: [] }, PACKED_COLUMNS);
+  const places = findColumns(fields, PACKED_COLUMNS);
   if (!isOwnFile(file.head)) return { from: (skip) => walkRows(file, places, skip) };
   const { count, at } = await listedBatches(file);
   const readRow = async (index: number): Promise<Row> => {

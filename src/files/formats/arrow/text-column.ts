@@ -22,7 +22,7 @@ export function isTextColumn(field: ArrowField): boolean {
 }
 
 /** The values from `start` up to `end`. `spend` is told the bytes of each before it is built, and may refuse them. */
-function readText(array: ArrowArray, start: number, end: number, spend: SpendText): TextValue[] {
+export function readText(array: ArrowArray, start: number, end: number, spend: SpendText): TextValue[] {
   const isNull = nullsBetween(array, start, end);
   spend((end - start) * TEXT_VALUE_BYTES);
   const values: TextValue[] = [];
