@@ -3,8 +3,8 @@ import { describeValue, fail, quote, TensorwireError, withContext } from '../err
 import { warnUnknownOptions } from '../options.js';
 import type { PyValue } from '../pickle/python-value.js';
 import type { BytesToText } from '../pickle/value-tally.js';
-import { arrayNameOf } from '../tensor/raw.js';
 import type { SyncSource } from '../sync-source.js';
+import { arrayNameOf } from '../tensor/raw.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { keyToText, textToKey } from './key-text.js';
 import { LmdbReader } from './lmdb/reader.js';

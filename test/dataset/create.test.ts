@@ -172,8 +172,8 @@ describe('the name holds the old dataset or the whole new one', () => {
   });
 
   test.each([
-    ['write', 1],
-    ['write', 40],
+    ['writev', 1],
+    ['writev', 40],
     ['datasync', 40],
     ['sync', 1],
   ])('a full disk at a %s, with %i records', async (method, count) => {
