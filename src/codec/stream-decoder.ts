@@ -10,7 +10,7 @@ import { type CheckedOptions, checkDecodeOptions } from './decode-options.js';
 import { frameFor, frameMessage, takeBlock } from './frame.js';
 import { parseIpcHeader } from './ipc.js';
 import { BODY_AT, END_MARKER, messageBytes, PAYLOAD_BYTES_FIELD, SCHEMA_BYTES, TABLE_BYTES_FIELD } from './layout.js';
-import { checkMessageStart, checkSchema, locateRows, rowParts } from './message.js';
+import { type Columns, checkMessageStart, checkSchema, locateRows, rowParts } from './message.js';
 
 export interface DecodeStreamOptions extends WithCodec {
   /** The largest header or body to accept. A longer one is refused before any memory is set aside for it. */
