@@ -4,9 +4,9 @@
 import { ByteReader } from '../byte-reader.js';
 import { alignUp } from '../bytes.js';
 import { fail } from '../errors.js';
+import { hexStart } from '../known-formats.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import type { SyncSource } from '../sync-source.js';
-import { hexStart } from '../unknown-format.js';
 import { FlatTable } from './flatbuffer.js';
 
 /** The kinds of message, by their number in the MessageHeader union. */

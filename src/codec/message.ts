@@ -4,8 +4,8 @@
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
 import { fail, quote, TensorwireError } from '../errors.js';
+import { explainFailure, hexStart } from '../known-formats.js';
 import { bytesSource } from '../sync-source.js';
-import { explainFailure, hexStart } from '../unknown-format.js';
 import {
   ARROW_FILE_MAGIC,
   checkSpans,

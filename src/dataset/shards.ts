@@ -9,8 +9,8 @@ import { type Columns, checkSchema, locateRows, type Rows, rowParts } from '../c
 import { isOffsetTable } from '../codec/read-parts.js';
 import { fail, quote, within } from '../errors.js';
 import { readRayRow } from '../formats/ray-table.js';
-import { looksLikeArrowFile, looksLikeArrowStream } from '../formats/signatures.js';
 import { hasCode } from '../io/range-reader.js';
+import { looksLikeArrowFile, looksLikeArrowStream } from '../known-formats.js';
 import { checkPath } from '../node/path.js';
 import type { TensorMap } from '../tensor/tensor-map.js';
 import { SyncFile } from './sync-file.js';

@@ -57,11 +57,8 @@ export function checkConversion(output: FileOutput | Sink, options: ConvertOptio
 }
 
 /** The entries that go to the output. */
-async function* chosenEntries(
-  inputs: Input[],
-  format: Format,
-  { index, dropMeta }: ConvertOptions,
-): AsyncGenerator<Entry> {
+async function* chosenEntries(inputs: Input[], format: Format, options: ConvertOptions): AsyncGenerator<Entry> {
+  const { index, dropMeta } = options;
   const [{ opened }] = inputs;
   if (inputs.length > 1) yield { load: () => mergeInputs(inputs, index, dropMeta) };
   else if (index !== undefined) yield await entryAt(opened, index);
@@ -78,9 +75,8 @@ function narrowed(original: Item, { only, dropMeta, dropSkipped }: ConvertOption
   const item = only ? pickFields(withMeta, only) : withMeta;
   const unread = dropSkipped ? item.fields.filter((field) => field.kind === 'unread') : [];
   for (const { name, reason } of unread) skipped.set(name, reason);
-  return unread.length === 0
-    ? item
-    : { ...item, fields: item.fields.filter(({ kind }) => kind !== 'unread'), unnamed: false };
+  if (unread.length === 0) return item;
+  return { ...item, fields: item.fields.filter(({ kind }) => kind !== 'unread'), unnamed: false };
 }
 
 /** `convertFile` for the command line, which also has pipes to read and write. */
@@ -131,12 +127,8 @@ export async function convertSources(
     // A dataset's writer copies plain bytes without showing them to `change`.
     if (format.holds === 'records') count = whole?.opened.count ?? count;
   });
-  return {
-    format: format.name,
-    count,
-    tensorCount,
-    skipped: Array.from(skipped, ([name, reason]) => ({ name, reason })),
-  };
+  const left = Array.from(skipped, ([name, reason]) => ({ name, reason }));
+  return { format: format.name, count, tensorCount, skipped: left };
 }
 
 /**

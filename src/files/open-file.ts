@@ -1,12 +1,18 @@
 // `openFile`, which reads three of the formats. It names them itself, so that a bundle of it leaves the rest out.
+
 import { describeValue, fail, quote, wholeNumber } from '../errors.js';
-import { looksLikeArrowFile, looksLikeArrowStream, looksLikeNpy, looksLikeSafetensors } from '../formats/signatures.js';
 import { type ByteSource, isByteInput, openBytes } from '../io/byte-source.js';
 import { HTTP_OPTIONS } from '../io/http.js';
 import { parseUrl } from '../io/remote.js';
 import type { FileSource } from '../io/source.js';
+import {
+  looksLikeArrowFile,
+  looksLikeArrowStream,
+  looksLikeNpy,
+  looksLikeSafetensors,
+  refuseUnknown,
+} from '../known-formats.js';
 import { warnUnknownOptions } from '../options.js';
-import { refuseUnknown } from '../unknown-format.js';
 import type { HttpVolumeOptions } from '../volume/http-volume.js';
 import { nativeItems } from './formats/arrow/native.js';
 import { npyItem } from './formats/npy.js';

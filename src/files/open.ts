@@ -5,7 +5,7 @@ import type { ByteInput } from '../io/byte-source.js';
 import { HTTP_OPTIONS, type HttpOptions } from '../io/http.js';
 import { describeUrl } from '../io/remote.js';
 import type { Progress } from '../io/source.js';
-import { refuseUnknown } from '../unknown-format.js';
+import { refuseUnknown } from '../known-formats.js';
 import { loadDisk } from './load-disk.js';
 import { type Opened, withLabel } from './model.js';
 import { type Located, locate, Pipe, type PlaceOptions, type Scope } from './place.js';

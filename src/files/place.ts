@@ -120,13 +120,9 @@ async function folderPlace(
     return result;
   };
   const volume = scope ? { ...folder.volume, read, readInto: undefined } : folder.volume;
-  const place = placeOf(
-    file ?? (await openBytes(new Uint8Array(0))),
-    undefined,
-    { ...options, name: options.name ?? folder.name },
-    folder.open,
-  );
-  return { ...place, volume, format };
+  const marker = file ?? (await openBytes(new Uint8Array(0)));
+  const named = { ...options, name: options.name ?? folder.name };
+  return { ...placeOf(marker, undefined, named, folder.open), volume, format };
 }
 
 /** A part of a URL's path as text. A stray % stays as it is. */
@@ -139,11 +135,8 @@ async function locateUrl(url: URL, options: PlaceOptions): Promise<Located> {
   const open: Opener = (...names) => openBytes(names.reduce(urlInside, parent), byteOptions(options));
   if (!url.pathname.endsWith('/')) return placeOf(await openBytes(url, byteOptions(options)), name, options, open);
   const { headers, retries, retryDelayMs, timeoutMs, concurrency, fetch } = options;
-  const folder = {
-    name,
-    open,
-    volume: httpVolume(url, { headers, retries, retryDelayMs, timeoutMs, concurrency, fetch }),
-  };
+  const volume = httpVolume(url, { headers, retries, retryDelayMs, timeoutMs, concurrency, fetch });
+  const folder = { name, open, volume };
   const otherwise = async (): Promise<Located | undefined> => {
     for (const format of FORMATS.filter(({ sniff }) => sniff)) {
       for (const marker of format.markers ?? []) {
@@ -153,10 +146,8 @@ async function locateUrl(url: URL, options: PlaceOptions): Promise<Located> {
       }
     }
   };
-  return {
-    ...(await folderPlace(folder, FORMATS.find(({ isFolder }) => isFolder) as Format, undefined, options)),
-    otherwise,
-  };
+  const volumeFormat = FORMATS.find(({ isFolder }) => isFolder) as Format;
+  return { ...(await folderPlace(folder, volumeFormat, undefined, options)), otherwise };
 }
 
 async function locatePath(given: string | URL, options: PlaceOptions): Promise<Located> {
@@ -195,12 +186,8 @@ async function locatePipe(chunks: AsyncIterable<Uint8Array>, options: PlaceOptio
   const module = onePass && (await (await detectFormat(placeOf(pipe, undefined, {})))?.load());
   // What is wrong with a stream is reported when the copy is opened.
   if (module && (await module.readsInOnePass?.(pipe).catch(() => false))) return placeOf(pipe, 'stdin', options);
-  if (scope)
-    return placeOf(
-      await (await loadDisk()).openPath(await scope.spool(pipe.rest()), byteOptions(options)),
-      'stdin',
-      options,
-    );
+  const copy = await scope?.spool(pipe.rest());
+  if (copy) return placeOf(await (await loadDisk()).openPath(copy, byteOptions(options)), 'stdin', options);
   const parts: Uint8Array[] = [];
   for await (const part of pipe.rest()) parts.push(part);
   return placeOf(await openBytes(concatBytes(parts), byteOptions(options)), 'stdin', options);

@@ -1,20 +1,24 @@
 // Every format that files are read from or written in. A format's code is loaded only when it is used.
+
 import { looksLikeLmdb } from '../dataset/lmdb/header.js';
+import {
+  looksLikeEnvelope,
+  looksLikeOldArrowStream,
+  looksLikePyarrow,
+  looksLikeShardIndex,
+  looksLikeTorchTar,
+} from '../formats/signatures.js';
 import {
   firstZipName,
   looksLikeArrowFile,
   looksLikeArrowStream,
-  looksLikeEnvelope,
   looksLikeNpy,
-  looksLikeOldArrowStream,
   looksLikePickle,
-  looksLikePyarrow,
   looksLikeSafetensors,
-  looksLikeShardIndex,
   looksLikeTorch,
-  looksLikeTorchTar,
   looksLikeZip,
-} from '../formats/signatures.js';
+  startText,
+} from '../known-formats.js';
 import type { FormatModule, Place } from './model.js';
 
 /** One format's line in the registry. */
@@ -42,7 +46,7 @@ const looksLikeArrow = (head: Uint8Array): boolean =>
 
 /** The state.json or the dataset_dict.json that Hugging Face's `save_to_disk` writes. */
 const looksLikeSavedDataset = (head: Uint8Array): boolean =>
-  /^\{\s*"(_data_files|splits)":\s*\[/.test(String.fromCharCode(...head.subarray(0, 32)));
+  /^\{\s*"(_data_files|splits)":\s*\[/.test(startText(head, 32));
 
 /** Tensor frames are two files, `x.meta` and `x.data`, and the second may start with any bytes. */
 async function isFrame(_: Uint8Array, { name, stem, sibling }: Place): Promise<boolean> {

@@ -37,11 +37,8 @@ async function* itemsOf(batches: Batches, format: Format, options: SaveTensorsOp
   try {
     let next = await puller.next();
     if (format.holds === 'batch') {
-      const item = batchItem(
-        next.done ? refuse('none') : next.value,
-        options,
-        isOneBatch(batches) || Array.isArray(batches) ? asTensor : copyToTensor,
-      );
+      const dense = isOneBatch(batches) || Array.isArray(batches) ? asTensor : copyToTensor;
+      const item = batchItem(next.done ? refuse('none') : next.value, options, dense);
       // Nothing is written until it is known that no second batch follows.
       return yield (await puller.next()).done ? item : refuse('several');
     }

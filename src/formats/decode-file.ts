@@ -1,5 +1,5 @@
 import { asBytes, type Bytes } from '../bytes.js';
-import { explainFailure, type FormatName } from '../unknown-format.js';
+import { explainFailure, type FormatName } from '../known-formats.js';
 
 /** Runs a decoder on a whole file. If it fails on what looks like none of `ownFormats`, the error names the format. */
 export function decodeFile<T>(bytes: Bytes, ownFormats: FormatName[], decode: (file: Uint8Array) => T): T {

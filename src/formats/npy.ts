@@ -19,7 +19,7 @@ import { checkShape, cStrides, elementCount, formatShape, fortranStrides } from 
 import type { Tensor, TensorInput } from '../tensor/types.js';
 import { decodeFile } from './decode-file.js';
 
-export const NPY_MAGIC = [0x93, 0x4e, 0x55, 0x4d, 0x50, 0x59];
+const NPY_MAGIC = [0x93, 0x4e, 0x55, 0x4d, 0x50, 0x59];
 const NPY_ALIGNMENT = 64;
 const SUBJECT = 'the npy header';
 
@@ -55,10 +55,8 @@ function parseShape(tuple: string): number[] | undefined {
   if (items.at(-1) === '') items.pop();
   else if (items.length === 1) return undefined;
   if (!items.every((item) => /^\d+L?$/.test(item))) return undefined;
-  return checkShape(
-    items.map((item) => Number.parseInt(item, 10)),
-    'BAD_DATA',
-  );
+  const lengths = items.map((item) => Number.parseInt(item, 10));
+  return checkShape(lengths, 'BAD_DATA');
 }
 
 function parseDict(text: string): { descr: string; fortran: boolean; shape: number[] } {

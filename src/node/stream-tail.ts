@@ -1,5 +1,6 @@
 // Finds where the next batch of a stream belongs. All that may lie beyond is what a killed append leaves: a part of one
 // record in our own framing, or of the end marker. Anything else might hold data, so it is refused.
+
 import { resultOf } from '../arrow-ipc/walk.js';
 import { startsWith } from '../bytes.js';
 import { frameFor } from '../codec/frame.js';
@@ -18,8 +19,8 @@ import { type Columns, checkMessageStart, checkSchema, locateRows } from '../cod
 import { isOffsetTable } from '../codec/read-parts.js';
 import { streamStart } from '../codec/record.js';
 import { fail } from '../errors.js';
-import { looksLikeArrowFile } from '../formats/signatures.js';
 import type { ByteSource } from '../io/byte-source.js';
+import { looksLikeArrowFile } from '../known-formats.js';
 import { LIMITS } from '../limits.js';
 
 /** The bytes of a record that come before its table. */

@@ -9,9 +9,9 @@ import { PART_MARK } from '../formats/envelope.js';
 import { chunkName, gridIndices, LONE_FILE } from '../io/grid.js';
 import { runEach } from '../io/tasks.js';
 import { Xxh3 } from '../kernel/running-checksum.js';
+import { hexStart } from '../known-formats.js';
 import { pickleParts } from '../pickle/index.js';
 import type { Tensor } from '../tensor/types.js';
-import { hexStart } from '../unknown-format.js';
 import type { Volume } from './volume.js';
 
 const HEADER_BYTES = 15;

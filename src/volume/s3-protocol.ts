@@ -3,7 +3,7 @@
 import { AwsV4Signer } from 'aws4fetch';
 import { fail } from '../errors.js';
 import { type Protocol, type Refusal, type Reply, readAnswer } from '../io/remote.js';
-import { hexStart } from '../unknown-format.js';
+import { hexStart } from '../known-formats.js';
 
 export interface S3Credentials {
   accessKeyId: string;

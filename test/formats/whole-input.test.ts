@@ -5,7 +5,7 @@ import { partsOf } from '../../src/codec/parts.js';
 import * as formats from '../../src/formats/index.js';
 import { readRayRow, writeRayRow } from '../../src/formats/ray-table.js';
 import { decode, encode } from '../../src/index.js';
-import { refuseUnknown } from '../../src/unknown-format.js';
+import { refuseUnknown } from '../../src/known-formats.js';
 import { arrowRows } from '../support/arrow-rows.js';
 import { refusal } from '../support/errors.js';
 import { assemble, int, pickled, u32 } from '../support/pickles.js';
@@ -142,7 +142,7 @@ const FOREIGN = [
 ];
 const TORCH = [
   ['\x80\x02\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19.\x80\x02M\xe9\x03.', /torch\.save.*openTensors/],
-  [`PK\x03\x04${'\0'.repeat(26)}model/data.pkl`, /torch\.save.*openTensors/],
+  [`PK\x03\x04${'\0'.repeat(22)}\x0e\0\0\0model/data.pkl`, /torch\.save.*openTensors/],
 ];
 
 test.each([...FOREIGN, ...TORCH])('every decoder names the format of %j', (start, message) => {

@@ -1,16 +1,17 @@
 // Reads a torch.save file that is in memory.
+
 import { ByteReader } from '../../byte-reader.js';
 import type { Bytes } from '../../bytes.js';
 import { mustCopy } from '../../codec/copy-mode.js';
 import { quote, within } from '../../errors.js';
 import { type CopyOptions, copyMode, readStored } from '../../io/stored-tensor.js';
+import { looksLikeZip } from '../../known-formats.js';
 import { refuseUnknownOptions } from '../../options.js';
 import { Budget } from '../../pickle/budget.js';
 import { buildValue, type PickleOptions, pickleGraph } from '../../pickle/decode.js';
 import type { PyInput, PyValue } from '../../pickle/python-value.js';
 import { checkStoredCount } from '../../pickle/torch-storage.js';
 import { decodeFile } from '../decode-file.js';
-import { looksLikeZip } from '../signatures.js';
 import { memberContent, STORED, type ZipMember, zipMembers } from '../zip.js';
 import { COUNT_BYTES, checkLegacyLength, isBigEndian, legacyLayout, SUBJECT, zipLayout } from './layout.js';
 

@@ -14,8 +14,8 @@ import {
 } from '../../../arrow-ipc/walk.js';
 import { IpcKind, type PlacedMessage } from '../../../codec/ipc.js';
 import { fail } from '../../../errors.js';
-import { looksLikeArrowFile } from '../../../formats/signatures.js';
 import type { ByteSource } from '../../../io/byte-source.js';
+import { looksLikeArrowFile } from '../../../known-formats.js';
 
 /** Which of Arrow's two forms a file has. */
 export const formOf = ({ head }: ByteSource): ArrowForm => (looksLikeArrowFile(head) ? 'file' : 'stream');

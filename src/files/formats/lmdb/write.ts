@@ -27,21 +27,14 @@ async function recordOf(item: Item, encoding: ValueEncoding): Promise<PyInput | 
 }
 
 /** A new dataset with a record for each item, under the keys "0", "1", … */
-async function writeRecords(
-  path: string,
-  items: AsyncIterable<Item>,
-  { values, compress, overwrite, signal }: WriteOptions,
-) {
+async function writeRecords(path: string, items: AsyncIterable<Item>, options: WriteOptions): Promise<void> {
+  const { values, compress, overwrite, signal } = options;
   const writer = await createDataset(path, { values: values ?? 'pickle', overwrite, signal });
   try {
     for await (const item of items) {
       const encoding = values ?? defaultEncoding(item);
-      await encodeValue(
-        await recordOf(item, encoding),
-        encoding,
-        (parts) => writer.addRaw(concatBytes(parts)),
-        compress,
-      );
+      const record = await recordOf(item, encoding);
+      await encodeValue(record, encoding, (parts) => writer.addRaw(concatBytes(parts)), compress);
     }
     await writer.finish();
   } finally {

@@ -1,6 +1,7 @@
 // Opens a torch.save file by its pickle, and leaves the storages in the file.
+
 import { fail } from '../../../errors.js';
-import { looksLikeTorchTar, looksLikeZip } from '../../../formats/signatures.js';
+import { looksLikeTorchTar } from '../../../formats/signatures.js';
 import { torchMember } from '../../../formats/torch/decode.js';
 import {
   checkLegacyLength,
@@ -15,6 +16,7 @@ import { STORED, type ZipMember } from '../../../formats/zip.js';
 import type { ByteSource } from '../../../io/byte-source.js';
 import { hasCode } from '../../../io/range-reader.js';
 import { readStored, type StoredTensor } from '../../../io/stored-tensor.js';
+import { looksLikeZip } from '../../../known-formats.js';
 import { checkLimit } from '../../../limits.js';
 import { Budget } from '../../../pickle/budget.js';
 import { buildValue, pickleGraph } from '../../../pickle/decode.js';

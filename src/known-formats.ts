@@ -1,22 +1,58 @@
-// Says what bytes look like when they are not what a reader expected, and what to do with them.
+// Tells formats by their first bytes: to choose a reader, and to say what a file is when its reader has failed.
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: the patterns match bytes
+import { startsWith } from './bytes.js';
 import { fail, TensorwireError } from './errors.js';
 
 const HEAD_BYTES = 1024;
 const READ_ANY = 'openTensors() of tensorwire/files reads it';
 const RESAVE = 'load it in Python and save it again with';
 
-/** A format's name, how it starts with each byte as a character, and the way out. The first match counts. */
+/** The first bytes as text, with a character for each. */
+export const startText = (head: Uint8Array, length: number): string => String.fromCharCode(...head.subarray(0, length));
+
+/** Arrow's file form, which ends with a footer. */
+export const looksLikeArrowFile = (head: Uint8Array): boolean => startText(head, 6) === 'ARROW1';
+
+/** An Arrow stream as written since Arrow 0.15. */
+export const looksLikeArrowStream = (head: Uint8Array): boolean => startsWith(head, [0xff, 0xff, 0xff, 0xff]);
+
+/** An npy file, of any version. */
+export const looksLikeNpy = (head: Uint8Array): boolean => startText(head, 6) === '\x93NUMPY';
+
+/** A zip's first member, or the end record of an empty one. */
+export const looksLikeZip = (head: Uint8Array): boolean =>
+  startsWith(head, [0x50, 0x4b, 3, 4]) || startsWith(head, [0x50, 0x4b, 5, 6]);
+
+/** The name of a zip's first member, as far as 1 kB holds it. */
+export const firstZipName = (head: Uint8Array): string => startText(head.subarray(30, 1024), head[26] + 256 * head[27]);
+
+/** A zip that starts as those of torch.save do, or the magic number of the legacy layout, in a frame or not. */
+export function looksLikeTorch(head: Uint8Array): boolean {
+  if (looksLikeZip(head)) return /^[^/]*\/(data\.pkl|version)$/.test(firstZipName(head));
+  return head[0] === 0x80 && startsWith(head, [0x8a, 10, 0x6c, 0xfc, 0x9c, 0x46], head[2] === 0x95 ? 11 : 2);
+}
+
+/** safetensors has no magic: eight bytes of length, then JSON. */
+export function looksLikeSafetensors(head: Uint8Array): boolean {
+  const first = head.subarray(8).find((byte) => !' \t\r\n'.includes(String.fromCharCode(byte)));
+  return first === '{'.charCodeAt(0) && startsWith(head, [0, 0, 0, 0], 4);
+}
+
+/** PROTO, a version, and then an opcode, all of which are printable or above. */
+export const looksLikePickle = (head: Uint8Array): boolean =>
+  head[0] === 0x80 && head[1] >= 2 && head[1] <= 5 && head[2] > 0x20;
+
+/** A format's name, its test or a pattern with a character for each byte, and the way out. The first match counts. */
 // biome-ignore format: a table
 const FORMATS = [
-  ['an Arrow stream', /^\xff{4}/, READ_ANY],
-  ['an Arrow file', /^ARROW1/, READ_ANY],
-  ['a safetensors file', /^.{4}\0{4}\s*\{/s, READ_ANY],
-  ['an npy file', /^\x93NUMPY/, READ_ANY],
-  ['a torch.save file', /^(\x80.(\x95.{8})?\x8a\nl\xfc\x9cF|PK\x03\x04.{26}[^/]*\/data\.pkl)/s, READ_ANY],
-  ['a zip archive', /^PK\x03\x04/, 'if it is an npz or a torch.save file, openTensors() of tensorwire/files reads it'],
+  ['an Arrow stream', looksLikeArrowStream, READ_ANY],
+  ['an Arrow file', looksLikeArrowFile, READ_ANY],
+  ['a safetensors file', looksLikeSafetensors, READ_ANY],
+  ['an npy file', looksLikeNpy, READ_ANY],
+  ['a torch.save file', looksLikeTorch, READ_ANY],
+  ['a zip archive', looksLikeZip, 'if it is an npz or a torch.save file, openTensors() of tensorwire/files reads it'],
   ['a joblib file', /^\x80.*joblib\.numpy_pickle/s, `${RESAVE} pickle.dump or numpy.savez`],
-  ['a pickle', /^\x80[\x02-\x05][!-\xff]/, READ_ANY],
+  ['a pickle', looksLikePickle, READ_ANY],
   ['a pickle of protocol 0 or 1', /^(\(+([dl]p\d+\n|[FIL]-?[\d.]+L?\n|[SV][^\n]*\np\d|K.[(GJKMUX\]ct}]|X..\0\0)|\(*[\]}]q[\0\x01]|\(*c[\w.]+\n\w*(\n|$))/s, `${RESAVE} pickle.dump(value, file, protocol=5)`],
   ['Feather version 1', /^FEA1/, `${RESAVE} pyarrow.feather.write_feather, which writes version 2`],
   ['a Parquet file', /^PAR1/, `${RESAVE} pyarrow.feather.write_feather`],
@@ -32,8 +68,8 @@ const FORMATS = [
 export type FormatName = (typeof FORMATS)[number][0];
 
 function findFormat(bytes: Uint8Array): (typeof FORMATS)[number] | undefined {
-  const start = String.fromCharCode(...bytes.subarray(0, HEAD_BYTES));
-  return FORMATS.find(([, pattern]) => pattern.test(start));
+  const start = startText(bytes, HEAD_BYTES);
+  return FORMATS.find(([, test]) => (test instanceof RegExp ? test.test(start) : test(bytes)));
 }
 
 const describe = ([name, , cure]: (typeof FORMATS)[number]): string => `it looks like ${name}; ${cure}`;
