@@ -4,8 +4,8 @@ import { join, resolve } from 'node:path';
 import { build } from 'rolldown';
 import { bundleLayers, LIBRARY_LAYERS, minifying, sourceOf, WEB_LAYERS, withoutDisk } from './bundler.mjs';
 
-for (const file of ['kernels.wasm', 'kernels-shared.wasm', 'image.wasm'])
-  copyFileSync(join('build', file), join('dist', file));
+const BINARIES = ['kernels', 'kernels-shared', 'image'];
+for (const name of BINARIES) copyFileSync(`build/${name}.wasm`, `dist/${name}.wasm`);
 
 /** An edge runtime compiles a .wasm import as it loads the code, and refuses bytes after that. */
 function importingKernels(extension) {
@@ -27,6 +27,9 @@ function importingKernels(extension) {
 await bundleLayers(LIBRARY_LAYERS, 'dist/workerd', [withoutDisk, importingKernels('.wasm')]);
 // Next.js gives a compiled module only for an import that ends in ?module.
 await bundleLayers(WEB_LAYERS, 'dist/edge-light', [withoutDisk, importingKernels('.wasm?module')]);
+// The exports that end in ?module lead here, since an export must name a file that exists.
+for (const name of BINARIES)
+  writeFileSync(`dist/edge-light/${name}-module.js`, `export { default } from '../${name}.wasm?module';\n`);
 
 // One file with every web entry and its dependencies, since a module worker has no import map.
 const WEB_ENTRY = resolve('src/browser.js');

@@ -76,12 +76,14 @@ function inflating(bytes: Uint8Array<ArrayBuffer>, format: CompressionFormat): R
 
 /** A request's body, inflated if need be. `maxBytes` holds both before and after that. */
 export async function receiveRequest(request: Request, maxBytes: number, headerLength?: number): Promise<Uint8Array> {
-  const { headers, body } = request;
+  const { headers } = request;
   const encoding = headers.get('content-encoding')?.toLowerCase() || 'identity';
   if (encoding !== 'identity' && encoding !== 'gzip' && encoding !== 'deflate') {
     fail('UNSUPPORTED', `the Content-Encoding ${quote(encoding)} is neither gzip nor deflate`);
   }
   checkSize(Number(headers.get('content-length')), maxBytes);
+  // Firefox's Request has no `body`.
+  const body = request.body === undefined ? (await request.blob()).stream() : request.body;
   const sent = await receiveStream(body, 'the body broke off', maxBytes, headerLength);
   if (encoding === 'identity') return sent;
   return receiveStream(inflating(sent, encoding), `the body is not valid ${encoding} data`, maxBytes, headerLength);

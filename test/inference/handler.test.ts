@@ -106,6 +106,18 @@ test('a body that is malformed, broken off or oddly encoded is refused', async (
   }
 });
 
+test('a Request that has no `body`, as in Firefox, is read all the same', async () => {
+  const x = Int8Array.of(1, 2);
+  const request = new Request('http://127.0.0.1/v2/models/echo/infer', {
+    method: 'POST',
+    ...encodeInferRequest({ x }),
+  });
+  const handler = inferenceHandler({ echo: { infer: (batch) => ({ x: batch.tensor('x') }) } });
+  const response = await handler(Object.defineProperty(request, 'body', { value: undefined }));
+  const headerLength = Number(response.headers.get(LENGTH));
+  expect(decodeInferResponse(await response.arrayBuffer(), { headerLength }).tensor('x').data).toEqual(x);
+});
+
 test('a runtime that cannot inflate refuses a compressed body, and says so', async () => {
   vi.stubGlobal('DecompressionStream', undefined);
   onTestFinished(() => vi.unstubAllGlobals());

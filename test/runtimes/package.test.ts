@@ -104,7 +104,8 @@ describe('the checkers of packages pass', () => {
   });
 
   test('attw', () => {
-    const binaries = ['--exclude-entrypoints', 'kernels.wasm', 'kernels-shared.wasm', 'image.wasm'];
+    const files = ['kernels.wasm', 'kernels-shared.wasm', 'image.wasm'];
+    const binaries = ['--exclude-entrypoints', ...files.flatMap((file) => [file, `${file}?module`])];
     const args = [installed().tarball, '--profile', 'esm-only', '--no-definitely-typed', ...binaries];
     expect(run(bin('attw'), args)).toMatchObject({ status: 0 });
   });
