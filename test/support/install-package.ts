@@ -7,12 +7,12 @@ import { delimiter, join, resolve } from 'node:path';
 import { ROOT } from './root.ts';
 
 // as-pect brings npm 6 into node_modules/.bin, which npm's scripts put first on PATH.
-const PATH = process.env.PATH.split(delimiter)
+export const USER_PATH = process.env.PATH.split(delimiter)
   .filter((folder) => !folder.startsWith(join(ROOT, 'node_modules')))
   .join(delimiter);
 
 const run = (program, args, cwd) =>
-  execFileSync(program, args, { cwd, encoding: 'utf8', stdio: 'pipe', env: { ...process.env, PATH } });
+  execFileSync(program, args, { cwd, encoding: 'utf8', stdio: 'pipe', env: { ...process.env, PATH: USER_PATH } });
 
 export const npm = (args, cwd) =>
   run('npm', [...args, '--prefer-offline', '--no-audit', '--no-fund', '--no-update-notifier'], cwd);
