@@ -1,16 +1,17 @@
-// The codec's round trips as an SVG: a panel of bars for each workload, each on a linear scale of its own.
+// The live traffic rows as an SVG: a panel of bars for each kind of message, each on a linear scale of its own.
 import { figure } from './measure.mjs';
 
-const PANEL = { width: 400, height: 178, label: 104, bars: 210, row: 22 };
+const PANEL = { width: 400, height: 134, label: 104, bars: 210, row: 22 };
 const TOP = 44;
-const COLOURS = { tensorwire: '#1f6feb', 'one copy': '#c9d1d9' };
+const OWN_COLOUR = '#1f6feb';
 const PEER_COLOUR = '#6e7781';
+const CONTENDERS = ['tensorwire', 'msgpackr', 'cbor-x', 'v8.serialize'];
 
 const text = (x, y, content, attributes = '') =>
   `<text x="${x}" y="${y}" ${attributes}>${content.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}</text>`;
 
 function panel({ name, micros }, place) {
-  const bars = Object.entries(micros).toSorted(([, a], [, b]) => a - b);
+  const bars = CONTENDERS.map((who) => [who, micros[who]]).toSorted(([, a], [, b]) => a - b);
   const longest = bars.at(-1)[1];
   const rows = bars.map(([who, time], i) => {
     const y = 30 + i * PANEL.row;
@@ -18,7 +19,7 @@ function panel({ name, micros }, place) {
     const weight = who === 'tensorwire' ? 'font-weight="bold"' : '';
     return [
       text(PANEL.label - 8, y + 12, who, `text-anchor="end" ${weight}`),
-      `<rect x="${PANEL.label}" y="${y}" width="${width}" height="16" fill="${COLOURS[who] ?? PEER_COLOUR}"/>`,
+      `<rect x="${PANEL.label}" y="${y}" width="${width}" height="16" fill="${who === 'tensorwire' ? OWN_COLOUR : PEER_COLOUR}"/>`,
       text(PANEL.label + width + 6, y + 12, `${figure(time)} µs`, weight),
     ].join('');
   });
@@ -31,7 +32,7 @@ export function drawChart(rows, machine) {
   const [width, height] = [PANEL.width * 2, TOP + Math.ceil(rows.length / 2) * PANEL.height];
   return `<svg xmlns="http://www.w3.org/2000/svg" width="${width}" height="${height}" font-family="sans-serif" font-size="12" fill="#1f2328">
 <rect width="100%" height="100%" fill="#fff"/>
-${text(16, 26, 'Encode and decode one batch; shorter is faster', 'font-size="16" font-weight="bold"')}
+${text(16, 26, 'Encode and decode one message; shorter is faster', 'font-size="16" font-weight="bold"')}
 ${text(width - 16, 26, machine, `text-anchor="end" fill="${PEER_COLOUR}"`)}
 ${rows.map(panel).join('\n')}
 </svg>

@@ -95,8 +95,8 @@ async function runAll() {
   }
   console.log();
   save(values.json, `${JSON.stringify(report, null, 2)}\n`);
-  const roundTrips = report.suites.codec?.filter(({ name }) => name.startsWith('round trip')) ?? [];
-  if (roundTrips.length > 0) save(values.chart, drawChart(roundTrips, `Node ${report.node}, ${report.cpu}`));
+  const { live = [] } = report.suites;
+  if (live.length > 0) save(values.chart, drawChart(live, `Node ${report.node}, ${report.cpu}`));
 }
 
 await (process.send ? runSuite(positionals[0]) : runAll());
