@@ -10,7 +10,7 @@ const LOOKAHEAD = 32;
 
 /**
  * The label to give TextDecoder. JSON starts with an ASCII character, so in UTF-16 its zero half, or else the byte
- * order mark, tells the order. docs/datasets.md says why no package does this.
+ * order mark, tells the order. docs/architecture.md says why no package does this.
  */
 function encodingOfText([first, second]: Uint8Array): string {
   if (first === 0 || (first === 0xfe && second === 0xff)) return 'utf-16be';

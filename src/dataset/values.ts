@@ -1,4 +1,4 @@
-// The three encodings of a dataset's values. docs/datasets.md has the layout of native ones.
+// The three encodings of a dataset's values. docs/format.md has the layout of native ones.
 
 import { startsWith } from '../bytes.js';
 import { encode } from '../codec/codec.js';

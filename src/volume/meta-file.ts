@@ -1,4 +1,4 @@
-// An object's `.meta`: a msgpack map. MaxFrame's entries lie between two of ours; docs/volumes.md specifies them.
+// An object's `.meta`: a msgpack map. MaxFrame's entries lie between two of ours; docs/format.md specifies them.
 //   .tensorwire        first, so that a reader can tell from the file's start whether it has been replaced
 //   shape, dtype, nsplits, the caller's entries, .pickled_keys
 //   .tensorwire.xxh3   last: the file ends with the checksum of all before it
