@@ -21,7 +21,7 @@ import { fileOf, quickCopyOf, type Volume } from './volume.js';
 import { leaveIncomplete, type ObjectWriter, type Write, writeMarker, writeMeta } from './write-marker.js';
 
 // `.overwrite`: the marker of a write that replaces an object. It lists chunks that may be on the volume and that no
-// `.meta` will account for. docs/volumes.md specifies it.
+// `.meta` will account for. docs/format.md specifies it.
 const OVERWRITE_FILE = '.overwrite';
 const VERSION = 1;
 

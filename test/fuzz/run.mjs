@@ -1,5 +1,5 @@
 // npm run fuzz -- [--seconds N | --count N] [--seed N] [--parser NAME]... [--from N]
-// docs/limits.md describes it.
+// README.md beside this file describes it.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { parseArgs } from 'node:util';

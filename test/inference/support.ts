@@ -31,7 +31,7 @@ export function partsOf({ body, headers }) {
   return { text: bufferOf(body).toString('utf8', 0, length), data: bufferOf(body).subarray(length) };
 }
 
-/** Mounts a handler as docs/inference.md does, on a free port. */
+/** Mounts a handler as docs/guides/triton.md does, on a free port. */
 export async function listen(handler) {
   const server = createServer(async (incoming, outgoing) => {
     try {

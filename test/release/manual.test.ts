@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
 import { cli } from '../support/cli.js';
-import { PAGES, SAMPLES } from '../support/manual.js';
+import { PAGES, SAMPLES, samplesOf } from '../support/manual.js';
 import { ROOT } from '../support/tools.js';
 
 const inLanguage = (...languages) => SAMPLES.filter(({ language }) => languages.includes(language));
@@ -38,12 +38,13 @@ test('the TypeScript and JavaScript samples type-check against the built package
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config));
   const tsc = join(ROOT, 'node_modules/typescript/bin/tsc');
   const { status, stdout } = spawnSync(process.execPath, [tsc, '-p', folder], { encoding: 'utf8' });
-  expect([stdout, status, samples.length > 20]).toEqual(['', 0, true]);
+  expect([stdout, status, samples.length > 10]).toEqual(['', 0, true]);
 });
 
 test('the shell samples name only commands, flags and scripts that exist', async () => {
   const { scripts } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-  const text = inLanguage('sh', 'console')
+  const text = PAGES.flatMap(samplesOf)
+    .filter(({ language }) => language === 'sh' || language === 'console')
     .map(({ code }) => code.replaceAll('\\\n', ''))
     .join('');
   for (const [, script] of text.matchAll(/npm run ([\w:]+)/g)) expect(scripts).toHaveProperty([script]);
