@@ -5,7 +5,7 @@ import { decodePickle, decodeSafetensors, decodeTorch, encodeTorch } from 'tenso
 import { expect, test } from 'vitest';
 import { damaged, refuse, succeed, workspace } from '../support/cli-files.js';
 import { refusal } from '../support/errors.js';
-import { dict, str } from '../support/pickles.js';
+import { dict, named, str, tuple } from '../support/pickles.js';
 import { seeded } from '../support/random.js';
 import {
   describeTensor,
@@ -50,6 +50,13 @@ test.each(['strange.pt', 'strange.pth'])('%s lists what is not read, and convert
   );
   expect([...extras]).toEqual([['by_key.plain', 3]]);
   await refuse(['convert', torchPath(name), workspace().path('out.pt')], /"sparse" cannot be read.*--drop-skipped/);
+});
+
+test('a whole module is named, with the way out', async () => {
+  const module = [tuple(str('module'), named('net.Model'), 'NN'), 'Q)\x81', dict(str('_modules'), '}'), 'b'];
+  expect((await openTensors(torchLegacy(module, []))).skipped).toEqual([
+    { name: 'value', reason: expect.stringMatching(/"net.Model".*state_dict/) },
+  ]);
 });
 
 test('a checkpoint keeps its structure and its tied weights, also through a cast', async () => {
