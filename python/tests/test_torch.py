@@ -175,3 +175,14 @@ def test_the_default_collate_warns_that_it_loses_meta():
     with pytest.warns(UserWarning, match="only the first sample's meta"):
         assert default_collate(samples)["x"].shape == (2, 2, 3)
     assert [batch.meta for batch in DataLoader(samples, batch_size=None)] == [0, 1]
+
+
+def test_a_pad_value_is_rounded_but_never_made_infinite_or_nan() -> None:
+    def padding(dtype: torch.dtype, pad: float) -> str:
+        return str(collate([{"x": torch.ones(n).to(dtype)} for n in (0, 1)], pad=pad)["x"].float()[0, 0].item())
+
+    held = [padding(torch.float16, float(pad)) for pad in ("2049", "-inf", "nan")]
+    assert held == ["2048.0", "-inf", "nan"]
+    for dtype, pad in [(torch.float16, -1e9), (torch.float8_e4m3fn, float("-inf"))]:
+        with pytest.raises(ValueError, match="cannot hold the pad value"):
+            padding(dtype, pad)

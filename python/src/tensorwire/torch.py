@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import operator
 import os
 from bisect import bisect_right
@@ -75,7 +76,10 @@ def _as_tensor(value: Any) -> Any:
 def _filled(name: str, shape: list[int], pad: float, like: Any) -> Any:
     try:
         value = torch.full((), pad, dtype=like.dtype)
-        is_held = like.is_floating_point() or like.is_complex() or value.item() == pad
+        held, is_float = value.item(), like.is_floating_point() or like.is_complex()
+        # A float may be rounded, but not to infinity or NaN.
+        is_rounded = is_float and cmath.isfinite(pad) and cmath.isfinite(held)
+        is_held = held == pad or is_rounded or (cmath.isnan(pad) and cmath.isnan(held))
     except RuntimeError:
         is_held = False
     if not is_held:
