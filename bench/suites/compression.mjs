@@ -108,9 +108,9 @@ async function* measure(name, { make, size, targets }, wanted) {
   }
 }
 
-async function incompressible(name) {
-  const noise = () => Uint32Array.from({ length: 2 ** 20 }, () => Math.random() * 2 ** 32);
-  const next = inTurn([noise(), noise()]);
+async function incompressible(name, count) {
+  const noise = () => Uint32Array.from({ length: 2 ** 20 / count }, () => Math.random() * 2 ** 32);
+  const next = inTurn([0, 1].map(() => Array.from({ length: count }, noise)));
   const run = (compress) => () => encode({ x: next() }, { compress }).release();
   const [packed, plain] = [true, false].map((compress) => encodeBytes({ x: next() }, { compress }).length);
   const micros = await race({ tensorwire: run(true), plain: run(false) });
@@ -134,5 +134,6 @@ export default async function* compression({ wanted }) {
   for (const [name, workload] of Object.entries(WORKLOADS)) {
     if (wanted(`compress ${name}`) || wanted(`expand ${name}`)) yield* measure(name, workload, wanted);
   }
-  if (wanted('compress noise')) yield await incompressible('compress noise');
+  if (wanted('compress noise')) yield await incompressible('compress noise', 1);
+  if (wanted('compress noise, 64 tensors')) yield await incompressible('compress noise, 64 tensors', 64);
 }

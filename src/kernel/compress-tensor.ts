@@ -1,17 +1,12 @@
 // Compresses one tensor, a segment at a time. docs/format.md describes segments, planes and the row difference.
-import { type Coding, otherSegment } from './expand-tensor.js';
+import { type Coding, isRowLength, otherSegment } from './expand-tensor.js';
 import { type KernelInstance, scratchInstance } from './instance.js';
-import {
-  FIRST_SEGMENT_PTR,
-  LONGEST_ROW_BYTES,
-  SECOND_SEGMENT_PTR,
-  SEGMENT_BYTES,
-  SHORTEST_ROW_BYTES,
-} from './memory-map.js';
+import { FIRST_SEGMENT_PTR, SECOND_SEGMENT_PTR, SEGMENT_BYTES } from './memory-map.js';
 
 /** A smaller tensor cannot repay the headers of its frames. */
 const LEAST_BYTES = 128;
 const SAMPLED_PIECES = 8;
+const PIECE_BYTES = 128;
 /** How much more skewed the row difference must be, since a sample's skew is itself noisy. */
 const LEAST_ROW_GAIN = 1.1;
 
@@ -28,7 +23,7 @@ function splitPlanes({ kernels }: KernelInstance, length: number, planes: number
 /** Copies evenly spread pieces of `source` to `ptr`, and returns their length. */
 function sample({ bytes }: KernelInstance, source: Uint8Array, planes: number, ptr: number): number {
   const stride = Math.floor(source.length / planes / SAMPLED_PIECES) * planes;
-  const pieceBytes = Math.min(stride, 128 * planes);
+  const pieceBytes = Math.min(stride, PIECE_BYTES);
   for (let piece = 0; piece < SAMPLED_PIECES; piece++) {
     const start = piece * stride + Math.floor(((stride - pieceBytes) / planes) * (piece / 7)) * planes;
     bytes.set(source.subarray(start, start + pieceBytes), ptr + piece * pieceBytes);
@@ -36,17 +31,21 @@ function sample({ bytes }: KernelInstance, source: Uint8Array, planes: number, p
   return SAMPLED_PIECES * pieceBytes;
 }
 
-/** The row difference to use, 0 for none, or undefined where a sample shows only noise. */
-function chooseRow(instance: KernelInstance, source: Uint8Array, planes: number, rowBytes: number): number | undefined {
+/**
+ * Judges from a sample whether `source` is worth compressing. Returns the row difference to use, which is `rowBytes`
+ * or 0, or undefined for bytes that should be stored as they are.
+ */
+export function judgeTensor(source: Uint8Array, planes: number, rowBytes: number): number | undefined {
+  if (source.length < LEAST_BYTES) return undefined;
+  const instance = scratchInstance();
   const { kernels } = instance;
   const planeBytes = sample(instance, source, planes, FIRST_SEGMENT_PTR) / planes;
   const planesPtr = splitPlanes(instance, planeBytes * planes, planes);
+  // The mean over the planes is about as steady as one long sample, and so each plane needs only a short one.
   let skew = 0;
-  for (let plane = 0; plane < planes; plane++) {
-    skew = Math.max(skew, kernels.skewOf(planesPtr + plane * planeBytes, planeBytes));
-  }
-  const hasRows = rowBytes >= SHORTEST_ROW_BYTES && rowBytes <= LONGEST_ROW_BYTES && rowBytes < source.length;
-  if (planes === 1 && hasRows) {
+  for (let plane = 0; plane < planes; plane++)
+    skew += kernels.skewOf(planesPtr + plane * planeBytes, planeBytes) / planes;
+  if (planes === 1 && isRowLength(rowBytes) && rowBytes < source.length) {
     const length = sample(instance, source.subarray(0, -rowBytes), 1, FIRST_SEGMENT_PTR);
     sample(instance, source.subarray(rowBytes), 1, SECOND_SEGMENT_PTR);
     kernels.subtractRows(SECOND_SEGMENT_PTR, SECOND_SEGMENT_PTR, length, SECOND_SEGMENT_PTR - FIRST_SEGMENT_PTR);
@@ -54,14 +53,6 @@ function chooseRow(instance: KernelInstance, source: Uint8Array, planes: number,
     if (rowSkew > skew * LEAST_ROW_GAIN && !kernels.isNoise(rowSkew)) return rowBytes;
   }
   return kernels.isNoise(skew) ? undefined : 0;
-}
-
-/**
- * Judges from a sample whether `source` is worth compressing. Returns the row difference to use, which is `rowBytes`
- * or 0, or undefined for bytes that should be stored as they are.
- */
-export function judgeTensor(source: Uint8Array, planes: number, rowBytes: number): number | undefined {
-  return source.length < LEAST_BYTES ? undefined : chooseRow(scratchInstance(), source, planes, rowBytes);
 }
 
 /**

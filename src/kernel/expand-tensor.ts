@@ -1,7 +1,14 @@
 // Expands one compressed tensor, a segment at a time. docs/format.md describes segments, planes and the row difference.
 import { fail } from '../errors.js';
 import { instanceOf, scratchInstance } from './instance.js';
-import { FIRST_SEGMENT_PTR, MOST_FRAME_GROWTH, SECOND_SEGMENT_PTR, SEGMENT_BYTES } from './memory-map.js';
+import {
+  FIRST_SEGMENT_PTR,
+  LONGEST_ROW_BYTES,
+  MOST_FRAME_GROWTH,
+  SECOND_SEGMENT_PTR,
+  SEGMENT_BYTES,
+  SHORTEST_ROW_BYTES,
+} from './memory-map.js';
 import { expandFrame } from './zstd.js';
 
 /** How a tensor is compressed. */
@@ -11,6 +18,9 @@ export interface Coding {
   /** For each segment in turn, the length of each plane's frame. */
   frameLengths: readonly number[];
 }
+
+/** Whether the format allows a row difference over this distance. */
+export const isRowLength = (bytes: number): boolean => bytes >= SHORTEST_ROW_BYTES && bytes <= LONGEST_ROW_BYTES;
 
 /** Fills `target` from the frames in `stored`. The coding must have the right number of frames and a valid row. */
 export function expandTensor(stored: Uint8Array, planes: number, coding: Coding, target: Uint8Array): void {

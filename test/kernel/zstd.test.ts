@@ -104,6 +104,17 @@ test('noise is stored as it is, and a smooth image takes the row difference', ()
   expect(compressTensor(noise, 2, 0, new Uint8Array(noise.length))).toBeUndefined();
 });
 
+test('one plane of eight that shrinks is enough, and noise is seldom taken for more', () => {
+  const random = seeded(18);
+  const noise = () => Uint8Array.from({ length: 4096 }, () => random.int(0, 255));
+  for (let plane = 0; plane < 8; plane++) {
+    const oneSkewed = noise().map((byte, at) => (at % 8 === plane ? byte & 31 : byte));
+    expect(judgeTensor(oneSkewed, 8, 0)).toBe(0);
+  }
+  const verdicts = Array.from({ length: 200 }, (_, turn) => judgeTensor(noise(), 2 ** (turn % 4), 0));
+  expect(verdicts.filter((verdict) => verdict !== undefined).length).toBeLessThan(5);
+});
+
 test('a frame that is not exactly its plane is refused', () => {
   const frame = compressFrame(new Uint8Array(100));
   const expand = (stored, length) =>
