@@ -19,6 +19,10 @@ export function asBytes(value: Bytes, subject = 'the input'): Uint8Array {
 /** A DataView on the same memory. */
 export const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
+/** The u32 at a byte offset. Bytes past the end count as 0. */
+export const u32At = (bytes: Uint8Array, at: number): number =>
+  (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)) >>> 0;
+
 /** Whether other threads may see the buffer. By tag, because the SharedArrayBuffer global is missing on most pages. */
 export function isShared(buffer: ArrayBufferLike): boolean {
   return buffer[Symbol.toStringTag] === 'SharedArrayBuffer';

@@ -1,7 +1,8 @@
 // Writes FlatBuffers front to back: a vtable, its table, then whatever the table points to.
 // https://flatbuffers.dev/internals/
-import { IPC_CONTINUATION, MetadataVersion } from '../codec/ipc.js';
+
 import type { PartWriter } from '../io/part-writer.js';
+import { IPC_CONTINUATION, MetadataVersion } from './messages.js';
 
 type Pointee =
   | string

@@ -1,13 +1,14 @@
 // Arrow's file form as we write it, with a record batch of one row for each batch.
 
 import { concatBytes, startsWith } from '../bytes.js';
-import { ARROW_FILE_MAGIC, IpcKind, MetadataVersion } from '../codec/ipc.js';
+import { IpcKind } from '../codec/ipc.js';
 import { BODY_AT, SCHEMA_BYTES } from '../codec/layout.js';
 import { streamEnd, streamStart } from '../codec/record.js';
 import { fail } from '../errors.js';
 import { PartWriter } from '../io/part-writer.js';
 import { totalLength } from '../io/source.js';
 import { type FlatSlots, writeFlatBuffer, writeMessage } from './flat-writer.js';
+import { ARROW_FILE_MAGIC, MetadataVersion } from './messages.js';
 import { type ArrowField, schemaSlots } from './schema.js';
 import { type ArrowForm, FILE_HEAD_BYTES } from './walk.js';
 

@@ -3,10 +3,11 @@
 
 import { startsWith } from '../bytes.js';
 import type { FlatTable } from '../codec/flatbuffer.js';
-import { checkSpans, type IpcHeader, IpcKind, MetadataVersion, type PlacedMessage } from '../codec/ipc.js';
+import { checkSpans, type IpcHeader, IpcKind } from '../codec/ipc.js';
 import { fail, quote } from '../errors.js';
 import { PartWriter } from '../io/part-writer.js';
 import { writeMessage } from './flat-writer.js';
+import { MetadataVersion, type PlacedMessage } from './messages.js';
 import { type ArrowField, type ArrowSchema, parseSchema, type TypeName } from './schema.js';
 
 export interface ArrayNode {

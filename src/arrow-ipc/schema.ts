@@ -1,11 +1,13 @@
 // The Schema message of Arrow IPC. https://github.com/apache/arrow/blob/main/format/Schema.fbs
+
 import type { ByteReader } from '../byte-reader.js';
 import type { FlatTable } from '../codec/flatbuffer.js';
-import { IpcKind, MetadataVersion, readIpcMessage } from '../codec/ipc.js';
+import { IpcKind } from '../codec/ipc.js';
 import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
 import { type DType, dtypeInfo, isDType } from '../tensor/dtype.js';
 import type { FlatSlots } from './flat-writer.js';
+import { MetadataVersion, readIpcMessage } from './messages.js';
 
 /** The members of the Type union, in order. A dictionary is no member, so it takes the place of "none". */
 // biome-ignore format: a table

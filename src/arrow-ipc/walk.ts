@@ -5,19 +5,18 @@
 import { ByteReader } from '../byte-reader.js';
 import { startsWith } from '../bytes.js';
 import { FlatTable } from '../codec/flatbuffer.js';
+import { IPC_ALIGNMENT, IpcKind } from '../codec/ipc.js';
+import { fail } from '../errors.js';
+import { checkLimit } from '../limits.js';
 import {
   ARROW_FILE_MAGIC,
-  IPC_ALIGNMENT,
   IPC_CONTINUATION,
-  IpcKind,
   MetadataVersion,
   messageAt,
   type PlacedMessage,
   streamMessages,
   type Walk,
-} from '../codec/ipc.js';
-import { fail } from '../errors.js';
-import { checkLimit } from '../limits.js';
+} from './messages.js';
 
 /** The magic with its padding. */
 export const FILE_HEAD_BYTES = 8;

@@ -1,9 +1,9 @@
 // Opens the bytes of an Arrow stream or file as arrays.
 
+import { ARROW_FILE_MAGIC, walkSync } from '../arrow-ipc/messages.js';
 import { type ArrayNode, type RecordBatch, SchemaMatcher } from '../arrow-ipc/record-batch.js';
 import { ipcMessages } from '../arrow-ipc/walk.js';
 import { startsWith } from '../bytes.js';
-import { ARROW_FILE_MAGIC, walkSync } from '../codec/ipc.js';
 import { ValueTally, Weight } from '../pickle/value-tally.js';
 import { bytesSource } from '../sync-source.js';
 import type { ArrowArray, ArrowBatch, ArrowSource } from './array.js';

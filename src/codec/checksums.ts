@@ -1,8 +1,10 @@
 // The checksums of a message. The payload's is stored in the table, and the table's own covers it.
+
 import { viewOf } from '../bytes.js';
 import { fail } from '../errors.js';
 import { xxh3 } from '../kernel/checksum.js';
 import { CHECKSUMMED, PAYLOAD_SUM_WORD, TABLE_SUM_WORD, VERSION_WORD } from './layout.js';
+import { ownParts } from './parts.js';
 
 /** `auto` verifies a checksum where there is one, `require` also refuses a message with none, and `skip` does neither. */
 export type ChecksumMode = 'auto' | 'require' | 'skip';
@@ -22,6 +24,12 @@ export function writeChecksums(table: Uint8Array, payloadSum: bigint): void {
   fields.setUint16(FLAGS_AT, CHECKSUMMED, true);
   fields.setBigUint64(PAYLOAD_SUM_AT, payloadSum, true);
   fields.setBigUint64(TABLE_SUM_AT, xxh3(table.subarray(PAYLOAD_SUM_AT)), true);
+}
+
+/** Gives a message in our own framing the checksums of what it now holds. */
+export function addChecksums(message: Uint8Array): void {
+  const { table, payload } = ownParts(message);
+  writeChecksums(table, xxh3(payload));
 }
 
 /** Fails unless the checksum that was computed is the one that was stored. */

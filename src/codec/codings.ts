@@ -1,11 +1,8 @@
-// Reads an offset table of version 2: the table of the expanded message, and then how each tensor is stored.
-import { ByteReader } from '../byte-reader.js';
-import { alignUp, copyOf } from '../bytes.js';
+import { alignUp, copyOf, u32At } from '../bytes.js';
 import { fail } from '../errors.js';
-import type { Coding } from '../kernel/expand-tensor.js';
-import { LONGEST_ROW_BYTES, SEGMENT_BYTES, SHORTEST_ROW_BYTES } from '../kernel/memory-map.js';
+import { type Coding, isRowLength } from '../kernel/expand-tensor.js';
+import { SEGMENT_BYTES } from '../kernel/memory-map.js';
 import { COMPRESSED_VERSION, RESERVED_WORD, TABLE_VERSION, TENSOR_ALIGNMENT, VERSION_WORD } from './layout.js';
-import { u32At } from './parts.js';
 import { checkScratchTable, copyToScratch, readRecords, statedPayloadBytes, type TensorRecord } from './table.js';
 
 /** A tensor's record, whose `byteOffset` is in the expanded payload, with its place in the stored one. */
@@ -24,16 +21,6 @@ export const isCompressed = (bytes: Uint8Array, at = 0): boolean =>
 export const frameCount = (byteLength: number, planes: number): number =>
   Math.ceil(byteLength / SEGMENT_BYTES) * planes;
 
-function readCoding(reader: ByteReader, { info, items }: TensorRecord, index: number): Coding | undefined {
-  const [planes, rowBytes] = [reader.u16(), reader.u16()];
-  const rowFits = rowBytes === 0 || (planes === 1 && rowBytes >= SHORTEST_ROW_BYTES && rowBytes <= LONGEST_ROW_BYTES);
-  if (!rowFits || (planes !== 0 && planes !== 1 << info.itemShift)) {
-    fail('BAD_DATA', `tensor ${index} is ${info.name}, which cannot have ${planes} planes and a row of ${rowBytes}`);
-  }
-  const frameLengths = Array.from({ length: frameCount(items * planes, planes) }, () => reader.u32());
-  return planes === 0 ? undefined : { rowBytes, frameLengths };
-}
-
 /**
  * Checks a table of version 2 against a stored payload of `payloadBytes`. `plainTable` is its first part as version 1,
  * and lies checked in `scratch`.
@@ -44,19 +31,30 @@ export function readCodings(table: Uint8Array, payloadBytes: number) {
   plainTable.fill(0, RESERVED_WORD * 4, RESERVED_WORD * 4 + 4)[VERSION_WORD * 4] = TABLE_VERSION;
   const scratch = copyToScratch(plainTable);
   const alignment = checkScratchTable(scratch, plainTable.length, undefined);
-  const reader = new ByteReader(table, 'the offset table', plainTable.length);
-  let [expandedBytes, storedEnd, hasGaps] = [0, 0, false];
-  const records = readRecords(scratch).map((record, index): StoredRecord => {
-    const { info, shape, byteOffset, items } = record;
-    const coding = readCoding(reader, record, index);
+  let [at, expandedBytes, storedEnd, hasGaps] = [plainTable.length, 0, 0, false];
+  const nextWord = (): number => {
+    at += 4;
+    return at > table.length ? fail('TRUNCATED', 'the offset table ends early, in its codings') : u32At(table, at - 4);
+  };
+  const records = readRecords(scratch).map(({ info, shape, byteOffset, items }, index): StoredRecord => {
+    const word = nextWord();
+    const [planes, rowBytes] = [word & 0xffff, word >>> 16];
+    const rowFits = rowBytes === 0 || (planes === 1 && isRowLength(rowBytes));
+    if (!rowFits || (planes !== 0 && planes !== 1 << info.itemShift)) {
+      fail('BAD_DATA', `tensor ${index} is ${info.name}, which cannot have ${planes} planes and a row of ${rowBytes}`);
+    }
+    const frameLengths = Array.from({ length: frameCount(items * planes, planes) }, nextWord);
     const storedAt = alignUp(storedEnd, TENSOR_ALIGNMENT);
     hasGaps ||= byteOffset !== alignUp(expandedBytes, TENSOR_ALIGNMENT);
     expandedBytes = byteOffset + (items << info.itemShift);
-    storedEnd =
-      coding?.frameLengths.reduce((end, length) => end + length, storedAt) ?? storedAt + (items << info.itemShift);
+    storedEnd = frameLengths.reduce(
+      (end, length) => end + length,
+      storedAt + (planes ? 0 : expandedBytes - byteOffset),
+    );
+    const coding = planes === 0 ? undefined : { rowBytes, frameLengths };
     return { info, shape, byteOffset, items, storedAt, storedEnd, coding };
   });
-  if (hasGaps || reader.remaining !== 0 || expandedBytes !== statedPayloadBytes(scratch)) {
+  if (hasGaps || at !== table.length || expandedBytes !== statedPayloadBytes(scratch)) {
     fail('BAD_DATA', 'the offset table has bytes that no tensor uses, in its codings or its expanded payload');
   }
   if (storedEnd !== payloadBytes) {

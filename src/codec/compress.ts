@@ -1,13 +1,12 @@
 // Writes a batch as a compressed message, with an offset table of version 2.
 import { alignUp } from '../bytes.js';
-import { xxh3 } from '../kernel/checksum.js';
 import { compressTensor, judgeTensor } from '../kernel/compress-tensor.js';
 import { type Allocator, ORDINARY_MEMORY } from '../kernel/pool.js';
 import { LIMITS } from '../limits.js';
 import { bytesOf } from '../tensor/raw.js';
 import type { Contents } from '../tensor/tensor-map.js';
 import { MessageBatch } from './batch.js';
-import { writeChecksums } from './checksums.js';
+import { addChecksums } from './checksums.js';
 import { frameCount } from './codings.js';
 import { expandParts } from './expand.js';
 import { frameMessage } from './frame.js';
@@ -98,6 +97,6 @@ export function compressBatch(
   table.set(bytesOf({ data: Uint32Array.from(codings) }), plainTable.length);
   table.set(bytesOf({ data: Uint32Array.of(4 * codings.length) }), RESERVED_WORD * 4);
   table[VERSION_WORD * 4] = COMPRESSED_VERSION;
-  if (checksum) writeChecksums(table, xxh3(payload));
+  if (checksum) addChecksums(message);
   return new CompressedBatch(message, block, undefined);
 }

@@ -2,7 +2,6 @@ import { copyOf } from '../bytes.js';
 import { describeValue, fail, withContext } from '../errors.js';
 import type { Block } from '../kernel/arena.js';
 import { ArrayWriter } from '../kernel/array-writer.js';
-import { xxh3 } from '../kernel/checksum.js';
 import { HEAD_PTR } from '../kernel/memory-map.js';
 import type { Allocator } from '../kernel/pool.js';
 import { writeSource } from '../kernel/write.js';
@@ -14,7 +13,7 @@ import { checkShape } from '../tensor/shape.js';
 import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, Json } from '../tensor/types.js';
 import { MessageBatch } from './batch.js';
-import { writeChecksums } from './checksums.js';
+import { addChecksums } from './checksums.js';
 import { compressBatch } from './compress.js';
 import { checkMessageSize, frameMessage, takeBlock } from './frame.js';
 import { END_MARKER, HEAD_WORDS, payloadAt, RECORD_WORDS, TABLE_AT } from './layout.js';
@@ -135,10 +134,7 @@ export function writeBatch(allocator: Allocator, batch: CheckedBatch, checksum: 
   try {
     const message = startMessage(table, block);
     writeTensors(batch, block ? block.arena.writer : new ArrayWriter(message.buffer), block ? block.start : 0);
-    if (checksum) {
-      const parts = ownParts(message);
-      writeChecksums(parts.table, xxh3(parts.payload));
-    }
+    if (checksum) addChecksums(message);
     table.close();
     return new MessageBatch(message, block, undefined);
   } catch (error) {

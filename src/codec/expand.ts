@@ -1,14 +1,13 @@
 // Turns a compressed message into a batch.
 
 import { fail, withContext } from '../errors.js';
-import { xxh3 } from '../kernel/checksum.js';
 import { expandTensor } from '../kernel/expand-tensor.js';
 import type { Allocator } from '../kernel/pool.js';
 import { arrayOn } from '../tensor/dtype.js';
 import type { Contents } from '../tensor/tensor-map.js';
 import type { Tensor } from '../tensor/types.js';
 import { type Lease, MessageBatch } from './batch.js';
-import { hasChecksums, verifySums, writeChecksums } from './checksums.js';
+import { addChecksums, hasChecksums, verifySums } from './checksums.js';
 import { readCodings } from './codings.js';
 import { mustCopy } from './copy-mode.js';
 import type { CheckedOptions } from './decode-options.js';
@@ -41,12 +40,12 @@ export class ExpandedBatch extends MessageBatch {
 
   override get bytes(): Uint8Array<ArrayBuffer> {
     const message = super.bytes;
-    const { table, payload } = ownParts(message);
+    const { payload } = ownParts(message);
     for (const [view, byteOffset] of this.#outside) {
       if (view.length === 0) fail('RELEASED', 'the bytes that the batch was decoded from were transferred away');
       payload.set(view, byteOffset);
     }
-    if (this.#checksum) writeChecksums(table, xxh3(payload));
+    if (this.#checksum) addChecksums(message);
     return message;
   }
 }

@@ -1,4 +1,4 @@
-import { decodeUtf8 } from '../bytes.js';
+import { decodeUtf8, viewOf } from '../bytes.js';
 import { fail } from '../errors.js';
 import { checkLimit } from '../limits.js';
 
@@ -24,7 +24,7 @@ export class FlatTable {
 
   static root(bytes: Uint8Array): FlatTable {
     if (bytes.length < 4) fail('BAD_DATA', `an Arrow header cannot be ${bytes.length} bytes long`);
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+    const view = viewOf(bytes);
     return new FlatTable(view, view.getUint32(0, true));
   }
 

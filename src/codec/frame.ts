@@ -1,12 +1,11 @@
-// The one place that puts the Arrow framing round a table and a payload: as a whole message, or as a record to write.
+// The one place that puts the Arrow framing round a table and a payload.
 import { newBytes } from '../bytes.js';
 import type { Block } from '../kernel/arena.js';
 import { scratchInstance } from '../kernel/instance.js';
 import { FRAME_PTR } from '../kernel/memory-map.js';
 import type { Allocator } from '../kernel/pool.js';
 import { checkLimit, LIMITS } from '../limits.js';
-import { writeChecksums } from './checksums.js';
-import { END_MARKER, messageBytes, paddedBytes, payloadAt, SCHEMA_BYTES, TABLE_AT } from './layout.js';
+import { END_MARKER, messageBytes, TABLE_AT } from './layout.js';
 
 /** Gives the bytes before the table, as a view that lasts until the next kernel call. */
 export function frameFor(tableBytes: number, payloadBytes: number): Uint8Array {
@@ -39,17 +38,4 @@ export function frameMessage(block: Block | undefined, tableBytes: number, paylo
   message.set(frameFor(tableBytes, payloadBytes));
   message.set(END_MARKER, total - END_MARKER.length);
   return message;
-}
-
-/**
- * Gives one record batch of a stream as parts to write in order. The pieces of the payload stay where they lie.
- * With `payloadSum` the record's copy of the table gets checksums.
- */
-export function framePieces(table: Uint8Array, pieces: Uint8Array[], payloadSum: bigint | undefined): Uint8Array[] {
-  const payloadBytes = pieces.reduce((sum, piece) => sum + piece.length, 0);
-  const head = newBytes(payloadAt(table.length));
-  head.set(table, TABLE_AT);
-  head.set(frameFor(table.length, payloadBytes));
-  if (payloadSum !== undefined) writeChecksums(head.subarray(TABLE_AT, TABLE_AT + table.length), payloadSum);
-  return [head.subarray(SCHEMA_BYTES), ...pieces, new Uint8Array(paddedBytes(payloadBytes) - payloadBytes)];
 }

@@ -1,21 +1,11 @@
 // Finds the two columns in an Arrow stream that any writer laid out.
 // Slot numbers follow https://github.com/apache/arrow/blob/main/format/Schema.fbs and Message.fbs.
 
-import { ByteReader } from '../byte-reader.js';
-import { startsWith } from '../bytes.js';
+import { u32At } from '../bytes.js';
 import { fail, quote, TensorwireError } from '../errors.js';
-import { explainFailure, hexStart } from '../known-formats.js';
-import { bytesSource } from '../sync-source.js';
-import {
-  ARROW_FILE_MAGIC,
-  checkSpans,
-  IPC_ALIGNMENT,
-  IPC_CONTINUATION,
-  type IpcHeader,
-  IpcKind,
-  streamMessages,
-  walkSync,
-} from './ipc.js';
+import { explainFailure, hexStart, looksLikeArrowFile } from '../known-formats.js';
+import { checkLimit } from '../limits.js';
+import { checkSpans, IPC_ALIGNMENT, type IpcHeader, IpcKind, parseIpcHeader } from './ipc.js';
 
 const OFFSET_WIDTH_OF_TYPE: Record<number, 4 | 8 | undefined> = { 4: 4, 19: 8 };
 const USE_OPEN_TENSORS = 'openTensors() of tensorwire/files reads that';
@@ -52,8 +42,8 @@ export interface Parts {
 
 /** Refuses what cannot be the start of a message, so that no other kind of data has a length read from it. */
 export function checkMessageStart(bytes: Uint8Array, offset: number): void {
-  if (bytes.subarray(0, 4).every((byte) => byte === (IPC_CONTINUATION & 0xff))) return;
-  if (startsWith(bytes, ARROW_FILE_MAGIC)) {
+  if (bytes.subarray(0, 4).every((byte) => byte === 0xff)) return;
+  if (looksLikeArrowFile(bytes)) {
     fail('UNSUPPORTED', `this is an Arrow file, not a stream; ${USE_OPEN_TENSORS}`);
   }
   const message = `expected an Arrow message, ff ff ff ff, at offset ${offset}; found ${hexStart(bytes, 4)}`;
@@ -106,8 +96,10 @@ export function locateRows(columns: Columns, { kind, table: batch, bodyLength }:
 export function rowParts(rows: Rows, body: { subarray(start: number, end: number): Uint8Array }, row: number): Parts {
   const value = ({ offsetsAt, offsetWidth, dataAt, dataLength }: ColumnBuffers): Uint8Array => {
     const at = offsetsAt + row * offsetWidth;
-    const reader = new ByteReader(body.subarray(at, at + 2 * offsetWidth), 'a record batch');
-    const [start, end] = offsetWidth === 4 ? [reader.u32(), reader.u32()] : [reader.u64(), reader.u64()];
+    const offsets = body.subarray(at, at + 2 * offsetWidth);
+    const [start, end] = [0, offsetWidth].map(
+      (place) => u32At(offsets, place) + (offsetWidth === 8 ? u32At(offsets, place + 4) * 2 ** 32 : 0),
+    );
     // Before the first row and after the last there may be only padding.
     const spare = Math.max(row === 0 ? start : 0, row === rows.rowCount - 1 ? dataLength - end : 0);
     if (start > end || end > dataLength || spare >= IPC_ALIGNMENT) {
@@ -118,20 +110,34 @@ export function rowParts(rows: Rows, body: { subarray(start: number, end: number
   return { table: value(rows.table), payload: value(rows.payload) };
 }
 
-/** The parts of a stream of exactly one row. */
+/** The parts of the one row in a stream, or in streams laid end to end. */
 export function findOnlyRow(message: Uint8Array): Parts {
-  checkMessageStart(message, 0);
-  let columns: Columns | undefined;
+  let at = 0;
+  const take = (length: number): Uint8Array => {
+    const part = message.subarray(at, at + length);
+    if (part.length < length) {
+      fail('TRUNCATED', `the message ends early: expected ${length} bytes at offset ${at}, found ${part.length}`);
+    }
+    at += length;
+    return part;
+  };
+  const nextHeader = (): IpcHeader | undefined => {
+    checkMessageStart(message.subarray(at), at);
+    const flatbuffer = take(u32At(take(8), 4));
+    checkLimit('headerBytes', flatbuffer.length, 'the size of an Arrow header');
+    return flatbuffer.length === 0 ? undefined : parseIpcHeader(flatbuffer);
+  };
   let parts: Parts | undefined;
   let rowCount = 0;
-  walkSync(streamMessages(message.length), bytesSource(message), ({ header, bodyAt }) => {
-    if (!columns || header.kind === IpcKind.schema) columns = checkSchema(header);
-    else {
+  do {
+    const columns = checkSchema(nextHeader());
+    for (let header = nextHeader(); header; header = nextHeader()) {
+      const body = take(header.bodyLength);
       const rows = locateRows(columns, header);
-      if (rows.rowCount === 1) parts = rowParts(rows, message.subarray(bodyAt, bodyAt + header.bodyLength), 0);
+      if (rows.rowCount === 1) parts = rowParts(rows, body, 0);
       rowCount += rows.rowCount;
     }
-  });
+  } while (at < message.length);
   const cure = 'decodeStream() and readArrow() read any number of batches';
   if (!parts || rowCount !== 1) fail('BAD_DATA', `decode() takes one batch, and this has ${rowCount} rows; ${cure}`);
   return parts;

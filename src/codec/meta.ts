@@ -3,8 +3,6 @@ import { fail, quote } from '../errors.js';
 import { checkLimit, LIMITS } from '../limits.js';
 import type { Json } from '../tensor/types.js';
 import { readFlatMeta } from './flat-meta.js';
-import { MetaWriter } from './meta-writer.js';
-import { TableBuffer } from './table-buffer.js';
 
 /** Refuses JSON text of too many values, since JSON.parse builds them all, at up to 40 times their size, unchecked. */
 export function checkJsonSize(text: string): string {
@@ -18,13 +16,6 @@ export function checkJsonSize(text: string): string {
   }
   checkLimit('jsonValues', count, 'the number of values');
   return text;
-}
-
-/** Gives the JSON text that a message would hold for `meta`, and refuses what JSON would change. */
-export function stringifyMeta(meta: unknown): string {
-  const out = new TableBuffer();
-  const end = new MetaWriter(out).write(meta, 0);
-  return decodeUtf8(out.bytes.subarray(0, end), 'meta');
 }
 
 function checkParsed(value: unknown, depth: number): void {

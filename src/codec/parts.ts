@@ -1,4 +1,5 @@
 // Finds the offset table and the payload in a message.
+import { u32At } from '../bytes.js';
 import type { KernelInstance } from '../kernel/instance.js';
 import { HEAD_PTR } from '../kernel/memory-map.js';
 import { LIMITS } from '../limits.js';
@@ -8,10 +9,6 @@ import { scratchFor } from './table.js';
 
 /** Up to here it is quicker to copy the whole message than to make a subarray of its head. */
 const SMALL_MESSAGE_BYTES = 4096;
-
-/** The u32 at a byte offset. Bytes past the end count as 0. */
-export const u32At = (bytes: Uint8Array, at: number): number =>
-  (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)) >>> 0;
 
 /** The two lengths that a message in our own framing states. */
 export const ownTableBytes = (message: Uint8Array): number => u32At(message, TABLE_BYTES_AT);

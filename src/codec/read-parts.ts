@@ -1,6 +1,6 @@
 // An offset table and a payload that another reader has found, in a Table or by ranges.
 
-import { startsWith } from '../bytes.js';
+import { startsWith, u32At } from '../bytes.js';
 import type { Coding } from '../kernel/expand-tensor.js';
 import type { KernelInstance } from '../kernel/instance.js';
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
@@ -12,7 +12,6 @@ import { viewOrCopy } from './copy-mode.js';
 import { checkDecodeOptions, type DecodeOptions } from './decode-options.js';
 import { expandParts } from './expand.js';
 import { PAYLOAD_WORD } from './layout.js';
-import { u32At } from './parts.js';
 import {
   checkScratchTable,
   copyToScratch,

@@ -1,5 +1,5 @@
 // A batch as one record batch of a longer stream: a message without its schema and end marker.
-import { xxh3 } from '../kernel/checksum.js';
+
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
 import { isOneBatch } from '../tensor/batch-input.js';
 import type { BatchInput } from '../tensor/types.js';
@@ -7,10 +7,9 @@ import type { Batch } from './batch.js';
 import { hasChecksums } from './checksums.js';
 import { CompressedBatch } from './compress.js';
 import { encodeInto } from './encode.js';
-import { frameFor, framePieces } from './frame.js';
+import { frameFor } from './frame.js';
 import { END_MARKER, SCHEMA_BYTES } from './layout.js';
-import type { Parts } from './message.js';
-import { loadOwnHead, partsOf } from './parts.js';
+import { partsOf } from './parts.js';
 import type { Pullable } from './puller.js';
 
 /** Any number of batches. One batch counts as one. */
@@ -30,22 +29,13 @@ export const ownRecord = <T extends ArrayBufferLike>(message: Uint8Array<T>): Ui
   message.subarray(SCHEMA_BYTES, message.length - END_MARKER.length);
 
 /**
- * The message to send on for a Batch. It is compressed anew, keeping any checksum, where that is asked for, or where
- * the batch's tensors were expanded from it and may have been changed since.
+ * The message to send on for a Batch. It is encoded anew, keeping any checksum, where `compress` asks for the other
+ * form, or where the batch's tensors were expanded from it and may have been changed since.
  */
 export function messageOf(batch: Batch, compress: boolean | undefined): Uint8Array {
   const { bytes } = batch;
-  if (!(batch instanceof CompressedBatch ? batch.wasRead : compress)) return bytes;
-  return encodeInto(ORDINARY_MEMORY, batch, { compress: true, checksum: hasChecksums(partsOf(bytes).table) }).bytes;
-}
-
-/** The record of any message, as parts to write in order. The payload is a view, and the message is left as it is. */
-export function recordParts(message: Uint8Array, checksum: boolean): Uint8Array[] {
-  if (!checksum && loadOwnHead(message)) return [ownRecord(message)];
-  return frameRecord(partsOf(message), checksum);
-}
-
-/** The record of a table and a payload, as parts to write in order. The payload is a view. */
-export function frameRecord({ table, payload }: Parts, checksum: boolean): Uint8Array[] {
-  return framePieces(table, [payload], checksum ? xxh3(payload) : undefined);
+  const isCompressed = batch instanceof CompressedBatch;
+  compress ??= isCompressed;
+  if (isCompressed ? compress && !batch.wasRead : !compress) return bytes;
+  return encodeInto(ORDINARY_MEMORY, batch, { compress, checksum: hasChecksums(partsOf(bytes).table) }).bytes;
 }

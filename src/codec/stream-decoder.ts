@@ -1,4 +1,4 @@
-import { newBytes, startsWith } from '../bytes.js';
+import { newBytes, startsWith, u32At } from '../bytes.js';
 import { fail, wholeNumber, withContext } from '../errors.js';
 import type { Allocator } from '../kernel/pool.js';
 import { checkLimit, LIMITS } from '../limits.js';
@@ -37,9 +37,7 @@ export class StreamDecoder {
   readonly #maxBytes: number;
   readonly #decoding: CheckedOptions;
   readonly #prefix = new Uint8Array(PREFIX_BYTES);
-  readonly #prefixFields = new DataView(this.#prefix.buffer);
   readonly #ownHeader = new Uint8Array(OWN_HEADER_BYTES);
-  readonly #ownFields = new DataView(this.#ownHeader.buffer);
   readonly #steps: Steps;
   #target: Uint8Array;
   #filled = 0;
@@ -119,7 +117,14 @@ export class StreamDecoder {
       const { payload, table } = columns;
       const ownColumns = payload.index === 0 && payload.offsetWidth === 4 && table.offsetWidth === 4;
       for (let next = yield* this.#readHeader(); next; next = yield* this.#readHeader()) {
-        if (ownColumns && next === this.#ownHeader && this.#isOwnHeader()) yield* this.#readOwnBatch();
+        const tableBytes = u32At(next, TABLE_BYTES_FIELD - OWN_HEADER_AT);
+        const payloadBytes = u32At(next, PAYLOAD_BYTES_FIELD - OWN_HEADER_AT);
+        const isOwn =
+          ownColumns &&
+          next === this.#ownHeader &&
+          messageBytes(tableBytes, payloadBytes) <= LIMITS.messageBytes &&
+          startsWith(frameFor(tableBytes, payloadBytes), next, OWN_HEADER_AT);
+        if (isOwn) yield* this.#readOwnBatch(tableBytes, payloadBytes);
         else yield* this.#readRows(columns, next);
       }
       this.#endMarkerEnd = this.#position;
@@ -129,8 +134,8 @@ export class StreamDecoder {
   /** A message's FlatBuffer, or undefined for an end marker. */
   *#readHeader(): Steps<Uint8Array | undefined> {
     yield this.#prefix;
-    if (this.#prefixFields.getInt32(0) !== -1) checkMessageStart(this.#prefix, this.#position - PREFIX_BYTES);
-    const length = this.#prefixFields.getUint32(4, true);
+    if (u32At(this.#prefix, 0) !== 0xffff_ffff) checkMessageStart(this.#prefix, this.#position - PREFIX_BYTES);
+    const length = u32At(this.#prefix, 4);
     if (length === 0) return undefined;
     this.#checkLength(length, 'header');
     checkLimit('headerBytes', length, 'the size of an Arrow header');
@@ -139,25 +144,12 @@ export class StreamDecoder {
     return header;
   }
 
-  get #tableBytes(): number {
-    return this.#ownFields.getUint32(TABLE_BYTES_FIELD - OWN_HEADER_AT, true);
-  }
-
-  get #payloadBytes(): number {
-    return this.#ownFields.getUint32(PAYLOAD_BYTES_FIELD - OWN_HEADER_AT, true);
-  }
-
-  #isOwnHeader(): boolean {
-    if (messageBytes(this.#tableBytes, this.#payloadBytes) > LIMITS.messageBytes) return false;
-    return startsWith(frameFor(this.#tableBytes, this.#payloadBytes), this.#ownHeader, OWN_HEADER_AT);
-  }
-
   /** The body goes straight to its place in a whole message. */
-  *#readOwnBatch(): Steps {
-    const bodyEnd = messageBytes(this.#tableBytes, this.#payloadBytes) - END_MARKER.length;
+  *#readOwnBatch(tableBytes: number, payloadBytes: number): Steps {
+    const bodyEnd = messageBytes(tableBytes, payloadBytes) - END_MARKER.length;
     this.#checkLength(bodyEnd - BODY_AT, 'body');
-    const lease = takeBlock(this.#allocator, this.#tableBytes, this.#payloadBytes);
-    const message = frameMessage(lease, this.#tableBytes, this.#payloadBytes);
+    const lease = takeBlock(this.#allocator, tableBytes, payloadBytes);
+    const message = frameMessage(lease, tableBytes, payloadBytes);
     let held: Lease | undefined = lease;
     try {
       yield message.subarray(BODY_AT, bodyEnd);

@@ -1,12 +1,15 @@
-import { asBytes, type Bytes, concatBytes } from '../bytes.js';
+import { asBytes, type Bytes } from '../bytes.js';
 import { fail } from '../errors.js';
 import { ORDINARY_MEMORY } from '../kernel/pool.js';
 import { warnUnknownOptions } from '../options.js';
 import type { BatchInput } from '../tensor/types.js';
 import { type Batch, isBatch } from './batch.js';
+import { addChecksums } from './checksums.js';
+import { copyMessage } from './decode.js';
 import { encodeInto } from './encode.js';
+import { partsOf } from './parts.js';
 import { type Pullable, Puller } from './puller.js';
-import { type Batches, eachBatch, messageOf, ownRecord, recordParts, streamEnd, streamStart } from './record.js';
+import { type Batches, eachBatch, messageOf, ownRecord, streamEnd, streamStart } from './record.js';
 import { type DecodeStreamOptions, STREAM_OPTIONS, StreamDecoder } from './stream-decoder.js';
 
 export type { Batches, DecodeStreamOptions };
@@ -14,15 +17,18 @@ export type { Batches, DecodeStreamOptions };
 export interface EncodeStreamOptions {
   /** Gives every batch a checksum. Without it a Batch keeps the one that it has. */
   checksum?: boolean;
-  /** Compresses every batch. Without it a Batch that `encode` compressed stays so. */
+  /** Compresses every batch. A Batch that `encode` compressed stays so, unless this is `false`. */
   compress?: boolean;
   signal?: AbortSignal;
 }
 
 /** In ordinary memory, since the stream's reader may keep a chunk for as long as it likes. */
-function ownedRecord(input: BatchInput, checksum: boolean, compress: boolean): Uint8Array<ArrayBuffer> {
-  if (isBatch(input)) return concatBytes(recordParts(messageOf(input, compress), checksum));
-  return ownRecord(encodeInto(ORDINARY_MEMORY, input, { checksum, compress }).bytes);
+function ownedRecord(input: BatchInput, { checksum, compress }: EncodeStreamOptions): Uint8Array<ArrayBuffer> {
+  const { bytes } = isBatch(input)
+    ? copyMessage(ORDINARY_MEMORY, partsOf(messageOf(input, compress)))
+    : encodeInto(ORDINARY_MEMORY, input, { compress });
+  if (checksum) addChecksums(bytes);
+  return ownRecord(bytes);
 }
 
 /**
@@ -34,7 +40,7 @@ function ownedRecord(input: BatchInput, checksum: boolean, compress: boolean): U
 export function encodeStream(batches: Batches, options?: EncodeStreamOptions): ReadableStream<Uint8Array<ArrayBuffer>> {
   const hints = { meta: 'give each batch its own, with encode(input, { meta })' };
   const given = warnUnknownOptions('encodeStream', options, ['checksum', 'compress', 'signal'], hints);
-  const { checksum = false, compress = false, signal } = given;
+  const { signal } = given;
   const source = new Puller(eachBatch(batches), signal);
   let started = false;
   let onAbort = (): void => {};
@@ -59,7 +65,7 @@ export function encodeStream(batches: Batches, options?: EncodeStreamOptions): R
             return controller.enqueue(streamStart());
           }
           const { done, value } = await source.next();
-          if (!done) return controller.enqueue(ownedRecord(value, checksum, compress));
+          if (!done) return controller.enqueue(ownedRecord(value, given));
           controller.enqueue(streamEnd());
           controller.close();
           await stop();

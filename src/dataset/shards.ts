@@ -1,9 +1,10 @@
 // Arrow files of batches as one dataset, in which each batch is a record.
 
 import { resolve } from 'node:path';
+import { walkSync } from '../arrow-ipc/messages.js';
 import { checkOneRow, isOwnFile } from '../arrow-ipc/own-file.js';
 import { type Footer, ipcMessages, listedMessage, readFooter } from '../arrow-ipc/walk.js';
-import { IpcKind, parseIpcHeader, walkSync } from '../codec/ipc.js';
+import { IpcKind, parseIpcHeader } from '../codec/ipc.js';
 import { BODY_AT } from '../codec/layout.js';
 import { type Columns, checkSchema, locateRows, type Rows, rowParts } from '../codec/message.js';
 import { isOffsetTable } from '../codec/read-parts.js';

@@ -1,8 +1,9 @@
 // Tests of a file's first bytes that the core does not need. The others are in ../known-formats.ts.
 // It imports no reader, so that telling a format loads none.
 
+import { IPC_CONTINUATION } from '../arrow-ipc/messages.js';
 import { ByteReader } from '../byte-reader.js';
-import { IPC_CONTINUATION, IpcKind, parseIpcHeader } from '../codec/ipc.js';
+import { IpcKind, parseIpcHeader } from '../codec/ipc.js';
 import { startText } from '../known-formats.js';
 import { LIMITS } from '../limits.js';
 

@@ -1,10 +1,12 @@
 // The system gathers the parts of a write itself, so large tensors need not be copied into a message first.
+
 import { alignUp } from '../bytes.js';
 import { type Batch, isBatch, type Lease } from '../codec/batch.js';
 import { checkBatch, encodeInto, layInScratch, writeBatch } from '../codec/encode.js';
-import { checkMessageSize, framePieces } from '../codec/frame.js';
+import { checkMessageSize } from '../codec/frame.js';
 import { TENSOR_ALIGNMENT } from '../codec/layout.js';
-import { messageOf, ownRecord, recordParts } from '../codec/record.js';
+import { messageOf, ownRecord } from '../codec/record.js';
+import { framePieces, recordParts } from '../codec/record-parts.js';
 import type { TableBuilder } from '../codec/table-builder.js';
 import type { Allocator } from '../kernel/pool.js';
 import { Xxh3 } from '../kernel/running-checksum.js';

@@ -1,10 +1,10 @@
 // Finds where the next batch of a stream belongs. All that may lie beyond is what a killed append leaves: a part of one
 // record in our own framing, or of the end marker. Anything else might hold data, so it is refused.
 
+import { messageAt, type PlacedMessage } from '../arrow-ipc/messages.js';
 import { resultOf } from '../arrow-ipc/walk.js';
 import { startsWith } from '../bytes.js';
 import { frameFor } from '../codec/frame.js';
-import { messageAt, type PlacedMessage } from '../codec/ipc.js';
 import {
   BODY_AT,
   BODY_BYTES_FIELD,

@@ -19,7 +19,7 @@ import { holdErrors, streamError } from './stream-errors.js';
 export interface WriteBatchesOptions extends WithCodec {
   /** Gives every batch a checksum. On by default for a file. */
   checksum?: boolean;
-  /** Compresses every batch. Without it a Batch that `encode` compressed stays so. */
+  /** Compresses every batch. A Batch that `encode` compressed stays so, unless this is `false`. */
   compress?: boolean;
   /** For a file: replaces one that exists. */
   overwrite?: boolean;

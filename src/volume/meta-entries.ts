@@ -2,7 +2,7 @@
 // listed under `.pickled_keys`.
 
 import { encodeUtf8 } from '../bytes.js';
-import { stringifyMeta } from '../codec/meta.js';
+import { stringifyMeta } from '../codec/meta-text.js';
 import { describeValue, fail, quote, within } from '../errors.js';
 import { hasCode } from '../io/range-reader.js';
 import { totalLength } from '../io/source.js';

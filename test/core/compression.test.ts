@@ -209,3 +209,10 @@ describe('bad input', () => {
     expect(() => decode(bytes)).toThrow(refusal('LIMIT_EXCEEDED', /maxExpandedBytes of 1073741824/));
   });
 });
+
+test('compress: false sends a compressed batch on as version 1, with its checksum', async () => {
+  const plain = encodeBytes(input, { checksum: true });
+  using batch = encode(input, { compress, checksum: true });
+  const written = [await streamed(batch, { compress: false }), writeArrow(batch, { compress: false })];
+  expect(written.map((bytes) => same(bytes, plain))).toEqual([true, true]);
+});

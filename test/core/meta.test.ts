@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { decode, encode, encodeBytes } from 'tensorwire';
 import { expect, test } from 'vitest';
-import { parseMeta, stringifyMeta } from '../../src/codec/meta.js';
+import { parseMeta } from '../../src/codec/meta.js';
+import { stringifyMeta } from '../../src/codec/meta-text.js';
 import { refusal } from '../support/errors.js';
 import { seeded } from '../support/random.js';
 

@@ -2,10 +2,11 @@
 // https://github.com/apache/arrow/blob/main/format/Tensor.fbs
 
 import { BODY_ALIGNMENT, writeMessage } from '../../arrow-ipc/flat-writer.js';
+import { readIpcMessage } from '../../arrow-ipc/messages.js';
 import { type FieldType, readType, scalarType, typeSlots } from '../../arrow-ipc/schema.js';
 import type { ByteReader } from '../../byte-reader.js';
 import { alignUp } from '../../bytes.js';
-import { IpcKind, readIpcMessage } from '../../codec/ipc.js';
+import { IpcKind } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import type { PartWriter } from '../../io/part-writer.js';
 import { asTensor } from '../../kernel/as-tensor.js';

@@ -1,9 +1,10 @@
 // Turns a blob's nested unions into values. Each array must be read in order with nothing read twice, as pyarrow
 // writes it, so time and memory are linear in the blob's size.
 
+import type { IpcMessage } from '../../arrow-ipc/messages.js';
 import { decodeUtf8, readAscii, viewOf } from '../../bytes.js';
 import { mustCopy } from '../../codec/copy-mode.js';
-import { checkSpans, IpcKind, type IpcMessage } from '../../codec/ipc.js';
+import { checkSpans, IpcKind } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import type { PickleOptions } from '../../pickle/decode.js';
 import { PyFloat, PyTuple, type PyValue, unreadFor } from '../../pickle/python-value.js';

@@ -1,7 +1,7 @@
 import { BODY_ALIGNMENT } from '../../arrow-ipc/flat-writer.js';
+import { readIpcMessage } from '../../arrow-ipc/messages.js';
 import { ByteReader } from '../../byte-reader.js';
 import { alignUp, type Bytes, copyOf } from '../../bytes.js';
-import { readIpcMessage } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import { type CopyOptions, copyMode } from '../../io/stored-tensor.js';
 import { warnUnknownOptions } from '../../options.js';

@@ -1,9 +1,9 @@
 // A blob's schema, checked once and laid out so that reading a value needs no look-up by name or type.
 
+import { MetadataVersion } from '../../arrow-ipc/messages.js';
 import { type ArrowField, readSchema } from '../../arrow-ipc/schema.js';
 import type { ByteReader } from '../../byte-reader.js';
 import { copyOf } from '../../bytes.js';
-import { MetadataVersion } from '../../codec/ipc.js';
 import { fail, quote } from '../../errors.js';
 import { Weight } from '../../pickle/value-tally.js';
 import { extraWeight, Tag } from './tags.js';

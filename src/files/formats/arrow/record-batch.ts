@@ -2,6 +2,7 @@
 
 import { Inflater } from '../../../arrow/compression/inflater.js';
 import { arrayOpener } from '../../../arrow/ipc-source.js';
+import type { PlacedMessage } from '../../../arrow-ipc/messages.js';
 import { type ArrayNode, type RecordBatch, SchemaMatcher } from '../../../arrow-ipc/record-batch.js';
 import { type ArrowSchema, parseSchema } from '../../../arrow-ipc/schema.js';
 import {
@@ -12,7 +13,7 @@ import {
   resultOf,
   walkAsync,
 } from '../../../arrow-ipc/walk.js';
-import { IpcKind, type PlacedMessage } from '../../../codec/ipc.js';
+import { IpcKind } from '../../../codec/ipc.js';
 import { fail } from '../../../errors.js';
 import type { ByteSource } from '../../../io/byte-source.js';
 import { looksLikeArrowFile } from '../../../known-formats.js';
