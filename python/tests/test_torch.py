@@ -177,8 +177,8 @@ def test_the_default_collate_warns_that_it_loses_meta():
     assert [batch.meta for batch in DataLoader(samples, batch_size=None)] == [0, 1]
 
 
-def test_a_pad_value_is_rounded_but_never_made_infinite_or_nan() -> None:
-    def padding(dtype: torch.dtype, pad: float) -> str:
+def test_a_pad_value_is_rounded_but_never_made_infinite_or_nan():
+    def padding(dtype, pad):
         return str(collate([{"x": torch.ones(n).to(dtype)} for n in (0, 1)], pad=pad)["x"].float()[0, 0].item())
 
     held = [padding(torch.float16, float(pad)) for pad in ("2049", "-inf", "nan")]
