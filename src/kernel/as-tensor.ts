@@ -1,10 +1,9 @@
-import { denseData, resolveInput, type Source } from '../tensor/input.js';
+import { denseTensor, resolveInput, type Source } from '../tensor/input.js';
 import type { Tensor, TensorInput } from '../tensor/types.js';
 import { copyToTensor } from './contiguous.js';
 
 /** A view where the input already lies in C order, and otherwise a copy. */
 export function asTensor(input: TensorInput | Source): Tensor {
   const source = resolveInput(input);
-  const data = denseData(source);
-  return data ? ({ dtype: source.dtype, shape: source.shape.slice(), data } as Tensor) : copyToTensor(source);
+  return denseTensor(source) ?? copyToTensor(source);
 }

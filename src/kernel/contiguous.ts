@@ -2,7 +2,7 @@ import { isShared } from '../bytes.js';
 import { describeValue, fail, withContext } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
 import { dtypeInfo, type TypedArray } from '../tensor/dtype.js';
-import { denseData, resolveInput } from '../tensor/input.js';
+import { denseData, resolveInput, tensorLike } from '../tensor/input.js';
 import { bytesOf, newArray } from '../tensor/raw.js';
 import { FusedRecipe, type Source } from '../tensor/recipe.js';
 import { elementCount, formatShape, sameShape } from '../tensor/shape.js';
@@ -19,11 +19,10 @@ const OPTIONS = ['into'] as const;
 
 /** Runs a source into a new Tensor in ordinary memory. */
 export function copyToTensor(source: Source): Tensor {
-  const { dtype, shape } = source;
-  const info = dtypeInfo(dtype);
-  const data = newArray(info, elementCount(shape) * info.lanes);
+  const info = dtypeInfo(source.dtype);
+  const data = newArray(info, elementCount(source.shape) * info.lanes);
   writeSource(source, bytesOf({ data }), data);
-  return { dtype, shape: shape.slice(), data } as Tensor;
+  return tensorLike(source, data);
 }
 
 /** The caller's array, checked against the result, as the dtype's own array type. */
@@ -65,5 +64,5 @@ export function contiguous(input: TensorInput, options?: ContiguousOptions | num
   const bytes = bytesOf({ data });
   if (reads(source, bytes, bytes.buffer)) bytes.set(bytesOf(copyToTensor(source)));
   else writeSource(source, bytes, data);
-  return { dtype: source.dtype, shape: source.shape.slice(), data } as Tensor;
+  return tensorLike(source, data);
 }

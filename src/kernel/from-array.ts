@@ -25,64 +25,54 @@ const asNumber = (value: unknown): number =>
   typeof value === 'boolean' || typeof value === 'bigint' ? Number(value) : Number.NaN;
 
 /** `limit` is the least magnitude that rounds to no finite value. */
-function writeFloats(
-  row: Row,
-  out: Float32Array | Float64Array,
-  at: number,
-  limit: number,
-  hasInfinity: boolean,
-): number {
-  // Unboxing the limit and reading the length once, before the loop, halves its time.
-  const past = +limit;
-  for (let i = 0, count = row.length; i < count; i++) {
-    const given = row[i];
-    const value = typeof given === 'number' ? given : asNumber(given);
-    if (
-      !(Math.abs(value) < past || Number.isNaN(given) || (hasInfinity && (given === Infinity || given === -Infinity)))
-    )
-      return i;
-    out[at + i] = value;
-  }
-  return -1;
+function floatWriter(out: Float32Array | Float64Array, limit: number, hasInfinity: boolean): RowWriter {
+  return (row, at) => {
+    // Unboxing the limit and reading the length once, before the loop, halves its time.
+    const past = +limit;
+    for (let i = 0, count = row.length; i < count; i++) {
+      const given = row[i];
+      const value = typeof given === 'number' ? given : asNumber(given);
+      const fits =
+        Math.abs(value) < past ||
+        Number.isNaN(given) ||
+        (hasInfinity && Math.abs(value) === Infinity && value === given);
+      if (!fits) return i;
+      out[at + i] = value;
+    }
+    return -1;
+  };
 }
 
-function writeIntegers(
-  row: Row,
-  out: Int8Array | Int16Array | Int32Array,
-  at: number,
-  least: number,
-  most: number,
-): number {
-  for (let i = 0, count = row.length; i < count; i++) {
-    const given = row[i];
-    const value = typeof given === 'number' ? given : asNumber(given);
-    if (!(value >= least && value <= most) || Math.floor(value) !== value) return i;
-    out[at + i] = value;
-  }
-  return -1;
+function integerWriter(out: Int8Array | Int16Array | Int32Array, least: number, most: number): RowWriter {
+  return (row, at) => {
+    for (let i = 0, count = row.length; i < count; i++) {
+      const given = row[i];
+      const value = typeof given === 'number' ? given : asNumber(given);
+      if (!(value >= least && value <= most) || Math.floor(value) !== value) return i;
+      out[at + i] = value;
+    }
+    return -1;
+  };
 }
 
 /** A number is stored as two halves, which spares making a bigint of it. */
-function writeLongs(
-  row: Row,
-  out: BigInt64Array | BigUint64Array,
-  halves: Int32Array,
-  at: number,
-  least: number,
-): number {
-  for (let i = 0, count = row.length; i < count; i++, at++) {
-    const given = row[i];
-    if (typeof given === 'bigint') {
-      out[at] = given;
-      if (out[at] !== given) return i;
-    } else {
-      const value = typeof given === 'number' ? given : asNumber(given);
-      if (!Number.isSafeInteger(value) || value < least) return i;
-      halves[2 * at] = value;
-      halves[2 * at + 1] = Math.floor(value / 2 ** 32);
+function longWriter(out: BigInt64Array | BigUint64Array, isSigned: boolean): RowWriter {
+  const halves = new Int32Array(out.buffer);
+  return (row, at) => {
+    for (let i = 0, count = row.length; i < count; i++, at++) {
+      const given = row[i];
+      if (typeof given === 'bigint') {
+        out[at] = given;
+        if (out[at] !== given) return i;
+      } else {
+        const value = typeof given === 'number' ? given : asNumber(given);
+        if (!Number.isSafeInteger(value) || (value < 0 && !isSigned)) return i;
+        halves[2 * at] = value;
+        halves[2 * at + 1] = Math.floor(value / 2 ** 32);
+      }
     }
-  }
-  return -1;
+    return -1;
+  };
 }
 
 /** Halfway from each float's largest value to the next step. That of float8_e4m3fn itself still rounds down. */
@@ -97,18 +87,13 @@ const FLOAT_LIMITS: Partial<Record<DType, number>> = {
 
 function rowWriter({ name, kind, size }: DTypeInfo, data: TypedArray): RowWriter {
   if (kind === 'float' || kind === 'complex') {
-    const limit = FLOAT_LIMITS[name] ?? Infinity;
-    const hasInfinity = name !== 'float8_e4m3fn';
-    return (row, at) => writeFloats(row, data as Float64Array, at, limit, hasInfinity);
+    return floatWriter(data as Float64Array, FLOAT_LIMITS[name] ?? Infinity, name !== 'float8_e4m3fn');
   }
-  if (size === 8) {
-    const halves = new Int32Array(data.buffer);
-    return (row, at) => writeLongs(row, data as BigInt64Array, halves, at, kind === 'int' ? -Infinity : 0);
-  }
+  if (size === 8) return longWriter(data as BigInt64Array, kind === 'int');
   const span = kind === 'bool' ? 2 : 256 ** size;
   const least = kind === 'int' ? -span / 2 : 0;
   const signed = kind === 'int' ? data : new (dtypeInfo(`int${8 * size}`).array)(data.buffer);
-  return (row, at) => writeIntegers(row, signed as Int32Array, at, least, least + span - 1);
+  return integerWriter(signed as Int32Array, least, least + span - 1);
 }
 
 /** Refuses a ragged nest. It runs before anything is allocated, since the first rows alone can claim any size. */

@@ -2,7 +2,7 @@
 // be this gather.
 import { dtypeInfo, type TypedArray } from '../tensor/dtype.js';
 import { writeRegion } from '../tensor/recipe.js';
-import { distanceAt, narrowed, type Picks, type Region, redirected, restated, type Walk } from '../tensor/region.js';
+import { distanceAt, narrowed, type Region, redirected, restated, type Walk } from '../tensor/region.js';
 import { cStrides, elementCount } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
 
@@ -13,18 +13,6 @@ type Words = Uint8Array | Uint16Array | Int32Array;
 const BUFFERED_ELEMENTS = 16384;
 /** Up to here a loop beats the view and the call that `set` needs. */
 const LONGEST_LOOPED_WORDS = 24;
-
-/** Its own loop, because a take of single elements spends all its time here. */
-function pickWords(
-  from: Words,
-  fromAt: number,
-  step: number,
-  indices: Picks['indices'],
-  to: Words,
-  toAt: number,
-): void {
-  for (let i = 0, count = indices.length; i < count; i++) to[toAt + i] = from[fromAt + indices[i] * step];
-}
 
 /** Follows the walks from number `k` on, whose steps count words, and copies a run of words at each turn. */
 function gatherRuns(
@@ -42,8 +30,12 @@ function gatherRuns(
     for (let i = 0; i < count; i++) toAt = gatherRuns(walks, k + 1, run, from, fromAt + distanceAt(walk, i), to, toAt);
     return toAt;
   }
-  if (run === 1 && picks) pickWords(from, fromAt - picks.least * step, step, picks.indices, to, toAt);
-  else {
+  if (run === 1 && picks) {
+    // A take of single elements spends all its time here.
+    const { indices, least } = picks;
+    const first = fromAt - least * step;
+    for (let i = 0; i < count; i++) to[toAt + i] = from[first + indices[i] * step];
+  } else {
     for (let i = 0, at = toAt; i < count; i++, at += run) {
       const start = fromAt + distanceAt(walk, i);
       if (run > LONGEST_LOOPED_WORDS) to.set(from.subarray(start, start + run), at);

@@ -1,7 +1,7 @@
 import { describeValue, fail, withContext } from '../errors.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import { resolveInput } from '../tensor/input.js';
-import { FusedRecipe, type Source, writeRegion } from '../tensor/recipe.js';
+import { makeRecipe, writeRegion } from '../tensor/recipe.js';
 import { alongAxis, distanceAt, type Picks, type Region, restated } from '../tensor/region.js';
 import { reshaped } from '../tensor/reshape.js';
 import { checkShape } from '../tensor/shape.js';
@@ -21,7 +21,7 @@ function picksOf(given: ArrayLike<unknown>, length: number): Picks {
   let most = 0;
   for (let i = 0; i < count; i++) {
     const value = given[i];
-    let index = typeof value === 'number' ? value : typeof value === 'bigint' ? Number(value) : Number.NaN;
+    let index = (typeof value === 'bigint' ? Number(value) : value) as number;
     if (!Number.isInteger(index) || index < -length || index >= length) {
       fail(
         'INVALID_ARGUMENT',
@@ -34,43 +34,6 @@ function picksOf(given: ArrayLike<unknown>, length: number): Picks {
     indices[i] = index;
   }
   return { indices, least, most, gather };
-}
-
-class TakeRecipe extends FusedRecipe {
-  readonly axis: number;
-  readonly picks: Picks;
-
-  constructor(source: Source, axis: number, picks: Picks) {
-    super(
-      source.dtype,
-      checkShape(source.shape.map((length, each) => (each === axis ? picks.indices.length : length))),
-      [source],
-    );
-    this.axis = axis;
-    this.picks = picks;
-  }
-
-  write(region: Region): void {
-    alongAxis(region, this.axis, (part, k) => this.#writeAlong(part, k));
-  }
-
-  #writeAlong(region: Region, k: number): void {
-    const { axis, sources } = this;
-    const { indices } = this.picks;
-    const origin = region.origin.slice();
-    const walks = region.walks.slice();
-    if (k < 0) origin[axis] = indices[origin[axis]];
-    else {
-      const walk = walks[k];
-      const { count, stride } = walk;
-      const isWhole = count === indices.length && walk.step === 1 && !walk.picks;
-      const indexAt = (_: unknown, i: number): number => indices[region.origin[axis] + distanceAt(walk, i)];
-      const picks = isWhole ? this.picks : picksOf(Array.from({ length: count }, indexAt), sources[0].shape[axis]);
-      origin[axis] = picks.least;
-      walks[k] = { count, axis, step: 1, stride, picks };
-    }
-    writeRegion(sources[0], restated(region, origin, walks));
-  }
 }
 
 function indexTensor(indices: unknown): { shape: readonly number[]; data: ArrayLike<unknown> } {
@@ -98,7 +61,29 @@ export function take<T extends TensorInput>(input: T, indices: Indices, options?
   const source = resolveInput(input);
   const axis = axisOption('take', options, source.shape.length);
   const { shape, data } = indexTensor(indices);
-  const taken = new TakeRecipe(source, axis, picksOf(data, source.shape[axis]));
+  const length = source.shape[axis];
+  const all = picksOf(data, length);
+
+  /** Walk `k` alone moves along the axis, or with -1 none does. */
+  const writeAlong = (region: Region, k: number): void => {
+    const first = region.origin[axis];
+    const origin = region.origin.slice();
+    const walks = region.walks.slice();
+    if (k < 0) origin[axis] = all.indices[first];
+    else {
+      const walk = walks[k];
+      const { count, stride } = walk;
+      const isWhole = count === all.indices.length && walk.step === 1 && !walk.picks;
+      const indexAt = (_: unknown, i: number): number => all.indices[first + distanceAt(walk, i)];
+      const picks = isWhole ? all : picksOf(Array.from({ length: count }, indexAt), length);
+      origin[axis] = picks.least;
+      walks[k] = { count, axis, step: 1, stride, picks };
+    }
+    writeRegion(source, restated(region, origin, walks));
+  };
+
+  const flat = checkShape(source.shape.with(axis, all.indices.length));
+  const taken = makeRecipe(source.dtype, flat, [source], (region) => alongAxis(region, axis, writeAlong));
   const result = shape.length === 1 ? taken : reshaped(taken, checkShape(source.shape.toSpliced(axis, 1, ...shape)));
   return result as unknown as Recipe<DTypeOf<T>>;
 }

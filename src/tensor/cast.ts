@@ -2,7 +2,7 @@ import { describeValue, fail, oneOf } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
 import { type DType, type DTypeInfo, dtypeInfo } from './dtype.js';
 import { resolveInput } from './input.js';
-import { FusedRecipe, type Source, writeRegion } from './recipe.js';
+import { makeRecipe, writeRegion } from './recipe.js';
 import { type Affine, alongAxis, type CastStep, distanceAt, type Region, withStep } from './region.js';
 import type { Recipe, TensorInput } from './types.js';
 import { resolveAxis } from './views.js';
@@ -26,21 +26,6 @@ const HINTS = { mean: NORMALIZING, std: NORMALIZING };
 // In the order of their numbers in assembly/cast-types.ts.
 const OVERFLOW_RULES = ['error', 'clamp', 'wrap'] as const;
 const ROUNDING_RULES = ['truncate', 'nearest'] as const;
-
-class CastRecipe extends FusedRecipe {
-  readonly step: CastStep;
-
-  constructor(source: Source, step: CastStep) {
-    super(step.to.name, source.shape, [source]);
-    this.step = step;
-  }
-
-  write(region: Region): void {
-    const { step, sources } = this;
-    if (step.axis < 0) writeRegion(sources[0], step.from === step.to && !step.affine ? region : withStep(region, step));
-    else alongAxis(region, step.axis, (part, k) => writeRegion(sources[0], withStep(part, stepAlong(step, part, k))));
-  }
-}
 
 /** A step whose factors follow walk `k` of a region, where before they followed an axis. */
 function stepAlong(step: CastStep, { origin, walks }: Region, k: number): CastStep {
@@ -105,5 +90,8 @@ export function cast<D extends DType>(input: TensorInput, dtype: D, options?: Ca
   const source = resolveInput(input);
   const checked = warnUnknownOptions('cast', options, OPTIONS, HINTS);
   const step = castStep(dtypeInfo(source.dtype), dtypeInfo(dtype), source.shape, checked);
-  return new CastRecipe(source, step) as unknown as Recipe<D>;
+  return makeRecipe(dtype, source.shape, [source], (region) => {
+    if (step.axis < 0) writeRegion(source, step.from === step.to && !step.affine ? region : withStep(region, step));
+    else alongAxis(region, step.axis, (part, k) => writeRegion(source, withStep(part, stepAlong(step, part, k))));
+  });
 }

@@ -1,67 +1,55 @@
 import { fail } from '../errors.js';
 import { resolveMembers } from './input.js';
-import { FusedRecipe, type Source, writeAsRun, writeRegion } from './recipe.js';
+import { makeRecipe, type Source, writeAsRun, writeRegion } from './recipe.js';
 import { alongAxis, distanceAt, isWholeRun, narrowed, type Region, restated, wholeRegion } from './region.js';
 import { checkShape, cStrides, formatShape } from './shape.js';
 import type { Recipe, TensorInput } from './types.js';
 import { type AxisOptions, axisOption, type DTypeOf } from './views.js';
 
-class ConcatRecipe extends FusedRecipe {
-  readonly axis: number;
-  /** Where along the axis each source starts, and last where they all end. */
-  readonly starts: readonly number[];
-
-  constructor(members: Source[], shape: number[], axis: number, starts: number[]) {
-    super(members[0].dtype, shape, members);
-    this.axis = axis;
-    this.starts = starts;
+/** The number of the member that holds an index of the axis, given where each starts. */
+function memberAt(starts: readonly number[], index: number): number {
+  let low = 0;
+  for (let high = starts.length - 2; low < high; ) {
+    const middle = (low + high + 1) >>> 1;
+    if (starts[middle] <= index) low = middle;
+    else high = middle - 1;
   }
+  return low;
+}
 
-  write(region: Region): void {
-    if (isWholeRun(region, this.shape)) this.#writeAll(region);
-    else alongAxis(region, this.axis, (part, k) => this.#writeAlong(part, k));
-  }
-
-  #writeAll({ writer, at: start }: Region): void {
-    const { sources, starts, axis, shape } = this;
+/** `starts` says where along the axis each member starts, and last where they all end. */
+function concatRecipe<T>(members: Source[], shape: number[], axis: number, starts: number[]): Recipe<DTypeOf<T>> {
+  const writeAll = ({ writer, at: start }: Region): void => {
     const strides = cStrides(shape);
     const stride = strides[axis];
     const isOutermost = shape.every((length, each) => each >= axis || length === 1);
-    for (let i = 0; i < sources.length; i++) {
+    for (let i = 0; i < members.length; i++) {
       const at = start + starts[i] * stride;
       const count = (starts[i + 1] - starts[i]) * stride;
-      if (count === 0 || (isOutermost && writeAsRun(sources[i], writer, at, count))) continue;
-      writeRegion(sources[i], wholeRegion(writer, sources[i].shape, strides, at));
+      if (count === 0 || (isOutermost && writeAsRun(members[i], writer, at, count))) continue;
+      writeRegion(members[i], wholeRegion(writer, members[i].shape, strides, at));
     }
-  }
+  };
 
-  /** The number of the source that holds an index of the axis. */
-  #sourceAt(index: number): number {
-    let low = 0;
-    for (let high = this.sources.length - 1; low < high; ) {
-      const middle = (low + high + 1) >>> 1;
-      if (this.starts[middle] <= index) low = middle;
-      else high = middle - 1;
-    }
-    return low;
-  }
-
-  /** Cuts walk `k`, the only one along the axis, into the stretches that stay within one source. */
-  #writeAlong(region: Region, k: number): void {
-    const { starts, axis } = this;
+  /** Cuts walk `k`, the only one along the axis, into the stretches that stay within one member. */
+  const writeAlong = (region: Region, k: number): void => {
     const walk = region.walks[k];
     const count = k < 0 ? 1 : walk.count;
     for (let done = 0, turns = 1; done < count; done += turns) {
       const index = region.origin[axis] + (k < 0 ? 0 : distanceAt(walk, done));
-      const i = this.#sourceAt(index);
+      const i = memberAt(starts, index);
       if (k >= 0 && !walk.picks) {
         const edge = walk.step > 0 ? starts[i + 1] - 1 : starts[i];
         turns = Math.min(count - done, Math.floor((edge - index) / walk.step) + 1);
       }
       const part = k < 0 ? region : narrowed(region, k, done, turns);
-      writeRegion(this.sources[i], restated(part, part.origin.with(axis, index - starts[i])));
+      writeRegion(members[i], restated(part, part.origin.with(axis, index - starts[i])));
     }
-  }
+  };
+
+  return makeRecipe(members[0].dtype, shape, members, (region) =>
+    isWholeRun(region, shape) ? writeAll(region) : alongAxis(region, axis, writeAlong),
+  );
 }
 
 /**
@@ -88,5 +76,5 @@ export function concat<T extends TensorInput>(list: readonly T[], options?: Axis
   }
   const shape = first.slice();
   shape[axis] = starts[members.length];
-  return new ConcatRecipe(members, checkShape(shape), axis, starts) as unknown as Recipe<DTypeOf<T>>;
+  return concatRecipe<T>(members, checkShape(shape), axis, starts);
 }

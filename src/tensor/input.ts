@@ -134,6 +134,16 @@ export function denseData(source: Source): TypedArray | undefined {
   return count * lanes === data.length ? data : data.subarray(offset * lanes, (offset + count) * lanes);
 }
 
+/** A Tensor of a source's dtype and shape on this data. */
+export const tensorLike = ({ dtype, shape }: Source, data: TypedArray): Tensor =>
+  ({ dtype, shape: shape.slice(), data }) as Tensor;
+
+/** A source as a Tensor on its own data, if it lies there in C order with no gaps. */
+export function denseTensor(source: Source): Tensor | undefined {
+  const data = denseData(source);
+  return data && tensorLike(source, data);
+}
+
 /** The dtype that an array type holds by itself. */
 export type NaturalDType<A> = A extends Uint8Array | Uint8ClampedArray
   ? 'uint8'
@@ -160,5 +170,5 @@ export function tensor<D extends DType>(
 ): Tensor<D>;
 export function tensor(data: ArrayBufferView, shape?: ArrayLike<number>, dtype?: DType): Tensor {
   const view = resolveParts({ data, shape, dtype });
-  return { dtype: view.dtype, shape: view.shape, data: view.data } as Tensor;
+  return tensorLike(view, view.data);
 }

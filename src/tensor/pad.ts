@@ -3,7 +3,7 @@ import { refuseUnknownOptions } from '../options.js';
 import { castStep } from './cast.js';
 import { type DType, dtypeInfo, isSmallFloat } from './dtype.js';
 import { resolveInput } from './input.js';
-import { FusedRecipe, type Source, writePart } from './recipe.js';
+import { makeRecipe, writePart } from './recipe.js';
 import { type FillValue, isWholeRun, type Region, withStep } from './region.js';
 import { checkShape, elementCount, formatShape } from './shape.js';
 import type { Recipe, TensorInput } from './types.js';
@@ -64,25 +64,6 @@ export function writePadding(
   }
 }
 
-class PadRecipe extends FusedRecipe {
-  readonly corner: readonly number[];
-  readonly value: FillValue;
-
-  constructor(source: Source, shape: readonly number[], corner: readonly number[], value: FillValue) {
-    super(source.dtype, shape, [source]);
-    this.corner = corner;
-    this.value = value;
-  }
-
-  write(region: Region): void {
-    const { shape, corner, value, sources } = this;
-    const count = elementCount(shape);
-    if (count <= PREFILLED_ELEMENTS && isWholeRun(region, shape)) region.writer.fill(value, region.at, count);
-    else writePadding(value, shape, corner, sources[0].shape, region);
-    writePart(sources[0], corner, region);
-  }
-}
-
 /**
  * Makes a recipe that adds elements of one value round a tensor. `widths` has `[before, after]` or null for each axis.
  *
@@ -110,6 +91,11 @@ export function pad<T extends TensorInput>(
     corner.push(wholeNumber('each of widths', width[0]));
     return width[0] + length + wholeNumber('each of widths', width[1]);
   });
-  const recipe = new PadRecipe(source, checkShape(shape), corner, fillValue('value', value, source.dtype));
-  return recipe as unknown as Recipe<DTypeOf<T>>;
+  const filling = fillValue('value', value, source.dtype);
+  const count = elementCount(shape);
+  return makeRecipe(source.dtype, checkShape(shape), [source], (region) => {
+    if (count <= PREFILLED_ELEMENTS && isWholeRun(region, shape)) region.writer.fill(filling, region.at, count);
+    else writePadding(filling, shape, corner, source.shape, region);
+    writePart(source, corner, region);
+  });
 }

@@ -4,7 +4,7 @@ import type { DType } from './dtype.js';
 import { lengthOf } from './raw.js';
 import { alongAxis, narrowed, type Region, type RegionWriter, reachOf, restated } from './region.js';
 import { denseCount } from './shape.js';
-import type { TensorView } from './types.js';
+import type { Recipe, TensorView } from './types.js';
 
 /** A checked input. A view's `data` has its dtype's own array type, and holds every element that it names. */
 export type Source = TensorView | FusedRecipe;
@@ -30,6 +30,26 @@ export abstract class FusedRecipe {
 
   /** Writes the elements of a region of itself, by handing regions on to its sources. */
   abstract write(region: Region): void;
+}
+
+/** The node of a verb, which needs no more than its way to write. */
+class VerbRecipe extends FusedRecipe {
+  readonly write: (region: Region) => void;
+
+  constructor(dtype: DType, shape: readonly number[], sources: readonly Source[], write: (region: Region) => void) {
+    super(dtype, shape, sources);
+    this.write = write;
+  }
+}
+
+/** Makes a recipe whose `write` hands each region on to its sources. */
+export function makeRecipe<D extends DType>(
+  dtype: DType,
+  shape: readonly number[],
+  sources: readonly Source[],
+  write: (region: Region) => void,
+): FusedRecipe & Recipe<D> {
+  return new VerbRecipe(dtype, shape, sources, write) as FusedRecipe as FusedRecipe & Recipe<D>;
 }
 
 /** Writes a region of a view or of a recipe. */

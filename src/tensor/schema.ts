@@ -2,7 +2,7 @@ import { describeValue, fail, quote, TensorwireError, within } from '../errors.j
 import { refuseUnknownOptions } from '../options.js';
 import { namedValues } from './batch-input.js';
 import { type DType, dtypeInfo } from './dtype.js';
-import { denseData, resolveInput } from './input.js';
+import { denseTensor, resolveInput } from './input.js';
 import { formatShape } from './shape.js';
 import type { SchemaIssue, SchemaResult, StandardSchema } from './standard-schema.js';
 import { type TensorMap, TensorMapBase } from './tensor-map.js';
@@ -103,13 +103,6 @@ function faultOf(
   return undefined;
 }
 
-/** A Tensor on the data of a value from a record or a Map, which unlike those of a TensorMap is not yet checked. */
-function denseTensor(value: unknown): Tensor {
-  const source = resolveInput(value);
-  const data = denseData(source) ?? fail('INVALID_ARGUMENT', 'a view or a recipe must go through contiguous() first');
-  return { dtype: source.dtype, shape: source.shape.slice(), data } as Tensor;
-}
-
 /** The value of one name, if it follows its rule. Otherwise it adds an issue. */
 function readValue(
   value: unknown,
@@ -128,8 +121,10 @@ function readValue(
   for (let i = 0; !fault && i < members.length; i++) {
     index = list ? i : undefined;
     try {
-      tensors.push(isTrusted ? members[i] : denseTensor(members[i]));
-      fault = faultOf(tensors[i], rule, index, named);
+      // The values of a record or a Map, unlike those of a TensorMap, are not yet checked.
+      const tensor = isTrusted ? members[i] : denseTensor(resolveInput(members[i]));
+      fault = tensor ? faultOf(tensor, rule, index, named) : 'is a view or a recipe; give it to contiguous() first';
+      tensors.push(tensor);
     } catch (error) {
       if (!(error instanceof TensorwireError)) throw error;
       fault = `is not a Tensor: ${error.message}`;

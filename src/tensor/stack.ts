@@ -4,7 +4,7 @@ import { cast } from './cast.js';
 import { type DType, dtypeInfo, isSmallFloat } from './dtype.js';
 import { resolveMembers } from './input.js';
 import { fillValue, PREFILLED_ELEMENTS, writePadding } from './pad.js';
-import { FusedRecipe, type Source, writeAsRun, writePart, writeRegion } from './recipe.js';
+import { makeRecipe, type Source, writeAsRun, writePart, writeRegion } from './recipe.js';
 import {
   alongAxis,
   distanceAt,
@@ -39,72 +39,64 @@ const STACK_HINTS = { axis: 'it adds axis 0, which permute() can move; concat() 
 const MASK_OPTIONS = ['side', 'length', 'dtype'] as const;
 const SIDES = ['right', 'left'] as const;
 
-/** Source i is index i of axis 0. */
-class StackRecipe extends FusedRecipe {
-  /** The shape of a member with its padding. */
-  readonly slot: readonly number[];
-  /** Undefined where every member fills its slot. */
-  readonly padding: FillValue | undefined;
-  readonly padsLeft: boolean;
+/** Member i is index i of axis 0. `slot` is the shape of a member with its padding. */
+function stackRecipe<D extends DType>(
+  members: Source[],
+  slot: number[],
+  value: FillValue | undefined,
+  side: unknown,
+): Recipe<D> {
+  const shape = checkShape([members.length, ...slot]);
+  const padding = value && members.some((member) => !sameShape(member.shape, slot)) ? value : undefined;
+  const padsLeft = oneOf('side', side, SIDES) === 'left';
 
-  constructor(members: Source[], slot: number[], padding: FillValue | undefined, padsLeft: boolean) {
-    super(members[0].dtype, checkShape([members.length, ...slot]), members);
-    this.slot = slot;
-    this.padding = padding && members.some(({ shape }) => !sameShape(shape, slot)) ? padding : undefined;
-    this.padsLeft = padsLeft;
-  }
-
-  write(region: Region): void {
-    if (isWholeRun(region, this.shape)) this.#writeAll(region);
-    else alongAxis(region, 0, (part, k) => this.#writeAlong(part, k));
-  }
+  const writeMember = (member: Source, region: Region, isPrefilled: boolean): void => {
+    if (!padding || sameShape(member.shape, slot)) {
+      writeRegion(member, region);
+      return;
+    }
+    const corner = slot.map((length, axis) => (padsLeft ? length - member.shape[axis] : 0));
+    if (!isPrefilled) writePadding(padding, slot, corner, member.shape, region);
+    writePart(member, corner, region);
+  };
 
   /** Writes every member in order. One that is a single run, as a row of tokens is, costs one call. */
-  #writeAll({ writer, at: start }: Region): void {
-    const { sources, slot, padding, padsLeft } = this;
+  const writeAll = ({ writer, at: start }: Region): void => {
     const size = elementCount(slot);
     const block = padding ? Math.floor(PREFILLED_ELEMENTS / size) : 0;
     let whole: Region | undefined;
-    for (let i = 0, at = start; i < sources.length; i++, at += size) {
-      const member = sources[i];
-      if (padding && block > 0 && i % block === 0) writer.fill(padding, at, Math.min(block, sources.length - i) * size);
+    for (let i = 0, at = start, prefilled = 0; i < members.length; i++, at += size) {
+      const member = members[i];
+      if (padding && block > 0 && i === prefilled) {
+        prefilled = Math.min(i + block, members.length);
+        writer.fill(padding, at, (prefilled - i) * size);
+      }
       const count = elementCount(member.shape);
       const isRun = !padding || (block > 0 && isShortOnlyInFront(member.shape, slot));
       if (isRun && writeAsRun(member, writer, padsLeft ? at + size - count : at, count)) continue;
       whole ??= wholeRegion(writer, slot);
-      this.#writeMember(member, restated(whole, whole.origin, whole.walks, at), block > 0);
+      writeMember(member, restated(whole, whole.origin, whole.walks, at), block > 0);
     }
-  }
+  };
 
   /** Walk `k` alone moves from member to member, or with -1 none does. */
-  #writeAlong(region: Region, k: number): void {
+  const writeAlong = (region: Region, k: number): void => {
     const first = k < 0 ? region : narrowed(region, k, 0, 1);
     const origin = region.origin.slice(1);
     const walks = first.walks.map((walk) => redirected(walk, walk.axis - 1, walk.step));
     const walk = region.walks[k];
     const hasOwnFactors = k >= 0 && region.steps.some((step) => step.axis === k);
-    this.#writeMember(this.sources[first.origin[0]], restated(first, origin, walks), false);
+    writeMember(members[first.origin[0]], restated(first, origin, walks), false);
     for (let i = 1; k >= 0 && i < walk.count; i++) {
-      const own = restated(
-        hasOwnFactors ? narrowed(region, k, i, 1) : region,
-        origin,
-        walks,
-        region.at + i * walk.stride,
-      );
-      this.#writeMember(this.sources[region.origin[0] + distanceAt(walk, i)], own, false);
+      const own = hasOwnFactors ? narrowed(region, k, i, 1) : region;
+      const member = members[region.origin[0] + distanceAt(walk, i)];
+      writeMember(member, restated(own, origin, walks, region.at + i * walk.stride), false);
     }
-  }
+  };
 
-  #writeMember(member: Source, region: Region, isPrefilled: boolean): void {
-    const { slot, padding } = this;
-    if (!padding || sameShape(member.shape, slot)) {
-      writeRegion(member, region);
-      return;
-    }
-    const corner = slot.map((length, axis) => (this.padsLeft ? length - member.shape[axis] : 0));
-    if (!isPrefilled) writePadding(padding, slot, corner, member.shape, region);
-    writePart(member, corner, region);
-  }
+  return makeRecipe(members[0].dtype, shape, members, (region) =>
+    isWholeRun(region, shape) ? writeAll(region) : alongAxis(region, 0, writeAlong),
+  );
 }
 
 function isShortOnlyInFront(shape: readonly number[], slot: readonly number[]): boolean {
@@ -151,9 +143,7 @@ export function stack<T extends TensorInput>(list: readonly T[], options?: Stack
   const members = resolveMembers(list, 'stack');
   const padding = pad === undefined ? undefined : fillValue('pad', pad, members[0].dtype);
   const slot = slotOf(members, 'stack', padding !== undefined, length);
-  return new StackRecipe(members, slot, padding, oneOf('side', side, SIDES) === 'left') as unknown as Recipe<
-    DTypeOf<T>
-  >;
+  return stackRecipe(members, slot, padding, side);
 }
 
 /**
@@ -174,6 +164,6 @@ export function padMask<D extends DType = 'int64'>(
   const { data } = fillValue('mask', 1, dtype).view;
   const strides = slot.map(() => 0);
   const ones = members.map(({ shape }) => ({ dtype, shape, data, strides, offset: 0 }));
-  const mask = new StackRecipe(ones, slot, fillValue('mask', 0, dtype), oneOf('side', side, SIDES) === 'left');
-  return (dtype === wanted ? mask : cast(mask as unknown as Recipe, wanted)) as unknown as Recipe<D>;
+  const mask = stackRecipe<D>(ones, slot, fillValue('mask', 0, dtype), side);
+  return dtype === wanted ? mask : cast(mask, wanted as D);
 }
