@@ -1,8 +1,7 @@
 import { contiguous, permute, slice, tensor } from 'tensorwire';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { asTensor } from '../../src/kernel/as-tensor.js';
 import { SCRATCH_END } from '../../src/kernel/memory-map.js';
-import { copyIntoShared } from '../../src/kernel/move.js';
 import { writeBox } from '../../src/kernel/write-box.js';
 import { resolveInput } from '../../src/tensor/input.js';
 import { refusal } from '../support/errors.js';
@@ -108,7 +107,13 @@ test('writeBox fills its box and nothing else', () => {
   expect(() => writeBox(target, [2, 2], box)).toThrow(refusal('INVALID_ARGUMENT', /at \[2, 2] does not fit/));
 });
 
-test('copyIntoShared is right at every pair of alignments', () => {
+test.each([
+  ["with Node's fill", process.versions],
+  ['without it', {}],
+])('copyIntoShared is right at every pair of alignments, %s', async (_, versions) => {
+  const spy = vi.spyOn(process, 'versions', 'get').mockReturnValue(versions);
+  vi.resetModules();
+  const { copyIntoShared } = await import('../../src/kernel/move.js').finally(() => spy.mockRestore());
   const bytes = seeded(3).bytes(40_000);
   for (const [memory, machine] of Object.entries(INSTANCES)) {
     for (let pair = 0; pair < 64; pair++) {
