@@ -6,6 +6,7 @@ import { withProgress } from './progress.js';
 
 export type Folder2lmdbFlags = Omit<FolderToLmdbOptions, 'overwrite' | 'signal' | 'onProgress'> & { force?: boolean };
 
+/** Runs the command of that name, and prints what it wrote. */
 export async function folder2lmdb({ force, ...flags }: Folder2lmdbFlags, io: Io): Promise<void> {
   const { path, length, warnings } = await withProgress(io, 'records', (onProgress) =>
     folderToLmdb({ ...flags, overwrite: force, signal: io.signal, onProgress }),

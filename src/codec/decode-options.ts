@@ -16,7 +16,7 @@ export interface DecodeOptions {
 export type CheckedOptions = Required<DecodeOptions>;
 
 /** Checks the options, and fills in their defaults. */
-export function checkDecodeOptions({ copy, checksum, maxExpandedBytes = LIMITS.expandedBytes }: DecodeOptions = {}) {
-  wholeNumber('maxExpandedBytes', maxExpandedBytes);
+export function checkDecodeOptions({ copy, checksum, maxExpandedBytes: limit }: DecodeOptions = {}): CheckedOptions {
+  const maxExpandedBytes = limit === undefined ? LIMITS.expandedBytes : wholeNumber('maxExpandedBytes', limit);
   return { copy: copyMode(copy), checksum: oneOf('checksum', checksum, CHECKSUM_MODES), maxExpandedBytes };
 }

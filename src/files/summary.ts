@@ -14,6 +14,7 @@ export function describeFile(
   return [description, unit && counted(count, unit), size].filter(Boolean).join(', ');
 }
 
+/** A field's dtype, or "mixed" for a list whose members differ. */
 export function dtypeText({ tensors }: TensorField): string {
   const dtypes = new Set(tensors.map(({ dtype }) => dtype));
   return dtypes.size > 1 ? 'mixed' : (tensors[0]?.dtype ?? 'list');

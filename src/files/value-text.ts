@@ -15,6 +15,7 @@ const IMAGE_KINDS = {
   WebP: [8, 'WEBPVP8'],
 } as const;
 
+/** The kind of image file that the bytes are, such as PNG, if any. */
 export function imageKindOf(bytes: Uint8Array): string | undefined {
   const codes = (signature: string): number[] => Array.from(signature, (char) => char.charCodeAt(0));
   return Object.entries(IMAGE_KINDS).find(([, [at, signature]]) => startsWith(bytes, codes(signature), at))?.[0];

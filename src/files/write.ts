@@ -28,6 +28,7 @@ export interface OutputOptions {
   signal?: AbortSignal;
 }
 
+/** The names in OutputOptions. */
 export const OUTPUT_OPTIONS = ['format', 'overwrite', 'compress', 'values', 'shardBytes', 'signal'] as const;
 
 /** The path in lower case, without a closing slash. Empty for a stream. */

@@ -192,7 +192,7 @@ function metaMember(meta: unknown): string {
  * Lays out a file: its head, and the entries in the order in which their bytes must follow.
  * The header keeps the given order; the bytes go widest dtype first, which aligns them all without padding.
  */
-export function planSafetensors<T extends Described>(
+export function layOutSafetensors<T extends Described>(
   entries: readonly (readonly [string, T])[],
   meta: unknown,
 ): { head: Uint8Array; inFileOrder: T[] } {
@@ -235,7 +235,7 @@ export interface EncodeSafetensorsOptions {
 export function encodeSafetensors(input: BatchInput, options: EncodeSafetensorsOptions = {}): Uint8Array<ArrayBuffer> {
   const given = warnUnknownOptions('encodeSafetensors', options, ['meta']).meta;
   const meta = given ?? (input instanceof TensorMapBase ? input.meta : undefined);
-  const { head, inFileOrder } = planSafetensors(loneSources(input, 'safetensors'), meta);
+  const { head, inFileOrder } = layOutSafetensors(loneSources(input, 'safetensors'), meta);
   const file = newBytes(inFileOrder.reduce((sum, source) => sum + byteLengthOf(source), head.length));
   file.set(head);
   let offset = head.length;

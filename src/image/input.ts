@@ -21,6 +21,7 @@ export type ImageResult = TensorView<'uint8'> | Recipe<'uint8'>;
 
 export type Size = readonly [height: number, width: number];
 
+/** How many values each pixel of an image has. */
 export const channelsOf = ({ shape }: Source): number => shape[2] ?? 1;
 
 /** Checks an image for the function `caller`. */

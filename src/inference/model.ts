@@ -52,6 +52,7 @@ class Reply implements InferReply {
   }
 }
 
+/** A declared model, checked once, that answers requests. */
 export class Model {
   readonly metadata: ModelMetadata;
   readonly #given: InferenceModel;

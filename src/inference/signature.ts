@@ -22,6 +22,7 @@ type Described = { readonly dtype: ElementType; readonly shape: readonly number[
 /** `schema` knows no BYTES, so it checks only names and shapes, of tensors that all claim this dtype. */
 const ANY_DTYPE = 'uint8';
 
+/** One side of a model's declaration: its inputs or its outputs. */
 export class Signature {
   readonly metadata: TensorMetadata[] = [];
   readonly #dtypes = new Map<string, ElementType>();

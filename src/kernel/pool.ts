@@ -18,6 +18,7 @@ export interface Allocator {
   take(byteLength: number): Block | undefined;
 }
 
+/** An allocator that has no blocks, so that every message gets a buffer of its own. */
 export const ORDINARY_MEMORY: Allocator = { take: () => undefined };
 
 export interface PoolStats {

@@ -23,6 +23,7 @@ export function axisCounts(node: Pickled | undefined, subject: string): number[]
   return items.map((item) => countOf(item, `each item of ${subject}`));
 }
 
+/** A pickled tuple or list of lengths as a checked shape. */
 export function shapeOf(node: Pickled | undefined): number[] {
   return checkShape(axisCounts(node, 'a shape'), 'BAD_DATA');
 }

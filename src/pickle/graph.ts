@@ -5,6 +5,7 @@ import { Weight } from './value-tally.js';
 
 export type ContainerKind = 'list' | 'tuple' | 'set' | 'dict';
 
+/** A list, tuple, set or dict, whose items have not been built into values. */
 export class Container {
   readonly kind: ContainerKind;
   /** A dict's keys and values alternate. */
@@ -58,14 +59,17 @@ type Part = Pickled | undefined;
 /** The callee of a persistent id, which is recorded as a call with the id as its argument. */
 export const PERSISTENT_ID = /* @__PURE__ */ new Global('a persistent id');
 
+/** What a node adds to the tally of decoded values. */
 export function weightOf(node: Container | Call | Global): number {
   return node instanceof Container && (node.kind === 'list' || node.kind === 'tuple') ? Weight.sequence : Weight.object;
 }
 
+/** The dotted name of a node that is a class or a function. */
 export function globalName(node: Part): string | undefined {
   return node instanceof Global ? node.name : undefined;
 }
 
+/** Whether a node is a call of the class or function of that name. */
 export function isCallOf(node: Part, name: string): node is Call {
   return node instanceof Call && globalName(node.callee) === name;
 }
@@ -98,6 +102,7 @@ export function describeNode(node: Part): string {
   return node instanceof Uint8Array || node instanceof OutOfBand ? 'bytes' : 'a float';
 }
 
+/** Throws the error for a node that is not what its place calls for. */
 export function mismatch(subject: string, expected: string, node: Part): never {
   return fail('BAD_DATA', `${subject} must be ${expected}; got ${describeNode(node)}`);
 }
@@ -126,6 +131,7 @@ export function lookUp(entries: readonly Pickled[], key: string): Part {
   return undefined;
 }
 
+/** A node that must be a whole number of 0 or more. */
 export function countOf(node: Part, subject: string): number {
   return Number.isSafeInteger(node) && (node as number) >= 0
     ? (node as number)

@@ -12,6 +12,7 @@ export interface ItemLayout {
   readonly strides: readonly number[];
 }
 
+/** Whether numpy's name for a dtype is one of strings or bytes. */
 export const isTextDType = (descr: string): boolean => TEXT_DTYPE.test(descr);
 
 /** The items of an array as nested lists, as numpy's `tolist` gives them. */

@@ -39,6 +39,7 @@ export class PyFloat {
   }
 }
 
+/** Items that Python gets as a tuple, where an array would be a list. */
 export class PyTuple {
   declare private readonly brand: never;
   readonly items: readonly PyInput[];
@@ -155,6 +156,7 @@ export function classifyPy(value: unknown): PyKind {
   }
 }
 
+/** Whether a value is written as an array. */
 export const isPyTensor = (value: unknown): value is Tensor =>
   !(value instanceof PyUnread) && classifyPy(value).kind === 'tensor';
 

@@ -1,12 +1,14 @@
 import { existsSync, mkdirSync, readdirSync, statSync, symlinkSync } from 'node:fs';
 import { encode as encodeMsgpack } from '@msgpack/msgpack';
 import { tensor } from 'tensorwire';
+import { openTensors } from 'tensorwire/files';
 import { decodeNpy, encodeEnvelope, encodeNpy, pyFloat, pyTuple } from 'tensorwire/formats';
 import { folderVolume } from 'tensorwire/node';
-import { writeObject } from 'tensorwire/volume';
+import { readObject, writeObject } from 'tensorwire/volume';
 import { expect, test } from 'vitest';
 import { decodePickle, encodeDTypePickle, encodePickle } from '../../src/pickle/index.js';
 import { refuse, succeed, workspace } from '../support/cli-files.js';
+import { call, dict, int, pickled, str, u32 } from '../support/pickles.js';
 import { counting, flipping, rewrite, serve } from '../volume/support.js';
 
 const GRID = { chunks: [1, null], overwrite: true };
@@ -73,4 +75,18 @@ test('an output folder keeps its permissions, and a link to it stays a link', as
   await succeed(['convert', put('in', encodeNpy(counting([2]))), path('link'), '--to', 'volume']);
   expect(readdirSync(path('private')).sort()).toEqual(['.meta', '0,0.dat']);
   expect(statSync(path('private')).mode).toBe(mode);
+});
+
+test('a foreign object in a value hides nothing else, and readObject still refuses it', async () => {
+  const { path } = workspace();
+  const volume = folderVolume(path('object'));
+  const pickle = pickled(dict(str('args'), call('argparse.Namespace'), str('step'), int(7)));
+  const header = encodeMsgpack([pickle.length]);
+  await volume.write(
+    '0,0.dat',
+    [u32(header.length), header, pickle].map((part) => Uint8Array.from(part)),
+  );
+  const { skipped, extras } = await openTensors(path('object'));
+  expect([skipped.map(({ name }) => name), extras.get('step')]).toEqual([['args'], 7]);
+  await expect(readObject(volume)).rejects.toThrow(/argparse.Namespace/);
 });

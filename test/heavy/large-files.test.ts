@@ -1,7 +1,7 @@
 import { appendFileSync, statSync, truncateSync } from 'node:fs';
 import { decodeSafetensors, encodeSafetensors } from 'tensorwire/formats';
 import { expect, test } from 'vitest';
-import { planSafetensors } from '../../src/formats/safetensors.js';
+import { layOutSafetensors } from '../../src/formats/safetensors.js';
 import { workspace } from '../support/cli-files.js';
 import { refusal } from '../support/errors.js';
 import { residentBytes } from '../support/resident.js';
@@ -10,7 +10,7 @@ import { python } from '../support/tools.js';
 test('a file past 4 GiB goes from safetensors to zip64 in little memory, and numpy reads it', () => {
   const { put, path } = workspace();
   const zeros = Array.from({ length: 130 }, (_, i) => [`zeros${i}`, { dtype: 'uint8', shape: [2 ** 25] }]);
-  const { head } = planSafetensors([...zeros, ['last', { dtype: 'uint8', shape: [3] }]], undefined);
+  const { head } = layOutSafetensors([...zeros, ['last', { dtype: 'uint8', shape: [3] }]], undefined);
   const input = put('in', head);
   truncateSync(input, head.length + 130 * 2 ** 25);
   appendFileSync(input, Uint8Array.of(1, 2, 3));

@@ -2,7 +2,7 @@ import { appendFileSync, rmSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { openTensors } from 'tensorwire/files';
 import { expect, test } from 'vitest';
-import { planSafetensors } from '../../src/formats/safetensors.js';
+import { layOutSafetensors } from '../../src/formats/safetensors.js';
 import { workspace } from '../support/cli-files.js';
 import { residentBytes } from '../support/resident.js';
 import { python, ROOT } from '../support/tools.js';
@@ -27,7 +27,7 @@ test('a tensor past 4 GiB goes to torch as zip64 in little memory, and comes bac
   const { put, path } = workspace();
   const length = 2 ** 32 + 5;
   const uint8 = (count) => ({ dtype: 'uint8', shape: [count] });
-  const { head } = planSafetensors(Object.entries({ large: uint8(length), last: uint8(2) }), undefined);
+  const { head } = layOutSafetensors(Object.entries({ large: uint8(length), last: uint8(2) }), undefined);
   truncateSync(put('in', head), head.length + length - 1);
   appendFileSync(path('in'), Uint8Array.of(1, 2, 3));
   expect(residentBytes('convert', path('in'), path('ours.pt'))).toBeLessThan(200e6);

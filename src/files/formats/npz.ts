@@ -65,8 +65,10 @@ async function npzItem(file: ByteSource): Promise<Item> {
   return { fields, checksummed: fields.some(({ kind }) => kind === 'tensors') };
 }
 
+/** Opens an npz as one item, with a field for each member. */
 export const open = ({ file }: Place): Opened => oneItem('npz', 'npz', () => npzItem(file));
 
+/** Writes an item with a member for each tensor. */
 export async function* write(items: AsyncIterable<Item>, { compress = false }: WriteOptions): Parts {
   for await (const item of items) {
     const tensors = loneTensorsOf(item, 'npz');

@@ -1,5 +1,5 @@
 import { isJsonObject } from '../../dataset/fields.js';
-import { parseSafetensorsHead, planSafetensors, safetensorsHeadLength } from '../../formats/safetensors.js';
+import { layOutSafetensors, parseSafetensorsHead, safetensorsHeadLength } from '../../formats/safetensors.js';
 import type { ByteSource } from '../../io/byte-source.js';
 import { loneTensorsOf, refuseMeta } from '../fit.js';
 import { type LazyTensor, partsOfTensors, RangedTensor } from '../lazy-tensor.js';
@@ -13,6 +13,7 @@ export async function safetensorsItem(file: ByteSource): Promise<Item> {
   return { fields: fields.concat(skipped.map((each) => ({ kind: 'unread', ...each }))), meta };
 }
 
+/** Opens a safetensors file as one item. */
 export const open = ({ file }: Place): Opened => oneItem('safetensors', 'safetensors', () => safetensorsItem(file));
 
 /** The item's `meta`, which must be strings. */
@@ -26,13 +27,14 @@ export function stringMetaOf(item: Item): Item['meta'] {
 
 /** One file. What the format cannot hold is refused at once, before any part is asked for. */
 export function safetensorsParts(tensors: readonly [string, LazyTensor][], meta: Item['meta']): Parts {
-  const { head, inFileOrder } = planSafetensors(tensors, meta);
+  const { head, inFileOrder } = layOutSafetensors(tensors, meta);
   return (async function* () {
     yield [head];
     yield* partsOfTensors(inFileOrder);
   })();
 }
 
+/** Writes an item's tensors, a block at a time. */
 export async function* write(items: AsyncIterable<Item>): Parts {
   for await (const item of items) yield* safetensorsParts(loneTensorsOf(item, 'safetensors'), stringMetaOf(item));
 }

@@ -2,8 +2,7 @@ import { BODY_ALIGNMENT, writeMessage } from '../../arrow-ipc/flat-writer.js';
 import { RecordBatchWriter } from '../../arrow-ipc/record-batch.js';
 import { schemaSlots } from '../../arrow-ipc/schema.js';
 import { concatBytes } from '../../bytes.js';
-import { IpcKind } from '../../codec/ipc.js';
-import { streamEnd } from '../../codec/record.js';
+import { IPC_CONTINUATION, IpcKind } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import { PartWriter } from '../../io/part-writer.js';
 import { asTensor } from '../../kernel/as-tensor.js';
@@ -104,7 +103,9 @@ export function pyarrowParts(value: PyInput, bytesWeight: number = Weight.bytes)
   const out = new PartWriter();
   out.patch(out.copy(headOf(root)) + NDARRAY_COUNT_AT, ndarrays.length);
   batch.writeTo(out, 1);
-  out.copy(streamEnd());
+  // The end marker.
+  out.i32(IPC_CONTINUATION);
+  out.i32(0);
   out.align(BODY_ALIGNMENT);
   for (const tensor of ndarrays) writeTensor(out, tensor);
   return out.finish();

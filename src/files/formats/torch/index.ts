@@ -8,6 +8,7 @@ import { lazyTensorOf } from '../../python-item.js';
 
 export { hasTorchPickle, open } from './read.js';
 
+/** Writes an item as the zip of torch.save. */
 export async function* write(items: AsyncIterable<Item>): Parts {
   for await (const item of items) {
     refuseMeta(item, 'a torch.save file');

@@ -122,6 +122,7 @@ export const hasTorchPickle = (file: ByteSource): Promise<boolean> =>
     (error) => (hasCode(error, 'BAD_DATA') || hasCode(error, 'TRUNCATED') ? false : Promise.reject(error)),
   );
 
+/** Opens either layout of torch.save as one item. */
 export function open({ file, stem }: Pick<Place, 'file' | 'stem'>): Promise<Opened> {
   if (looksLikeTorchTar(file.head)) {
     fail('UNSUPPORTED', "it is a tar file of torch's first releases; load it with torch.load, and torch.save it again");
