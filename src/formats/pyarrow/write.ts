@@ -1,8 +1,9 @@
 import { BODY_ALIGNMENT, writeMessage } from '../../arrow-ipc/flat-writer.js';
+import { IPC_CONTINUATION } from '../../arrow-ipc/messages.js';
 import { RecordBatchWriter } from '../../arrow-ipc/record-batch.js';
 import { schemaSlots } from '../../arrow-ipc/schema.js';
 import { concatBytes } from '../../bytes.js';
-import { IPC_CONTINUATION, IpcKind } from '../../codec/ipc.js';
+import { IpcKind } from '../../codec/ipc.js';
 import { fail } from '../../errors.js';
 import { PartWriter } from '../../io/part-writer.js';
 import { asTensor } from '../../kernel/as-tensor.js';

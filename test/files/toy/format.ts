@@ -1,6 +1,6 @@
 // A format that exists only in the tests: "TOY!", a byte for the length of the name, the name, and then uint8 values.
 import { loneTensorsOf, refuseMeta } from '../../../src/files/fit.js';
-import { partsOfTensor, RangedTensor } from '../../../src/files/lazy-tensor.js';
+import { partsOfTensors, RangedTensor } from '../../../src/files/lazy-tensor.js';
 import { oneItem, tensorField } from '../../../src/files/model.js';
 
 export const open = ({ file }) =>
@@ -16,6 +16,6 @@ export async function* write(items) {
     refuseMeta(item, 'toy');
     const [[name, tensor]] = loneTensorsOf(item, 'toy');
     yield [new TextEncoder().encode(`TOY!${String.fromCharCode(name.length)}${name}`)];
-    yield* partsOfTensor(tensor);
+    yield* partsOfTensors([tensor]);
   }
 }
