@@ -62,7 +62,7 @@ test('verify looks at the chunks of an empty tensor too', async () => {
   await writeObject(volume, counting([0, 4]), { chunks: [null, 2] });
   await succeed(['verify', path('object')]);
   await rewrite(volume, '0,1.dat', flipping(30));
-  await refuse(['verify', path('object')], /chunk "0,1.dat": expected checksum/);
+  await refuse(['verify', path('object')], /chunk "0,1.dat": it is damaged/);
   await volume.delete('0,1.dat');
   await refuse(['verify', path('object')], /chunk "0,1.dat": .*no such file/);
 });
