@@ -4,6 +4,7 @@ import { createReadStream, existsSync } from 'node:fs';
 import { mkdtemp, readdir, rm, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
+import * as zlib from 'node:zlib';
 import { SyncFile } from '../dataset/sync-file.js';
 import { fail, quote } from '../errors.js';
 import { appendRecords } from '../node/append.js';
@@ -59,6 +60,7 @@ const members = {
   temporaryFile,
   writeAtomically,
   writeParts,
+  crc32: (bytes: Uint8Array, before: number): number => zlib.crc32(bytes, before),
   listFolder: (path: string): Promise<string[]> => readdir(path).catch(ioFailure(path)),
   readStream: (path: string): AsyncIterable<Uint8Array> & { destroy(): void } => createReadStream(path),
   writeChunks: (path: string, chunks: AsyncIterable<Uint8Array>): Promise<void> =>

@@ -13,6 +13,7 @@ import { type DType, dtypeInfo } from '../../../tensor/dtype.js';
 import { byteLengthOf, bytesOf } from '../../../tensor/raw.js';
 import type { Tensor } from '../../../tensor/types.js';
 import { BLOCK_BYTES, type LazyTensor, RangedTensor } from '../../lazy-tensor.js';
+import { loadDisk } from '../../load-disk.js';
 import { withLabel } from '../../model.js';
 import { readRecord } from '../zip.js';
 
@@ -24,6 +25,7 @@ export class Storage {
   #byteOffset: number | undefined;
   /** The CRC of the first `length` bytes. Undefined once it has matched, or if the file has none. */
   #summed: { length: number; crc: number } | undefined;
+  #crc32: (bytes: Uint8Array, before: number) => number = crc32;
 
   constructor(file: ByteSource, place: ZipMember | LegacyStorage) {
     this.file = file;
@@ -42,6 +44,8 @@ export class Storage {
       checkStoredCount(new ByteReader(count, SUBJECT), place.count);
       this.#byteOffset = place.byteOffset;
     } else {
+      // A disk is quicker than a CRC in JavaScript, so a file at a path gets Node's, which is four times as fast.
+      if (file.path) this.#crc32 = (await loadDisk()).crc32;
       const header = await readRecord(file, place, mostHeaderBytes(place));
       this.#byteOffset = place.headerOffset + (await this.#named(() => localHeaderLength(header, place)));
     }
@@ -51,7 +55,7 @@ export class Storage {
   /** Is shown bytes that were read from `offset` on, and fails if they complete a wrong CRC. */
   async sum(offset: number, bytes: Uint8Array): Promise<void> {
     if (offset !== this.#summed?.length) return;
-    const [length, crc] = [offset + bytes.length, crc32(bytes, this.#summed.crc)];
+    const [length, crc] = [offset + bytes.length, this.#crc32(bytes, this.#summed.crc)];
     this.#summed = { length, crc };
     if (length < this.byteLength) return;
     // After a mismatch the sum starts again, so that the next read fails too.
