@@ -7,12 +7,18 @@ import type { SyncSource } from '../sync-source.js';
 const CHUNK_BYTES = 2 ** 20;
 /** More than the parser ever looks past the end of a value. */
 const LOOKAHEAD = 32;
+/** How UTF-32, gzip, zip and a pickle start, with a character for each byte. */
+const OTHER_FILES = ['\xff\xfe\0\0', '\0\0', '[\0\0\0', '{\0\0\0', '\x1f\x8b', 'PK\x03\x04', '\x80'];
 
 /**
  * The label to give TextDecoder. JSON starts with an ASCII character, so in UTF-16 its zero half, or else the byte
  * order mark, tells the order. docs/architecture.md says why no package does this.
  */
-function encodingOfText([first, second]: Uint8Array): string {
+function encodingOfText(start: Uint8Array): string {
+  if (OTHER_FILES.some((prefix) => String.fromCharCode(...start).startsWith(prefix))) {
+    fail('UNSUPPORTED', 'it is compressed, a pickle or UTF-32; unpack it, or save the JSON as UTF-8');
+  }
+  const [first, second] = start;
   if (first === 0 || (first === 0xfe && second === 0xff)) return 'utf-16be';
   return second === 0 || (first === 0xff && second === 0xfe) ? 'utf-16le' : 'utf-8';
 }
@@ -28,7 +34,7 @@ class AnnotationText extends JsonText {
     super();
     this.#source = source;
     this.#chunkBytes = chunkBytes;
-    this.#decoder = new TextDecoder(encodingOfText(source.read(0, Math.min(source.size, 2))), { fatal: true });
+    this.#decoder = new TextDecoder(encodingOfText(source.read(0, Math.min(source.size, 4))), { fatal: true });
   }
 
   /** The next character that is not white space, or nothing at the end of the file. */
@@ -80,7 +86,7 @@ class AnnotationText extends JsonText {
       this.advance(this.#decoder.decode(bytes, { stream: !this.isComplete }));
     } catch (cause) {
       const problem = `bytes ${this.#offset - length} to ${this.#offset} are not valid ${this.#decoder.encoding.toUpperCase()}`;
-      fail('BAD_DATA', `${problem}; save the JSON as UTF-8, or unpack it first if it is compressed`, cause);
+      fail('BAD_DATA', `${problem}; save the JSON as UTF-8`, cause);
     }
   }
 }

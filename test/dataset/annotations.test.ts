@@ -67,8 +67,9 @@ test.each([
   ['img_name,segment_id\n', 'BAD_DATA', /expected a JSON array of records, or one JSON object a line/],
   [Buffer.from('[\n"caf\xe9 noir"]', 'latin1'), 'BAD_DATA', /bytes \d+ to \d+ are not valid UTF-8; save/],
   [utf16('["half of \ud83d a pair"]'), 'BAD_DATA', /not valid UTF-16LE/],
-  [Buffer.from('fffe00005b000000', 'hex'), 'BAD_DATA', /UTF-32/],
-  [gzipSync('[]'), 'BAD_DATA', /compressed/],
+  [Buffer.from('fffe00005b000000', 'hex'), 'UNSUPPORTED', /UTF-32/],
+  [Buffer.from('80054e2e', 'hex'), 'UNSUPPORTED', /pickle/],
+  [gzipSync('[]'), 'UNSUPPORTED', /compressed/],
 ])('names the cause in %j', (content, code, message) => {
   for (const chunkBytes of [3, 1000]) expect(() => read(content, chunkBytes)).toThrow(refusal(code, message));
 });
