@@ -5,7 +5,10 @@ import type { Json } from '../tensor/types.js';
 import { ownParts } from './parts.js';
 import { checkScratchTable, copyToScratch, readContents } from './table.js';
 
-/** A message and views on its tensors. They last until `release`, after which every accessor throws. */
+/**
+ * A message and views on its tensors. They last until `release`, after which every accessor throws.
+ * `JSON.stringify` and test snapshots show its names, dtypes, shapes and `meta`, without the values.
+ */
 export interface Batch extends TensorMap, Disposable {
   /**
    * The whole message, as a view. Its `buffer` holds other batches too: never post or transfer it.
@@ -16,8 +19,6 @@ export interface Batch extends TensorMap, Disposable {
   copyBytes(): Uint8Array<ArrayBuffer>;
   /** Lets the next batch reuse the memory. Optional, and harmless when repeated. */
   release(): void;
-  /** The names, dtypes, shapes and `meta`, without the values. `JSON.stringify` and test snapshots show this. */
-  toJSON(): Json;
 }
 
 /** A hold on memory that is not the collector's to free. */

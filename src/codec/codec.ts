@@ -3,22 +3,17 @@ import { isEdge } from '../edge.js';
 import { describeValue, fail, wholeNumber } from '../errors.js';
 import { ORDINARY_MEMORY, Pool, type PoolStats } from '../kernel/pool.js';
 import { refuseUnknownOptions, warnUnknownOptions } from '../options.js';
-import type { BatchInput, BatchOf, Json, JsonOf } from '../tensor/types.js';
+import type { BatchInput, BatchOf, Json, WithMeta } from '../tensor/types.js';
 import type { Batch } from './batch.js';
 import { decodeIn } from './decode.js';
 import type { DecodeOptions } from './decode-options.js';
 import { type AllocateOptions, allocateIn, type BatchSpec, type EncodeOptions, encodeInto } from './encode.js';
 
-/** Options whose `meta` may also be typed by an interface. */
-export type WithMeta<Options, M> = Omit<Options, 'meta'> & { meta?: M & JsonOf<M> };
-
 /** `encode`, `decode` and `allocate` on a pool of their own. */
 export interface Codec {
-  encode<T extends BatchOf<T>, M = Json>(input: T, options?: WithMeta<EncodeOptions, M>): Batch;
-  encode(input: BatchInput, options?: EncodeOptions): Batch;
+  encode<T extends BatchOf<T> = BatchInput, M = Json>(input: T, options?: WithMeta<EncodeOptions, M>): Batch;
   decode(bytes: Bytes, options?: DecodeOptions): Batch;
   allocate<M = Json>(spec: BatchSpec, options?: WithMeta<AllocateOptions, M>): Batch;
-  allocate(spec: BatchSpec, options?: AllocateOptions): Batch;
   stats(): PoolStats;
 }
 
@@ -90,12 +85,10 @@ export function createCodec(options?: CodecOptions): Codec {
  * using batch = encode({ ids: BigInt64Array.of(101n, 102n) }, { meta: { step: 7 } });
  * await fetch('/steps', { method: 'POST', body: batch.bytes });
  */
-export function encode<T extends BatchOf<T>, M = Json>(
+export function encode<T extends BatchOf<T> = BatchInput, M = Json>(
   input: T,
   options?: WithMeta<EncodeOptions & WithCodec, M>,
-): Batch;
-export function encode(input: BatchInput, options?: EncodeOptions & WithCodec): Batch;
-export function encode(input: BatchInput, options?: EncodeOptions & WithCodec): Batch {
+): Batch {
   const given = warnUnknownOptions('encode', options, ENCODE_OR_CODEC);
   return encodeInto(poolOf(given.codec), input, given);
 }
@@ -106,12 +99,10 @@ export function encode(input: BatchInput, options?: EncodeOptions & WithCodec): 
  * const bytes = encodeBytes({ embedding: new Float32Array(384) }, { meta: { id: 7 } });
  * worker.postMessage(bytes, [bytes.buffer]);
  */
-export function encodeBytes<T extends BatchOf<T>, M = Json>(
+export function encodeBytes<T extends BatchOf<T> = BatchInput, M = Json>(
   input: T,
   options?: WithMeta<EncodeOptions, M>,
-): Uint8Array<ArrayBuffer>;
-export function encodeBytes(input: BatchInput, options?: EncodeOptions): Uint8Array<ArrayBuffer>;
-export function encodeBytes(input: BatchInput, options?: EncodeOptions): Uint8Array<ArrayBuffer> {
+): Uint8Array<ArrayBuffer> {
   return encodeInto(ORDINARY_MEMORY, input, refuseUnknownOptions('encodeBytes', options, ENCODE_OPTIONS)).bytes;
 }
 
@@ -132,9 +123,7 @@ export function decode(bytes: Bytes, options?: DecodeOptions & WithCodec): Batch
  * using batch = allocate({ scores: { dtype: 'float32', shape: [32, 10] } });
  * batch.tensor('scores', 'float32').data.fill(0.1);
  */
-export function allocate<M = Json>(spec: BatchSpec, options?: WithMeta<AllocateOptions & WithCodec, M>): Batch;
-export function allocate(spec: BatchSpec, options?: AllocateOptions & WithCodec): Batch;
-export function allocate(spec: BatchSpec, options?: AllocateOptions & WithCodec): Batch {
+export function allocate<M = Json>(spec: BatchSpec, options?: WithMeta<AllocateOptions & WithCodec, M>): Batch {
   const given = warnUnknownOptions('allocate', options, ALLOCATE_OR_CODEC);
   return allocateIn(poolOf(given.codec), spec, given);
 }

@@ -4,14 +4,15 @@ import type { Json, Tensor } from './types.js';
 
 /** Named tensors and lists of tensors, in order. */
 export interface TensorMap extends ReadonlyMap<string, Tensor | Tensor[]> {
-  /** The tensor of that name; a list of exactly one will also do. */
-  tensor(name: string): Tensor;
-  /** The same, but any other dtype is an error, so the type of `data` is known. */
+  // The overloads of each method have the same type parameter, so that a user's own version gets its types from them.
+  /** The tensor of that name and dtype. Any other dtype is an error, so the type of `data` is known. */
   tensor<D extends DType>(name: string, dtype: D): Tensor<D>;
-  /** The list of that name; a lone tensor comes as a list of one. */
-  list(name: string): Tensor[];
-  /** The same, but a member of any other dtype is an error. */
+  /** The tensor of that name; a list of exactly one will also do. */
+  tensor<_D extends DType>(name: string): Tensor;
+  /** The list of that name. A member of any other dtype is an error. */
   list<D extends DType>(name: string, dtype: D): Tensor<D>[];
+  /** The list of that name; a lone tensor comes as a list of one. */
+  list<_D extends DType>(name: string): Tensor[];
   readonly meta: Json | undefined;
   toObject(): Record<string, Tensor | Tensor[]>;
 }

@@ -49,3 +49,6 @@ export type JsonOf<T> = T extends Json | undefined
   : T extends bigint | symbol | ((...args: never) => unknown)
     ? never
     : { readonly [K in keyof T]: JsonOf<T[K]> };
+
+/** Options whose `meta` may also be typed by an interface. */
+export type WithMeta<Options, M> = Omit<Options, 'meta'> & { meta?: Json | (M & JsonOf<M>) };

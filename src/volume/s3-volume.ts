@@ -78,8 +78,8 @@ function credentialsOf(options: AnyOptions): S3Credentials | S3CredentialProvide
  * @example
  * const volume = s3Volume({ region: 'eu-west-1', bucket: 'models', prefix: 'run-7', accessKeyId, secretAccessKey });
  */
+export function s3Volume(options: S3VolumeOptions | S3RenewingOptions): Volume;
 export function s3Volume(options: S3VolumeOptions): Volume;
-export function s3Volume(options: S3RenewingOptions): Volume;
 export function s3Volume(given: S3VolumeOptions | S3RenewingOptions): Volume {
   if (typeof given !== 'object' || given === null) {
     fail('INVALID_ARGUMENT', 's3Volume takes { bucket, accessKeyId, secretAccessKey } and further options');

@@ -2,7 +2,7 @@ import { type Batch, isBatch, type MessageBatch } from '../codec/batch.js';
 import { type AllocateOptions, allocateIn, type BatchSpec, type EncodeOptions } from '../codec/encode.js';
 import { fail, wholeNumber } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
-import type { BatchInput, BatchOf, Json, JsonOf } from '../tensor/types.js';
+import type { BatchInput, BatchOf, Json, WithMeta } from '../tensor/types.js';
 import { reportCrash } from './crash.js';
 import { checkEndOptions, type Ending, Endpoint, nextTask, reportedError } from './endpoint.js';
 import { copyInput } from './outbox.js';
@@ -26,14 +26,9 @@ export interface Channel extends AsyncIterable<Batch> {
    * Copies the batch at once, and resolves when the receiver is ready for more. A batch from this channel's `allocate`
    * is not copied but handed over, which releases it here.
    */
-  send(input: BatchInput, options?: EncodeOptions): Promise<void>;
-  /** The same, for a batch or a `meta` whose type is an interface. */
-  send<T extends BatchOf<T>, M = Json>(
-    input: T,
-    options?: Omit<EncodeOptions, 'meta'> & { meta?: M & JsonOf<M> },
-  ): Promise<void>;
+  send<T extends BatchOf<T> = BatchInput, M = Json>(input: T, options?: WithMeta<EncodeOptions, M>): Promise<void>;
   /** A batch to fill in place and then `send`. */
-  allocate(spec: BatchSpec, options?: AllocateOptions): Batch;
+  allocate<M = Json>(spec: BatchSpec, options?: WithMeta<AllocateOptions, M>): Batch;
   /**
    * Ends both directions. The other end still gets what was sent. Received batches stay valid.
    * It throws if a Node worker has crashed and nothing has reported that yet.

@@ -36,7 +36,10 @@ export interface RequestOptions<M = Json> {
 export interface Client {
   /** Copies the input at once, and resolves to the reply, which is yours to release. */
   request<T extends BatchOf<T>, M = Json>(input: T, options?: RequestOptions<M>): Promise<ReplyBatch>;
-  /** Rejects the requests that have no reply yet with CLOSED. Replies stay valid, and the workers are yours to end. */
+  /**
+   * Rejects the requests that have no reply yet with CLOSED. Replies stay valid.
+   * A Node worker with no other client and nothing else to do then exits; other workers are yours to end.
+   */
   close(): void;
 }
 

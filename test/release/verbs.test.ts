@@ -4,7 +4,7 @@ import { buildSync } from 'esbuild';
 import { expect, test } from 'vitest';
 import { ROOT } from '../support/tools.js';
 
-test('the verbs keep their dtypes, and interfaces pass as batches and as meta', () => {
+test('a released program compiles, the verbs keep their dtypes, and interfaces pass as batches and as meta', () => {
   const tsc = join(ROOT, 'node_modules/typescript/bin/tsc');
   const { status, stdout } = spawnSync(process.execPath, [tsc, '-p', join(ROOT, 'test/types')], { encoding: 'utf8' });
   expect([stdout, status]).toEqual(['', 0]);
