@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 
+const CORE = new URL('../../dist/index.js', import.meta.url).href;
 const FORMATS = new URL('../../dist/formats.js', import.meta.url).href;
 const NAMES = 2 ** 20 + 1;
 
@@ -22,10 +23,12 @@ test.each([
      for (let i = 0; i < ${NAMES}; i++) batch.set('t' + i, empty);
      formats.encodeSafetensors(batch);`,
   ],
+  ['meta of 5 million numbers', 'encode({}, { meta: Array.from({ length: 5e6 }, (_, i) => i + 0.5) });'],
   ['encodePyarrow of 17 million values', 'formats.encodePyarrow(Array(17e6).fill(1));'],
   ['encodePyarrow of 17 lists of a million', 'formats.encodePyarrow(Array(17).fill(Array(1e6).fill(1)));'],
 ])('%s', (_, body) => {
-  const script = `import * as formats from '${FORMATS}'; try { ${body} } catch (error) { console.log(error.code); }`;
+  const script = `import { encode } from '${CORE}'; import * as formats from '${FORMATS}';
+    try { ${body} } catch (error) { console.log(error.code); }`;
   const args = ['--max-old-space-size=256', '--input-type=module', '-e', script];
   expect(execFileSync(process.execPath, args, { encoding: 'utf8' }).trim()).toBe('LIMIT_EXCEEDED');
 });

@@ -1,8 +1,9 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { execFileSync, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { encodeNpy } from 'tensorwire/formats';
 import { folderVolume } from 'tensorwire/node';
 import { httpVolume, memoryVolume, readObject, writeObject } from 'tensorwire/volume';
 import { expect, test } from 'vitest';
@@ -74,6 +75,38 @@ test('a writer that is killed leaves one whole version, and the next write clear
   expect(outcomes).toEqual(new Set([1]));
   await writeObject(volume, 1, { overwrite: true });
   expect(readdirSync(folder).sort()).toEqual(['.meta', '0,0.dat']);
+});
+
+/** Kills its process just before the nth call that renames or removes a file. */
+const killerAt = (count) => `
+  import fs from 'node:fs';
+  import { syncBuiltinESMExports } from 'node:module';
+  let left = ${count};
+  for (const name of ['rename', 'unlink']) {
+    const call = fs.promises[name];
+    fs.promises[name] = (...args) => (left-- === 0 && process.kill(process.pid, 'SIGKILL'), call(...args));
+  }
+  syncBuiltinESMExports();`;
+
+test('convert --to volume -f that is killed at any step leaves one whole object, and the next clears up', async () => {
+  const folder = tempFolder();
+  const [input, output] = [join(folder, 'in.npy'), join(folder, 'out')];
+  const [before, after] = [counting([6, 2]), counting([4, 2], 100)];
+  writeFileSync(input, encodeNpy(after));
+  const command = [join(ROOT, 'dist/cli.js'), 'convert', input, output, '--to', 'volume', '-f'];
+  const outcomes = new Set();
+  for (let step = 0; ; step++) {
+    await writeObject(folderVolume(output), before, { chunks: [2, null], overwrite: true });
+    const killer = `data:text/javascript,${encodeURIComponent(killerAt(step))}`;
+    const { signal } = spawnSync(process.execPath, ['--import', killer, ...command]);
+    if (!signal) break;
+    const found = await readObject(folderVolume(output));
+    expect([tagged(before), tagged(after)]).toContainEqual(tagged(found));
+    outcomes.add(found.shape[0]);
+    execFileSync(process.execPath, command, { stdio: 'ignore' });
+    expect(readdirSync(folder, { recursive: true }).sort()).toEqual(['in.npy', 'out', 'out/.meta', 'out/0,0.dat']);
+  }
+  expect(outcomes).toEqual(new Set([6, 4]));
 });
 
 test('a value that is no tensor may be as large as a message', async () => {

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { encode } from 'tensorwire';
 import { encodeNpy } from 'tensorwire/formats';
 import { describe, expect, test, vi } from 'vitest';
+import { CASES, checkCase } from '../support/cases.js';
 import { checkPairs, FORMATS } from '../support/conversions.js';
 import { installed } from '../support/installed.js';
 import { seeded } from '../support/random.js';
@@ -27,6 +28,8 @@ const run = (args) => execute(bin, args);
 describe.each(['golden', 'public'])('inspect and verify handle the %s files', (folder) => {
   test.each(manifest(shared(folder), ...TENSOR_FORMATS))('$path', (entry) => checkTensorFile(run, entry));
 });
+
+test.each(CASES)('the right result or a refusal for $file', (entry) => checkCase(run, entry));
 
 test.each(FORMATS)('from %s to every format and back', (format) =>
   checkPairs(run, format, new Map([['x', seeded(1).tensor('int64', [2, 3])]])),

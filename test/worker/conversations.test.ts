@@ -108,12 +108,21 @@ test.each([
   expect([error?.code ?? 0, stderr.includes('Error: boom')]).toEqual([status, status === 1]);
 });
 
-test('thousands of sends that nobody awaits all resolve, in order', async () => {
+test('thousands of sends that nobody awaits all resolve, in order, and shift no long array', async () => {
+  // Each `shift` of a long array moves all of it, which makes the time grow with the square of the count.
+  const { shift } = Array.prototype;
+  let longest = 0;
+  onTestFinished(() => void Object.assign(Array.prototype, { shift }));
+  Array.prototype.shift = function () {
+    longest = Math.max(longest, this.length);
+    return shift.call(this);
+  };
   const [a, b] = ports().map((port) => openChannel(port));
   const ids = Array.from({ length: 3000 }, (_, id) => id);
   const resolved = [];
   const sending = Promise.all(ids.map((id) => a.send(stamped(id, 4)).then(() => resolved.push(id)))).then(a.close);
   expect([await stamps(b), await sending, resolved]).toEqual([ids, undefined, ids]);
+  expect(longest).toBeLessThan(1000);
 });
 
 test('an unknown option is named, and null is no options', async () => {
