@@ -1,7 +1,7 @@
 // Tells formats by their first bytes: to choose a reader, and to say what a file is when its reader has failed.
 // biome-ignore-all lint/suspicious/noControlCharactersInRegex: the patterns match bytes
 import { startsWith } from './bytes.js';
-import { fail, TensorwireError } from './errors.js';
+import { TensorwireError } from './errors.js';
 
 const HEAD_BYTES = 1024;
 const READ_ANY = 'openTensors() of tensorwire/files reads it';
@@ -44,7 +44,7 @@ export const looksLikePickle = (head: Uint8Array): boolean =>
 
 /** A format's name, its test or a pattern with a character for each byte, and the way out. The first match counts. */
 // biome-ignore format: a table
-const FORMATS = [
+export const FORMATS = [
   ['an Arrow stream', looksLikeArrowStream, READ_ANY],
   ['an Arrow file', looksLikeArrowFile, READ_ANY],
   ['a safetensors file', looksLikeSafetensors, READ_ANY],
@@ -67,29 +67,18 @@ const FORMATS = [
 
 export type FormatName = (typeof FORMATS)[number][0];
 
-function findFormat(bytes: Uint8Array): (typeof FORMATS)[number] | undefined {
+/** The row of the format that `bytes` look like, if any. */
+export function findFormat(bytes: Uint8Array): (typeof FORMATS)[number] | undefined {
   const start = startText(bytes, HEAD_BYTES);
   return FORMATS.find(([, test]) => (test instanceof RegExp ? test.test(start) : test(bytes)));
 }
 
-const describe = ([name, , cure]: (typeof FORMATS)[number]): string => `it looks like ${name}; ${cure}`;
-
-/** Refuses a format that was recognised by other means than its first bytes. */
-export function refuseFormat(name: FormatName): never {
-  return fail('UNSUPPORTED', describe(FORMATS.find(([known]) => known === name) as (typeof FORMATS)[number]));
-}
+/** Names a format and the way out. */
+export const describeFormat = ([name, , cure]: (typeof FORMATS)[number]): string => `it looks like ${name}; ${cure}`;
 
 /** The first bytes in hex. */
 export const hexStart = (bytes: Uint8Array, count = 8, separator = ' '): string =>
   Array.from(bytes.subarray(0, count), (byte) => byte.toString(16).padStart(2, '0')).join(separator);
-
-/** Refuses a file that no reader recognised, given its first bytes. */
-export function refuseUnknown(head: Uint8Array): never {
-  if (head.length === 0) fail('TRUNCATED', 'it is empty');
-  const format = findFormat(head);
-  if (format && !format[2].includes('openTensors')) fail('UNSUPPORTED', describe(format));
-  return fail('UNSUPPORTED', `it is not in a known tensor format; it starts with ${hexStart(head)}`);
-}
 
 /**
  * The error to throw when a reader has failed on `bytes`: one that names their format, if they look like any but
@@ -100,5 +89,5 @@ export function explainFailure(error: unknown, bytes: Uint8Array, ...ownFormats:
   const format = findFormat(bytes);
   if (!format || ownFormats.includes(format[0])) return error;
   const code = error.code === 'UNSUPPORTED' ? error.code : 'BAD_DATA';
-  return new TensorwireError(code, `the input is in another format: ${describe(format)}`, { cause: error });
+  return new TensorwireError(code, `the input is in another format: ${describeFormat(format)}`, { cause: error });
 }

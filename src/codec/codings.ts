@@ -3,7 +3,14 @@ import { fail } from '../errors.js';
 import { type Coding, isRowLength } from '../kernel/expand-tensor.js';
 import { SEGMENT_BYTES } from '../kernel/memory-map.js';
 import { COMPRESSED_VERSION, RESERVED_WORD, TABLE_VERSION, TENSOR_ALIGNMENT, VERSION_WORD } from './layout.js';
-import { checkScratchTable, copyToScratch, readRecords, statedPayloadBytes, type TensorRecord } from './table.js';
+import {
+  checkPayloadSize,
+  checkScratchTable,
+  copyToScratch,
+  readRecords,
+  statedPayloadBytes,
+  type TensorRecord,
+} from './table.js';
 
 /** A tensor's record, whose `byteOffset` is in the expanded payload, with its place in the stored one. */
 export interface StoredRecord extends TensorRecord {
@@ -57,8 +64,6 @@ export function readCodings(table: Uint8Array, payloadBytes: number) {
   if (hasGaps || at !== table.length || expandedBytes !== statedPayloadBytes(scratch)) {
     fail('BAD_DATA', 'the offset table has bytes that no tensor uses, in its codings or its expanded payload');
   }
-  if (storedEnd !== payloadBytes) {
-    fail('BAD_DATA', `the offset table is for a payload of ${storedEnd} bytes, but _buffer has ${payloadBytes}`);
-  }
+  checkPayloadSize(storedEnd, payloadBytes);
   return { scratch, plainTable, records, alignment, expandedBytes };
 }

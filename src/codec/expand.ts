@@ -1,6 +1,6 @@
 // Turns a compressed message into a batch.
 
-import { fail, withContext } from '../errors.js';
+import { fail, within } from '../errors.js';
 import { expandTensor } from '../kernel/expand-tensor.js';
 import type { Allocator } from '../kernel/pool.js';
 import { arrayOn } from '../tensor/dtype.js';
@@ -72,15 +72,11 @@ export function expandParts(allocator: Allocator, { table, payload }: Parts, opt
       const stored = payload.subarray(storedAt, storedEnd);
       const end = byteOffset + (items << info.itemShift);
       let place = expanded.subarray(byteOffset, end);
-      try {
-        if (coding) expandTensor(stored, 1 << info.itemShift, coding, place);
-        else if (!mayView || items === 0) place.set(stored);
-        else {
-          outside.push([stored, byteOffset]);
-          place = stored;
-        }
-      } catch (error) {
-        throw withContext(error, `tensor ${index}`);
+      if (coding) within(`tensor ${index}`, () => expandTensor(stored, 1 << info.itemShift, coding, place));
+      else if (!mayView || items === 0) place.set(stored);
+      else {
+        outside.push([stored, byteOffset]);
+        place = stored;
       }
       expanded.fill(0, end, end + TENSOR_ALIGNMENT);
       return { dtype: info.name, shape, data: arrayOn(info, place.buffer, place.byteOffset, items) } as Tensor;

@@ -32,6 +32,12 @@ export function scratchFor(tableBytes: number): KernelInstance {
   return scratchInstance(TABLE_PTR - SCRATCH_END + tableBytes + 64);
 }
 
+/** Refuses a payload that is not as long as its table says. */
+export function checkPayloadSize(stated: number, found: number): void {
+  if (stated !== found)
+    fail('BAD_DATA', `the offset table is for a payload of ${stated} bytes, but _buffer has ${found}`);
+}
+
 /** Checks the table in the scratch instance, and returns the alignment that views on its payload need. */
 export function checkScratchTable(
   scratch: KernelInstance,
@@ -43,10 +49,7 @@ export function checkScratchTable(
   if (fault !== 0) refuseTable(fault, words.subarray(TABLE_WORD), tableBytes, words[TABLE_RESULT_PTR / 4]);
   const most = Math.max(words[TABLE_WORD + NAMES_WORD], words[TABLE_WORD + TENSORS_WORD]);
   if (most > LIMITS.tensors) checkLimit('tensors', most, 'the number of names or tensors');
-  const stated = statedPayloadBytes(scratch);
-  if (payloadBytes !== undefined && payloadBytes !== stated) {
-    fail('BAD_DATA', `the offset table is for a payload of ${stated} bytes, but _buffer has ${payloadBytes}`);
-  }
+  if (payloadBytes !== undefined) checkPayloadSize(statedPayloadBytes(scratch), payloadBytes);
   return words[TABLE_RESULT_PTR / 4];
 }
 

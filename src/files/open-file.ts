@@ -3,15 +3,10 @@
 import { describeValue, fail, quote, wholeNumber } from '../errors.js';
 import { type ByteSource, isByteInput, openBytes } from '../io/byte-source.js';
 import { HTTP_OPTIONS } from '../io/http.js';
+import { refuseUnknown } from '../io/refuse-format.js';
 import { parseUrl } from '../io/remote.js';
 import type { FileSource } from '../io/source.js';
-import {
-  looksLikeArrowFile,
-  looksLikeArrowStream,
-  looksLikeNpy,
-  looksLikeSafetensors,
-  refuseUnknown,
-} from '../known-formats.js';
+import { looksLikeArrowFile, looksLikeArrowStream, looksLikeNpy, looksLikeSafetensors } from '../known-formats.js';
 import { warnUnknownOptions } from '../options.js';
 import type { HttpVolumeOptions } from '../volume/http-volume.js';
 import { nativeItems } from './formats/arrow/native.js';

@@ -1,11 +1,12 @@
 // Opens any source in any format, and keeps the sources of one piece of work together.
+
 import type { ReadEncoding } from '../dataset/values.js';
 import { checkSignal, describeValue, fail, quote } from '../errors.js';
 import type { ByteInput } from '../io/byte-source.js';
 import { HTTP_OPTIONS, type HttpOptions } from '../io/http.js';
+import { refuseUnknown } from '../io/refuse-format.js';
 import { describeUrl } from '../io/remote.js';
 import type { Progress } from '../io/source.js';
-import { refuseUnknown } from '../known-formats.js';
 import { loadDisk } from './load-disk.js';
 import { type Opened, withLabel } from './model.js';
 import { type Located, locate, Pipe, type PlaceOptions, type Scope } from './place.js';

@@ -3,7 +3,7 @@
 
 import type { ByteReader } from '../byte-reader.js';
 import { fail } from '../errors.js';
-import { refuseFormat } from '../known-formats.js';
+import { refuseFormat } from '../io/refuse-format.js';
 import { Call, Container, describeNode, Global, OutOfBand, PERSISTENT_ID, type Pickled } from './graph.js';
 import { Op } from './opcodes.js';
 import { readDecimal, readInteger, readLine, readText, readTextOrBytes } from './operands.js';

@@ -5,7 +5,7 @@ import { partsOf } from '../../src/codec/parts.js';
 import * as formats from '../../src/formats/index.js';
 import { readRayRow, writeRayRow } from '../../src/formats/ray-table.js';
 import { decode, encode } from '../../src/index.js';
-import { refuseUnknown } from '../../src/known-formats.js';
+import { refuseUnknown } from '../../src/io/refuse-format.js';
 import { arrowRows } from '../support/arrow-rows.js';
 import { refusal } from '../support/errors.js';
 import { assemble, int, pickled, u32 } from '../support/pickles.js';

@@ -1,13 +1,14 @@
 // Weights in several files, as Hugging Face saves them. A JSON index maps each name to the shard beside it that holds
 // it: { "metadata": { "total_size": n }, "weight_map": { name: file } }. A shard is safetensors or a torch.save file.
+
 import { decodeUtf8 } from '../../bytes.js';
 import { checkJsonSize } from '../../codec/meta.js';
 import { isJsonObject } from '../../dataset/fields.js';
 import { fail, quote } from '../../errors.js';
 import { JsonText } from '../../formats/json-text.js';
 import type { ByteSource } from '../../io/byte-source.js';
+import { refuseUnknown } from '../../io/refuse-format.js';
 import { runEach } from '../../io/tasks.js';
-import { refuseUnknown } from '../../known-formats.js';
 import { checkLimit } from '../../limits.js';
 import type { Json } from '../../tensor/types.js';
 import { checkName } from '../../volume/volume.js';

@@ -1,0 +1,16 @@
+// Refuses a file in a format that no reader takes.
+import { fail } from '../errors.js';
+import { describeFormat, FORMATS, type FormatName, findFormat, hexStart } from '../known-formats.js';
+
+/** Refuses a format that was recognised by other means than its first bytes. */
+export function refuseFormat(name: FormatName): never {
+  return fail('UNSUPPORTED', describeFormat(FORMATS.find(([known]) => known === name) as (typeof FORMATS)[number]));
+}
+
+/** Refuses a file that no reader recognised, given its first bytes. */
+export function refuseUnknown(head: Uint8Array): never {
+  if (head.length === 0) fail('TRUNCATED', 'it is empty');
+  const format = findFormat(head);
+  if (format && !format[2].includes('openTensors')) fail('UNSUPPORTED', describeFormat(format));
+  return fail('UNSUPPORTED', `it is not in a known tensor format; it starts with ${hexStart(head)}`);
+}
