@@ -157,3 +157,11 @@ def test_polars_makes_binary_views_which_are_read_without_a_copy():
 def test_pyarrow_reads_our_stream_as_the_same_table():
     table = pa.ipc.open_stream(written(BATCHES)).read_all()
     assert table.equals(TABLE) and table.schema == tensorwire.SCHEMA
+
+
+def test_max_bytes_holds_for_the_file_form(tmp_path):
+    with pa.ipc.new_file(tmp_path / "a.arrow", TABLE.schema) as writer:
+        writer.write_table(TABLE)
+    assert values(tmp_path / "a.arrow", max_bytes=400_000) == VALUES
+    with pytest.raises(ValueError, match="the limit is 1000"):
+        values(tmp_path / "a.arrow", max_bytes=1000)

@@ -54,14 +54,18 @@ def stream_rows(source: MemorySource | StreamSource, prefix: bytes, max_bytes: i
     yield from arrow_stream_rows(CheckedStream(source, headers, max_bytes))
 
 
-def file_rows(data: Any) -> Iterator[Row]:
+def file_rows(data: Any, max_bytes: int) -> Iterator[Row]:
     """The rows of Arrow's file form: the magic, zeros, a stream, a footer, the footer's length and the magic again."""
     source = MemorySource(data)
     source.position = PREFIX_BYTES
     if bytes(data[PREFIX_BYTES : PREFIX_BYTES + len(FILE_SCHEMA_MESSAGE)]) != FILE_SCHEMA_MESSAGE:
-        yield from arrow_file_rows(data)
+        for row in arrow_file_rows(data):
+            table, _, _, payload_bytes = row
+            if len(table) + payload_bytes > max_bytes:
+                raise ValueError(f"a batch has {len(table) + payload_bytes} bytes; the limit is {max_bytes}")
+            yield row
         return
-    yield from stream_rows(source, bytes(source.take_some(PREFIX_BYTES)), MAX_MESSAGE_BYTES)
+    yield from stream_rows(source, bytes(source.take_some(PREFIX_BYTES)), max_bytes)
     footer_bytes = len(data) - source.position - 10
     if footer_bytes <= 0 or bytes(data[-10:]) != struct.pack("<q", footer_bytes)[:4] + FILE_MAGIC:
         raise ValueError("the Arrow file ends early, or bytes follow its footer")
@@ -83,7 +87,8 @@ def source_rows(source: MemorySource | StreamSource, max_bytes: int = MAX_MESSAG
     """The rows of an Arrow file, or of any number of streams laid end to end."""
     prefix = bytes(source.take_some(PREFIX_BYTES))
     if prefix.startswith(FILE_MAGIC):
-        yield from file_rows(source.array if isinstance(source, MemorySource) else read_rest(source, prefix, max_bytes))
+        data = source.array if isinstance(source, MemorySource) else read_rest(source, prefix, max_bytes)
+        yield from file_rows(data, max_bytes)
         return
     while True:
         yield from stream_rows(source, prefix, max_bytes)
