@@ -1,6 +1,7 @@
 import { tableEnd, tableStart } from '../arrow-ipc/own-file.js';
 import { concatBytes, copyOf } from '../bytes.js';
 import { isBatch } from '../codec/batch.js';
+import { CompressedBatch } from '../codec/compress.js';
 import { type EncodeOptions, encodeInto } from '../codec/encode.js';
 import type { Parts } from '../codec/message.js';
 import { partsOf } from '../codec/parts.js';
@@ -40,8 +41,9 @@ export function packRow(input: BatchInput, options: ToTableOptions): Parts {
     const { metadata, buffer } = writeRayRow(input);
     return { table: metadata, payload: buffer };
   }
-  const isReady = isBatch(input) && options.meta === undefined && !options.checksum;
-  return partsOf(isReady ? messageOf(input, options.compress) : encodeInto(ORDINARY_MEMORY, input, options).bytes);
+  const { meta, checksum, compress = input instanceof CompressedBatch } = options;
+  if (isBatch(input) && meta === undefined && !checksum) return partsOf(messageOf(input, compress));
+  return partsOf(encodeInto(ORDINARY_MEMORY, input, { meta, checksum, compress }).bytes);
 }
 
 function packRecords(batches: BatchInput | Iterable<BatchInput>, options: ToTableOptions): Uint8Array[][] {

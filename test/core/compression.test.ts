@@ -216,3 +216,8 @@ test('compress: false sends a compressed batch on as version 1, with its checksu
   const written = [await streamed(batch, { compress: false }), writeArrow(batch, { compress: false })];
   expect(written.map((bytes) => same(bytes, plain))).toEqual([true, true]);
 });
+
+test('a compressed batch stays so when writeArrow adds a checksum', () => {
+  using batch = encode(input, { compress });
+  expect(same(writeArrow(batch, { checksum: true }), encodeBytes(input, { compress, checksum: true }))).toBe(true);
+});
