@@ -120,9 +120,9 @@ const WORKLOADS = {
 async function againstPeers(name, { source, recipe, job, js, targets, copyBytes }, python) {
   const { contenders, digest, out } = ours(recipe, copyBytes);
   const loops = js(out);
-  // A source in the pool is not staged, so this is the kernel's share of the time.
+  // A source in the pool is staged only if its lines collide in the cache. Otherwise this is the kernel's share.
   const pooled = CODECS.tensorwire.encode({ source });
-  contenders['tensorwire, not staged'] = () =>
+  contenders['tensorwire, from the pool'] = () =>
     CODECS.tensorwire.encode({ x: recipe(pooled.tensor('source')) }).release();
   for (const [peer, run] of Object.entries(loops)) {
     out.fill(0);

@@ -36,7 +36,9 @@ export function copyTiles(
   // Tiles that are not cast may be staged over the table of factors.
   if (!isCast) writer.factors = undefined;
   const instance = writer.instanceFor(buffer);
-  const isStaged = buffer !== instance.buffer;
+  // Staging also spaces out the lines of a transpose that would fight over a few cache sets.
+  const collides = counts.length > 1 && sourceStrides[0] > 0 && sourceStrides[0] % 1024 === 0;
+  const isStaged = buffer !== instance.buffer || collides;
   const { tile, stagedStrides, inRun, rowRank } = planTiles(copy, writer, isStaged);
   const castsInPlace = home && rowRank <= denseRank(tile, targetStrides, writer.size);
   // The current tile.

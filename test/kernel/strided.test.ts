@@ -54,6 +54,7 @@ describe.each(WIDTHS)('layouts of %s that have a kernel of their own', (dtype) =
   const back = [null, null, -1];
   test.each([
     ['a transpose', [67, 131], (t) => permute(t, [1, 0])],
+    ['a transpose of lines that collide', [20, 1024], (t) => permute(t, [1, 0])],
     ['a quarter turn', [40, 50], (t) => permute(slice(t, [back, back]), [1, 0])],
     ['2 channels split', [9, 37, 2], (t) => permute(t, [2, 0, 1])],
     ['3 channels split', [9, 37, 3], (t) => permute(t, [2, 0, 1])],
