@@ -63,6 +63,8 @@ export const rayRow = {
     ...BATCHES.map((batch) => writeRayRow(batch)).map(({ metadata, buffer }) => [metadata, buffer]),
   ]),
   parse: ([metadata, buffer], _, vary) => readRayRow(metadata, buffer, copyOption(vary)),
+  // A row with no bytes may have one to spare, since Python's reader refuses an empty buffer.
+  hasSlack: ([, buffer]) => buffer.length === 0,
 };
 
 const dataFrames = fixtures(/frames\/.*\.data$/);
