@@ -1,12 +1,12 @@
 // Runs casts over dense elements in an instance, and explains a value that does not fit.
+
 import { fail } from '../errors.js';
 import { dtypeInfo } from '../tensor/dtype.js';
-import type { Affine, CastStep } from '../tensor/region.js';
+import type { Affine, CastStep, RegionWriter } from '../tensor/region.js';
 import { formatShape, indexAt } from '../tensor/shape.js';
 import type { KernelInstance } from './instance.js';
 import { BIASES_PTR, CAST_WORK_PTR, EVEN_CAST_PTR, ODD_CAST_PTR, SCALES_PTR } from './memory-map.js';
 import { copyInside } from './move.js';
-import type { TensorWriter } from './tensor-writer.js';
 
 /** What a table of factors holds: `extent` factors from `first` on, each `repeat` times, over and over. */
 export interface FactorTable {
@@ -18,11 +18,21 @@ export interface FactorTable {
   cycles: number;
 }
 
+/** The tensor that is being written, as casts and tiles need it. `home` is the instance that it lies in, if any. */
+export interface WriteTarget extends RegionWriter {
+  readonly bytes: Uint8Array;
+  readonly byteOffset: number;
+  readonly shape: readonly number[];
+  readonly home: KernelInstance | undefined;
+  factors: FactorTable | undefined;
+  instanceFor(buffer: ArrayBufferLike): KernelInstance;
+}
+
 /** Stands for the table of factors, where a cast takes the index of its scale and bias. */
 export const FROM_TABLE = -1;
 
 /** Fills the table, unless the last tile or member left one that serves. It uses the area at `freePtr`. */
-export function loadFactors(writer: TensorWriter, wanted: FactorTable, freePtr: number): void {
+export function loadFactors(writer: WriteTarget, wanted: FactorTable, freePtr: number): void {
   const { instance, affine, first, extent, repeat, cycles } = wanted;
   const held = writer.factors;
   const isAlike = held?.instance === instance && held.affine === affine && held.first === first;
@@ -77,7 +87,7 @@ function valueAt(instance: KernelInstance, step: CastStep, ptr: number): number 
  * `offsetOf` gives the byte of the target for which an element is bound, and `factorOf` the index of a step's factors.
  */
 export function runCasts(
-  { shape, size }: TensorWriter,
+  { shape, size }: WriteTarget,
   instance: KernelInstance,
   steps: readonly CastStep[],
   ptr: number,

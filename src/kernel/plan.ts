@@ -1,10 +1,11 @@
 // Plans the copy of one strided view: which axes are left after merging, how large a tile is, and how it is staged.
+
 import { alignUp } from '../bytes.js';
 import type { CastStep, Region } from '../tensor/region.js';
 import { elementCount } from '../tensor/shape.js';
+import type { WriteTarget } from './convert.js';
 import { CAST_TILE_BYTES, SCRATCH_END, STAGE_BYTES, STAGE_PTR } from './memory-map.js';
 import { LONGEST_LOOPED_RUN } from './move.js';
-import type { TensorWriter } from './tensor-writer.js';
 
 /** The copy of one view. Each list has an entry per axis, from the target's innermost outwards. Strides are in bytes. */
 export interface Copy {
@@ -75,7 +76,7 @@ function widestOf({ to, affine, axis }: CastStep): number {
 }
 
 /** Chooses the tiles of a copy. The fewer areas of scratch space a tile passes through, the larger it may be. */
-export function planTiles(copy: Copy, writer: TensorWriter, isStaged: boolean): Tiling {
+export function planTiles(copy: Copy, writer: WriteTarget, isStaged: boolean): Tiling {
   const { size, steps, counts, sourceStrides, targetStrides, walkOf } = copy;
   const byTarget = counts.map((_, axis) => axis);
   const bySource = byTarget.toSorted((a, b) => Math.abs(sourceStrides[a]) - Math.abs(sourceStrides[b]));

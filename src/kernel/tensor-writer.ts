@@ -2,9 +2,9 @@
 import { isShared } from '../bytes.js';
 import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
 import { bytesOf, checkHeld, lengthOf } from '../tensor/raw.js';
-import type { CastStep, FillValue, Picks, Region, RegionWriter } from '../tensor/region.js';
+import type { CastStep, FillValue, Picks, Region } from '../tensor/region.js';
 import type { TensorView } from '../tensor/types.js';
-import { type FactorTable, runCasts } from './convert.js';
+import { type FactorTable, runCasts, type WriteTarget } from './convert.js';
 import { instanceOf, type KernelInstance, scratchInstance } from './instance.js';
 import { CAST_TILE_BYTES, TILE_PTR } from './memory-map.js';
 import { copyInside, copyIntoShared, LEAST_FILLED_BYTES, setArray, setRun, stageRun } from './move.js';
@@ -17,7 +17,7 @@ const CAST_CHUNK_ELEMENTS = /* @__PURE__ */ (() => CAST_TILE_BYTES / 8)();
 const SMALL_SPAN_BYTES = 8192;
 
 /** Writes regions of views into the bytes of one C-order tensor, the target. */
-export class TensorWriter implements RegionWriter {
+export class TensorWriter implements WriteTarget {
   readonly bytes: Uint8Array;
   readonly byteOffset: number;
   readonly size: number;

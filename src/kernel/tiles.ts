@@ -1,11 +1,10 @@
 // Copies any strided view a tile at a time: stage it, put it in C order, cast it, and place it in the target.
 import type { Affine, CastStep } from '../tensor/region.js';
 import { elementCount } from '../tensor/shape.js';
-import { FROM_TABLE, loadFactors, runCasts } from './convert.js';
+import { FROM_TABLE, loadFactors, runCasts, type WriteTarget } from './convert.js';
 import { TILE_PTR } from './memory-map.js';
 import { copyAcross, copyInside, stagePtrFor } from './move.js';
 import { type Copy, denseRank, planTiles } from './plan.js';
-import type { TensorWriter } from './tensor-writer.js';
 
 /** From here on, runs that are contiguous on both sides go straight from the source to the target. */
 const LEAST_DIRECT_RUN = 1024;
@@ -19,7 +18,7 @@ function packedStrides(extents: readonly number[], size: number): number[] {
 
 /** Runs a copy whose first element lies at byte `sourceAt` of `buffer`, and belongs at byte `targetAt` of the target. */
 export function copyTiles(
-  writer: TensorWriter,
+  writer: WriteTarget,
   copy: Copy,
   buffer: ArrayBufferLike,
   sourceAt: number,

@@ -66,3 +66,17 @@ test('the core imports no package, and only three layers import from Node', () =
   const fromNode = outside.filter(({ name }) => name.startsWith('node:'));
   expect(fromNode.filter(({ from, file }) => !NODE_ONLY.includes(from) && !NODE_FILES.includes(file))).toEqual([]);
 });
+
+test('no file imports itself by way of others, even for a type', () => {
+  const targets = (file) =>
+    Array.from(readFileSync(new URL(file, SOURCE), 'utf8').matchAll(/ from '(\.[^']+)\.js';/g), ([, name]) =>
+      posix.join(posix.dirname(file), `${name}.ts`),
+    );
+  const done = new Set();
+  const visit = (file, above) => {
+    expect(above, file).not.toContain(file);
+    if (!done.has(file)) for (const target of targets(file)) visit(target, [...above, file]);
+    done.add(file);
+  };
+  for (const { file } of imports) visit(file, []);
+});
