@@ -23,7 +23,7 @@ export interface ConnectOptions {
 }
 
 export interface RequestOptions<M = Json> {
-  meta?: M & JsonOf<M>;
+  meta?: Json | (M & JsonOf<M>);
   /** Compresses the request, which saves memory and costs time. */
   compress?: boolean;
   /** Rejects the request with the signal's reason, and aborts the handler's signal. */

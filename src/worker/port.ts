@@ -20,7 +20,7 @@ interface NodePort {
 
 type WebPort = ChannelPort & EventTarget & { start?(): void; close?(): void; terminate?(): void };
 
-export interface PortEvents {
+interface PortEvents {
   message(data: unknown): void;
   /** A message arrived that could not be rebuilt here, as shared memory cannot be in another process. */
   undelivered(): void;

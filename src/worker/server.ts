@@ -16,18 +16,18 @@ export interface ServeOptions {
 }
 
 export interface ReplyOptions<M = Json> {
-  meta?: M & JsonOf<M>;
+  meta?: Json | (M & JsonOf<M>);
   /** Compresses the reply, which saves memory and costs time. */
   compress?: boolean;
   /** Objects to move to the caller, who finds them in the reply's `transfer`. */
   transfer?: readonly object[];
 }
 
-/** A reply with `meta` or `transfer`, for a handler to return. */
+declare const replyBrand: unique symbol;
+
+/** A reply with `meta` or `transfer`, for a handler to return. Only the context's `reply` makes one. */
 export interface Reply {
-  readonly input: BatchInput;
-  readonly meta: Json | undefined;
-  readonly transfer: readonly object[];
+  readonly [replyBrand]: true;
 }
 
 export interface RequestContext {
@@ -50,6 +50,7 @@ export interface Server {
 const REPLY_OPTIONS = ['meta', 'compress', 'transfer'] as const;
 
 class HandlerReply implements Reply {
+  declare readonly [replyBrand]: true;
   readonly input: BatchInput;
   readonly meta: Json | undefined;
   readonly compress: boolean | undefined;
