@@ -1,10 +1,10 @@
 import { asBytes } from '../bytes.js';
 import { describeValue, fail, withContext } from '../errors.js';
-import { type DataOf, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from './dtype.js';
+import { type DataOf, type DType, type DTypeInfo, dtypeInfo, findDType, type TypedArray } from './dtype.js';
 import { adviceFor, type LooseTensor, looseParts } from './foreign.js';
 import { arrayNameOf, bareDType, lengthOf } from './raw.js';
 import { FusedRecipe, type Source } from './recipe.js';
-import { checkShape, cStrides, denseCount, elementCount, formatShape, fortranStrides, sameShape } from './shape.js';
+import { checkShape, cStrides, denseCount, elementCount, formatShape, fortranStrides } from './shape.js';
 import type { Tensor, TensorView } from './types.js';
 
 export type { Source };
@@ -76,7 +76,7 @@ function resolveParts(parts: LooseTensor): TensorView {
 /** Checks anything that is taken as a tensor. */
 export function resolveInput(input: unknown): Source {
   if (input instanceof FusedRecipe) return input;
-  return resolveParts(looseParts(input));
+  return plainView(input) ?? resolveParts(looseParts(input));
 }
 
 /** Checks the list of a verb that joins tensors. An error names the member. */
@@ -88,11 +88,7 @@ export function resolveMembers(list: unknown, verb: string): Source[] {
   const members = new Array<Source>(list.length);
   let i = 0;
   try {
-    members[0] = resolveInput(list[0]);
-    const info = dtypeInfo(members[0].dtype);
-    for (i = 1; i < list.length; i++) {
-      members[i] = likeMember(list[i], members[i - 1], info) ?? resolveInput(list[i]);
-    }
+    for (; i < list.length; i++) members[i] = resolveInput(list[i]);
   } catch (error) {
     throw withContext(error, `member ${i} of the ${verb}`);
   }
@@ -101,26 +97,28 @@ export function resolveMembers(list: unknown, verb: string): Source[] {
 
 const UNIT_STRIDE: readonly number[] = [1];
 
-/** Checks a bare array or a plain Tensor of a known dtype with less work than `resolveInput`. Anything else gives undefined. */
-function likeMember(input: unknown, previous: Source, info: DTypeInfo): TensorView | undefined {
-  const { name: dtype, arrayName } = info;
+/** Checks a bare array or a plain Tensor with less work than `resolveParts`. Anything else gives undefined. */
+function plainView(input: unknown): TensorView | undefined {
   let data = input as TypedArray;
-  let shape: readonly number[];
+  let info: DTypeInfo | undefined;
+  let shape: number[];
   if (ArrayBuffer.isView(input)) {
-    if (bareDType(data) !== info) return undefined;
+    info = bareDType(data);
+    if (!info) return undefined;
     shape = [lengthOf(data)];
   } else {
     const loose = input as (LooseTensor & { stride?: unknown }) | null | undefined;
-    if (loose?.dtype !== dtype || !Array.isArray(loose.shape)) return undefined;
+    info = findDType(loose?.dtype);
+    if (!info || !Array.isArray(loose?.shape)) return undefined;
     if ((loose.strides ?? loose.stride ?? loose.offset ?? loose.fortranOrder) !== undefined) return undefined;
     data = loose.data as TypedArray;
-    if (arrayNameOf(data) !== arrayName) return undefined;
-    shape = sameShape(loose.shape, previous.shape) ? previous.shape : checkShape(loose.shape);
+    if (arrayNameOf(data) !== info.arrayName) return undefined;
+    shape = checkShape(loose.shape);
     if (elementCount(shape) * info.lanes !== lengthOf(data)) return undefined;
   }
-  // A detached array would pass for an empty one.
-  if (elementCount(shape) === 0) return undefined;
-  return { dtype, shape, data, strides: shape.length === 1 ? UNIT_STRIDE : cStrides(shape), offset: 0 };
+  // A detached array would pass for an empty one, and a subclass such as Buffer has methods of its own.
+  if (lengthOf(data) === 0 || data.constructor !== info.array) return undefined;
+  return { dtype: info.name, shape, data, strides: shape.length === 1 ? UNIT_STRIDE : cStrides(shape), offset: 0 };
 }
 
 /** A source's elements as a view on its own data, if they lie there in C order with no gaps. */

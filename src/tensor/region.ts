@@ -98,8 +98,13 @@ export function withStep({ writer, origin, walks, at, steps }: Region, step: Cas
 
 /** All of a source, bound for the box of the target that starts at `at` and has these strides. */
 export function wholeRegion(writer: RegionWriter, shape: readonly number[], strides = cStrides(shape), at = 0): Region {
-  const walks = shape.map((count, axis) => ({ count, axis, step: 1, stride: strides[axis], picks: undefined }));
-  return { writer, origin: shape.map(() => 0), walks, at, steps: [] };
+  const walks = new Array<Walk>(shape.length);
+  const origin = new Array<number>(shape.length);
+  for (let axis = 0; axis < shape.length; axis++) {
+    walks[axis] = { count: shape[axis], axis, step: 1, stride: strides[axis], picks: undefined };
+    origin[axis] = 0;
+  }
+  return { writer, origin, walks, at, steps: [] };
 }
 
 /** Whether a region is all of a source of this shape, bound for one run of the target in C order, with no cast. */

@@ -1,5 +1,5 @@
 import { describeValue, type ErrorCode, fail } from '../errors.js';
-import { checkLimit } from '../limits.js';
+import { checkLimit, LIMITS } from '../limits.js';
 
 /** A shape or an index as it is printed in messages. */
 export function formatShape(shape: readonly unknown[]): string {
@@ -22,8 +22,8 @@ export function checkShape(shape: unknown, code: ErrorCode = 'INVALID_ARGUMENT')
     fail(code, `a shape must be an array of lengths; got ${describeValue(shape)}`);
   }
   const lengths = shape as ArrayLike<unknown>;
-  checkLimit('rank', lengths.length, 'the number of axes');
-  const checked: number[] = [];
+  if (lengths.length > LIMITS.rank) checkLimit('rank', lengths.length, 'the number of axes');
+  const checked = new Array<number>(lengths.length);
   let extent = 1;
   for (let axis = 0; axis < lengths.length; axis++) {
     const given = lengths[axis];
@@ -32,16 +32,16 @@ export function checkShape(shape: unknown, code: ErrorCode = 'INVALID_ARGUMENT')
       fail(code, `axis ${axis} must have a whole length of 0 or more; got ${describeValue(given)}`);
     }
     // Adding zero turns -0 into 0.
-    checked.push(length + 0);
+    checked[axis] = length + 0;
     extent *= length || 1;
   }
-  checkLimit('elements', extent, 'the product of the lengths other than zero');
+  if (extent > LIMITS.elements) checkLimit('elements', extent, 'the product of the lengths other than zero');
   return checked;
 }
 
 /** Strides of C order, in elements. */
 export function cStrides(shape: readonly number[]): number[] {
-  const strides = shape.slice();
+  const strides = new Array<number>(shape.length);
   let stride = 1;
   for (let axis = shape.length - 1; axis >= 0; axis--) {
     strides[axis] = stride;
