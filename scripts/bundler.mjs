@@ -56,30 +56,6 @@ const coreMapOnly = {
   },
 };
 
-/**
- * Has the core export each name as it is called within, and the other files import it so. Rolldown gives each export
- * a second name, and the list of those pairs costs 0.4 kB.
- */
-const exportOwnNames = {
-  name: 'export-own-names',
-  generateBundle(_, files) {
-    const pairsIn = (list) => list.split(',').map((item) => item.trim().split(' as '));
-    const ownNames = new Map();
-    const core = files['core.js'];
-    core.code = core.code.replace(/(?<=\bexport\{)[^}]+/, (list) => {
-      for (const [own, exported = own] of pairsIn(list)) ownNames.set(exported, own);
-      return [...ownNames.values()].join(',');
-    });
-    for (const file of Object.values(files).filter(({ type }) => type === 'chunk')) {
-      file.code = file.code.replace(/(?<=^import \{ )[^}]+(?= \} from "\.\/core\.js")/m, (list) =>
-        pairsIn(list)
-          .map(([exported, local = exported]) => `${ownNames.get(exported)} as ${local}`)
-          .join(', '),
-      );
-    }
-  },
-};
-
 const DISK_IMPORTER = resolve('src/files/load-disk.ts');
 const NO_DISK = resolve('src/files/no-disk.ts');
 const diskBecomes = (result) => ({
@@ -122,7 +98,7 @@ export function bundleLayers(layers, dir, plugins = []) {
       assumptions: { setPublicClassFields: true },
       typescript: { removeClassFieldsWithoutInitializer: true },
     },
-    plugins: [...plugins, ...MINIFIED.map((file) => minifying(file, CORE_NAMING)), exportOwnNames, coreMapOnly],
+    plugins: [...plugins, ...MINIFIED.map((file) => minifying(file, CORE_NAMING)), coreMapOnly],
     output: {
       dir,
       minify: false,
