@@ -30,6 +30,7 @@ export async function convert(
   }
   if (path === '-') return;
   const unit = isDataset ? 'record' : count !== 1 && 'batch';
-  const contents = unit ? counted(count, unit) : tensorCount > 0 ? counted(tensorCount, 'tensor') : 'a value';
+  const isValue = tensorCount === 0 && skipped.length === 0;
+  const contents = unit ? counted(count, unit) : isValue ? 'a value' : counted(tensorCount, 'tensor');
   await write(io.stdout, `Wrote ${contents} to ${printable(path)} (${format})\n`);
 }

@@ -62,5 +62,7 @@ export function castFloats(item: Item, dtype: FloatDType, allowOverflow: boolean
   const python = mapTensors(item.python, (each) =>
     each instanceof PyDeferred ? new PyDeferred(casts.get(each.tensor) ?? each.tensor) : castNow(each),
   );
-  return { ...item, ...pythonItem(python, item.fields[0]?.name) };
+  // The new value's fields share its tensors, so that none is cast twice. They keep the names that they had.
+  const renamed = pythonItem(python, '').fields.map((field, place) => ({ ...field, name: fields[place].name }));
+  return { ...item, python, fields: renamed };
 }

@@ -8,7 +8,15 @@ import type { Pipe } from './place.js';
 import type { Format } from './registry.js';
 import { mergeInputs, onlyEntry, pickFields } from './select.js';
 import { stackSources } from './stack.js';
-import { type FileOutput, OUTPUT_OPTIONS, type OutputOptions, outputFormat, type Sink, writeItems } from './write.js';
+import {
+  checkSwitches,
+  type FileOutput,
+  OUTPUT_OPTIONS,
+  type OutputOptions,
+  outputFormat,
+  type Sink,
+  writeItems,
+} from './write.js';
 
 export interface ConvertOptions extends WorkOptions, OutputOptions {
   /** Keeps only these names. `*` matches any text, and commas separate several. */
@@ -50,6 +58,8 @@ export function checkConversion(output: FileOutput | Sink, options: ConvertOptio
   if (only !== undefined && !(Array.isArray(only) && only.every((name) => typeof name === 'string'))) {
     fail('INVALID_ARGUMENT', `only must be an array of names; got ${describeValue(only)}`);
   }
+  if (only?.length === 0) fail('INVALID_ARGUMENT', '`only` is empty, so nothing would be written');
+  checkSwitches(options, ['overwrite', 'stack', 'allowOverflow', 'dropMeta', 'dropSkipped']);
   if (index !== undefined) wholeNumber('index', index);
   if (cast !== undefined) oneOf('cast', cast, FLOAT_DTYPES);
   if (allowOverflow && !cast) fail('INVALID_ARGUMENT', '`allowOverflow` applies only with `cast`');

@@ -6,7 +6,7 @@ import { compareValues } from './diff-values.js';
 import type { OpenedDataset } from './formats/lmdb/read.js';
 import type { LazyTensor } from './lazy-tensor.js';
 import { type Entry, type Field, type Item, loadVerified, type TensorField, withLabel } from './model.js';
-import { type FileInput, type Input, type WorkOptions, withInputs } from './open.js';
+import { checkEncoding, type FileInput, type Input, type WorkOptions, withInputs } from './open.js';
 import type { Pipe } from './place.js';
 import { pickFields } from './select.js';
 import { RUN_ELEMENTS } from './stats.js';
@@ -221,7 +221,9 @@ class Comparison {
 export function diffSources(a: FileInput | Pipe, b: FileInput | Pipe, options: DiffOptions): Promise<DiffResult> {
   return withInputs(options, async (open) => {
     const comparison = new Comparison(options);
-    await comparison.files(await open(a), await open(b));
+    const [x, y] = [await open(a, { isEncodingShared: true }), await open(b, { isEncodingShared: true })];
+    checkEncoding(options.encoding, [x.format, y.format]);
+    await comparison.files(x, y);
     return comparison.result;
   });
 }

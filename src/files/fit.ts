@@ -46,9 +46,10 @@ function tensorFieldsOf(item: Item, format: string): TensorField[] {
 
 /** The tensors by name, for a format without lists. A list of exactly one counts as its member, as every tensor of a Ray table is such a list. */
 export function loneTensorsOf(item: Item, format: string): [string, LazyTensor][] {
+  const hint = item.fields.length > 1 ? `; ${PICK_OTHERS}` : '';
   return tensorFieldsOf(item, format).map(({ name, tensors }) => {
     if (tensors.length === 1) return [name, tensors[0]];
-    return fail('UNSUPPORTED', `${format} holds no lists, and ${quote(name)} is a list of ${tensors.length}`);
+    return fail('UNSUPPORTED', `${format} holds no lists, and ${quote(name)} is a list of ${tensors.length}${hint}`);
   });
 }
 

@@ -162,7 +162,7 @@ export const tensorsIn = (fields: readonly Field[]): LazyTensor[] =>
   fields.flatMap((field) => (field.kind === 'tensors' ? field.tensors : []));
 
 /** Reads a field whole. The result may be a view on bytes that the file's reader keeps. */
-export async function loadField({ list, tensors }: TensorField): Promise<Tensor | Tensor[]> {
+async function loadField({ list, tensors }: TensorField): Promise<Tensor | Tensor[]> {
   const loaded: Tensor[] = [];
   for (const tensor of tensors) loaded.push(await loadTensor(tensor));
   return list ? loaded : loaded[0];

@@ -4,12 +4,13 @@ import type { ReadEncoding } from '../dataset/values.js';
 import { checkSignal, describeValue, fail, quote } from '../errors.js';
 import type { ByteInput } from '../io/byte-source.js';
 import { HTTP_OPTIONS, type HttpOptions } from '../io/http.js';
+import { hasCode } from '../io/range-reader.js';
 import { refuseUnknown } from '../io/refuse-format.js';
 import { describeUrl } from '../io/remote.js';
-import type { Progress } from '../io/source.js';
+import { checkTransfer, type Progress } from '../io/source.js';
 import { loadDisk } from './load-disk.js';
 import { type Opened, withLabel } from './model.js';
-import { type Located, locate, Pipe, type PlaceOptions, type Scope } from './place.js';
+import { type Located, locate, Pipe, type PlaceOptions, type Scope, UNKNOWN_FOLDER } from './place.js';
 import { detectFormat, type Format } from './registry.js';
 
 /** Where tensors are read from. A string is always a path; a URL of the web must be a URL object. */
@@ -46,6 +47,12 @@ function labelOf(source: FileInput | Pipe): string | undefined {
   return source instanceof Pipe ? source.label : undefined;
 }
 
+/** Refuses an `encoding` that applies to none of the inputs. */
+export function checkEncoding(encoding: ReadEncoding | undefined, formats: readonly Format[]): void {
+  if (!encoding || formats.some(({ holds }) => holds === 'records')) return;
+  fail('INVALID_ARGUMENT', '`encoding` applies only to a dataset');
+}
+
 /** Finds a source's bytes, tells their format, and has that format open them. */
 export async function openInput(source: FileInput | Pipe, options: PlaceOptions = {}): Promise<Input> {
   const { encoding, name, signal } = options;
@@ -57,11 +64,15 @@ export async function openInput(source: FileInput | Pipe, options: PlaceOptions 
   const openAt = async (place: Located): Promise<Input> => {
     const format = place.format ?? (await detectFormat(place)) ?? refuseUnknown(place.file.head);
     const opened = await (await format.load()).open(place);
-    if (encoding && format.holds !== 'records') fail('INVALID_ARGUMENT', '`encoding` applies only to a dataset');
+    if (!options.isEncodingShared) checkEncoding(encoding, [format]);
     return { label, place, format, opened };
   };
-  const openOther = async (error: unknown): Promise<Input> =>
-    openAt((await found.otherwise?.()) ?? (await Promise.reject(error)));
+  const openOther = async (error: unknown): Promise<Input> => {
+    const other = await found.otherwise?.();
+    if (other) return openAt(other);
+    if (!found.otherwise || !hasCode(error, 'NOT_FOUND')) throw error;
+    return fail('NOT_FOUND', `it is ${UNKNOWN_FOLDER}`, error);
+  };
   return withLabel(label, () => openAt(found).catch(openOther));
 }
 
@@ -74,7 +85,7 @@ export function byteLengthOfInput({ place: { file, siblings }, format }: Input):
 /** Opens one more input of a piece of work. */
 export type OpenInput = (
   source: FileInput | Pipe,
-  options?: Pick<PlaceOptions, 'onePass' | 'name' | 'unlabelled' | 'isReopened'>,
+  options?: Pick<PlaceOptions, 'onePass' | 'name' | 'unlabelled' | 'isReopened' | 'isEncodingShared'>,
 ) => Promise<Input>;
 
 /** Runs work that opens inputs. It reports their reading as one progress, and removes their temporary files after. */
@@ -82,6 +93,7 @@ export async function withInputs<T>(
   { onProgress, ...options }: WorkOptions,
   work: (open: OpenInput) => Promise<T>,
 ): Promise<T> {
+  checkTransfer({ onProgress });
   const closers: (() => unknown)[] = [];
   let [done, total] = [0, 0];
   const scope: Scope = {

@@ -37,6 +37,8 @@ export interface Scope {
 export interface PlaceOptions extends Omit<ByteSourceOptions, 'onRead' | 'readAheadBytes'> {
   name?: string;
   encoding?: ReadEncoding;
+  /** `encoding` may be meant for another input, so the caller checks it. */
+  isEncodingShared?: boolean;
   scope?: Scope;
   /** The file is walked only once, so a pipe need not be copied first. */
   onePass?: boolean;
@@ -60,6 +62,9 @@ export interface Located extends Place {
 type Opener = (...names: string[]) => Promise<ByteSource>;
 
 const HEAD_BYTES = 2 ** 16;
+
+/** How an error describes a folder in no known format. */
+export const UNKNOWN_FOLDER = 'a folder with no dataset, volume object or index of shards; name a file in it';
 
 const byteOptions = (options: PlaceOptions): ByteSourceOptions => ({
   ...options,
@@ -173,10 +178,7 @@ async function locatePath(given: string | URL, options: PlaceOptions): Promise<L
     const marker = usual ?? found[0];
     if (marker) return folderPlace(folder, format, format.sniff && (await open(marker)), options);
   }
-  return fail(
-    'NOT_FOUND',
-    `${quote(String(given))} is a folder with no dataset, volume object or index of shards; name a file in it`,
-  );
+  return fail('NOT_FOUND', `${quote(String(given))} is ${UNKNOWN_FOLDER}`);
 }
 
 /** A pipe is read as it comes where its format allows that, and otherwise from a copy. */

@@ -11,7 +11,14 @@ import type { BatchInput, BatchOf, Json } from '../tensor/types.js';
 import { held } from './lazy-tensor.js';
 import { type Item, tensorField } from './model.js';
 import type { Format } from './registry.js';
-import { type FileOutput, OUTPUT_OPTIONS, type OutputOptions, outputFormat, writeItems } from './write.js';
+import {
+  checkSwitches,
+  type FileOutput,
+  OUTPUT_OPTIONS,
+  type OutputOptions,
+  outputFormat,
+  writeItems,
+} from './write.js';
 
 export interface SaveTensorsOptions extends OutputOptions {
   /** Adds the batches to the Arrow stream at the path, or starts one. A failure keeps those before it. */
@@ -62,6 +69,7 @@ export function saveTensors<T extends BatchOf<T>>(
 export function saveTensors(output: FileOutput, batches: Batches, options?: SaveTensorsOptions): Promise<void>;
 export async function saveTensors(output: FileOutput, batches: Batches, options?: SaveTensorsOptions): Promise<void> {
   const checked = refuseUnknownOptions('saveTensors', options, [...OUTPUT_OPTIONS, 'append', 'meta', 'dropMeta']);
+  checkSwitches(checked, ['overwrite', 'append', 'dropMeta']);
   const format = outputFormat(output, checked);
   await writeItems(output, format, itemsOf(batches, format, checked), checked);
 }

@@ -31,6 +31,15 @@ export interface OutputOptions {
 /** The names in OutputOptions. */
 export const OUTPUT_OPTIONS = ['format', 'overwrite', 'compress', 'values', 'shardBytes', 'signal'] as const;
 
+/** Refuses a switch that is not a boolean, since the text "false" would turn it on, and these replace or drop data. */
+export function checkSwitches<T>(options: T, names: readonly (keyof T & string)[]): void {
+  for (const name of names) {
+    const value = options[name] ?? false;
+    if (typeof value !== 'boolean')
+      fail('INVALID_ARGUMENT', `${name} must be true or false; got ${describeValue(value)}`);
+  }
+}
+
 /** The path in lower case, without a closing slash. Empty for a stream. */
 function endingOf(output: FileOutput | Sink): string {
   const path = output instanceof URL ? output.pathname : typeof output === 'string' ? output : '';

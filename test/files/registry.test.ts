@@ -44,7 +44,7 @@ test('the command line lists it, reads it and writes it', async () => {
 test('its marker opens a folder, by path and by URL', async () => {
   const { put, folder } = workspace();
   const { url } = await serve(folder);
-  await expect(openTensors(new URL(`${url}/`))).rejects.toThrow(refusal('NOT_FOUND'));
+  await expect(openTensors(new URL(`${url}/`))).rejects.toThrow(refusal('NOT_FOUND', /name a file in it/));
   put('main.toy', TOY);
   for (const source of [folder, new URL(`${url}/`)]) expect((await openTensors(source)).names).toEqual(['abs']);
 });

@@ -111,6 +111,37 @@ test('a dataset is never rewritten from values that were not understood', async 
   expect(twoPickles.equals((await openTensors(path, { encoding: 'raw' })).extras.get('value'))).toBe(true);
 });
 
+test('a cast keeps the names within a value that has none of its own', async () => {
+  const { path, put } = workspace();
+  const weights = tensor(Float32Array.of(1, 2), [2]);
+  await convertFile(put('mix.pkl', encodePickle([weights, { w: weights }])), path('a.npz'), { cast: 'float16' });
+  const file = await openTensors(path('a.npz'));
+  expect(file.names).toEqual(['mix.0', 'mix.1.w']);
+  expect(file.info('mix.1.w').dtype).toBe('float16');
+});
+
+test('saveTensors refuses a switch that is text, and a list with the way out', async () => {
+  const { path } = workspace();
+  await expect(saveTensors(path('a.npz'), { x }, { overwrite: 'false' })).rejects.toThrow(/true or false/);
+  await expect(convertFile(encode({ x, y: [x, x] }).copyBytes(), path('a.npz'))).rejects.toThrow(/of 2; `only` picks/);
+});
+
+test('convert does not claim a value where it left everything out', async () => {
+  const { path, put } = workspace();
+  const module = put('module.pkl', Buffer.from('\x80\x02cmodel\nNet\n)\x81.', 'latin1'));
+  const { stdout } = await cli(['convert', module, path('a.safetensors'), '--drop-skipped']);
+  expect(stdout).toMatch(/^Wrote 0 tensors/);
+});
+
+test('diff checks a conversion with the encoding that it was made with', async () => {
+  const { path } = workspace();
+  await saveTensors(path('a.lmdb'), { x }, { values: 'pickle' });
+  await convertFile(path('a.lmdb'), path('b.pkl'), { encoding: 'raw' });
+  const diff = (a) => cli(['diff', path(a), path('b.pkl'), '--encoding', 'raw']);
+  expect((await diff('a.lmdb')).stdout).toMatch(/^OK: no differences/);
+  expect((await diff('b.pkl')).stderr).toMatch(/--encoding applies only to a dataset/);
+});
+
 test('verifyFile counts what it read, and names damage', async () => {
   const bytes = encode({ x: Buffer.from('payload') }, { checksum: true }).copyBytes();
   expect(await verifyFile(bytes)).toMatchObject({ format: 'native', unit: 'batch', count: 1, checksummedCount: 1 });
@@ -124,6 +155,10 @@ test.each([
   ['a', new WritableStream(), { format: 'volume' }, /is a folder/],
   ['a', 'b', { format: 'frames' }, /format must be one of/],
   ['a', 'b.npy', { only: 'x' }, /array of names/],
+  ['a', 'b.npy', { only: [] }, /nothing would be written/],
+  ['a', 'b.npy', { overwrite: 'false' }, /overwrite must be true or false/],
+  ['a', 'b.npy', { dropSkipped: 'no' }, /dropSkipped must be true or false/],
+  ['a', 'b.npy', { onProgress: 3 }, /onProgress must be a function/],
   ['a', 'b.npy', { cast: 'int8' }, /cast must be one of/],
   ['a', 'b.npy', { index: -1 }, /whole number/],
   [encodeNpy(Int8Array.of(1)), 'b.lmdb', { values: 'json' }, /values must be one of/],
