@@ -182,6 +182,18 @@ MAX_META_DEPTH = 100
 MAX_META_VALUES = 2**22
 
 
+def byte_limit(option: str, given: int | None, default: int) -> int:
+    """The cap that an option sets. None stands for the default."""
+    if given is None or given is default:
+        return default
+    try:
+        if given >= 0:
+            return min(given, MAX_MESSAGE_BYTES)
+    except TypeError:
+        pass
+    raise ValueError(f"{option} must be a number of bytes, or None for the default; got {given!r}")
+
+
 def check_counts(table_bytes: int, name_count: int, tensor_count: int) -> None:
     """Refuses an offset table that is too long, or has too many names or tensors."""
     if table_bytes > MAX_TABLE_BYTES:
@@ -1093,8 +1105,8 @@ def unpack(row: Row, options: ReadOptions, max_expanded_bytes: int = MAX_MESSAGE
     dims = struct.unpack_from(DIM_FORMATS[dim_count], table, dims_at)
     if is_plain:
         tensors = read_views(records, dims, row, options.dtypes)
-    elif size > (most := min(max_expanded_bytes, MAX_MESSAGE_BYTES)):
-        raise ValueError(f"the message expands to {size} bytes, past max_expanded_bytes of {most}")
+    elif size > max_expanded_bytes:
+        raise ValueError(f"the message expands to {size} bytes, past max_expanded_bytes of {max_expanded_bytes}")
     else:
         tensors, expanded = expanded_views(records, dims, table[meta_end:], size, row, options)
     if options.pin_memory:
@@ -1184,17 +1196,18 @@ def from_table(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
-    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
+    max_expanded_bytes: int | None = MAX_EXPANDED_BYTES,
 ) -> Batch:
     """The batch in one row of a Table or RecordBatch. The options are those of `decode`.
 
     >>> batch = from_table(table, row=0, as_torch=True)
     """
     options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    most = byte_limit("max_expanded_bytes", max_expanded_bytes, MAX_EXPANDED_BYTES)
     if row is None and table.num_rows != 1:
         raise ValueError(f"the table has {table.num_rows} rows; choose one with `row`")
     check_columns(table.schema)
-    return unpack(table_row(table, range(table.num_rows)[row or 0]), options, max_expanded_bytes)
+    return unpack(table_row(table, range(table.num_rows)[row or 0]), options, most)
 
 
 @contextmanager
@@ -1323,8 +1336,8 @@ def read(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
-    max_bytes: int = MAX_MESSAGE_BYTES,
-    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
+    max_bytes: int | None = MAX_MESSAGE_BYTES,
+    max_expanded_bytes: int | None = MAX_EXPANDED_BYTES,
 ) -> Iterator[Batch]:
     """Each batch of a stream as it arrives, from bytes, a binary file, a pipe, a socket, or a path, which is mapped.
 
@@ -1335,10 +1348,11 @@ def read(
     ...     model(**batch)
     """
     options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    most = byte_limit("max_expanded_bytes", max_expanded_bytes, MAX_EXPANDED_BYTES)
     with ExitStack() as closing:
         opened = open_source(source, options.wants_torch_views, closing)
-        for row in source_rows(opened, min(max_bytes, MAX_MESSAGE_BYTES)):
-            yield unpack(row, options, max_expanded_bytes)
+        for row in source_rows(opened, byte_limit("max_bytes", max_bytes, MAX_MESSAGE_BYTES)):
+            yield unpack(row, options, most)
 
 
 def own_row(data: Any, is_writable: bool) -> Row | None:
@@ -1363,7 +1377,7 @@ def decode(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
-    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
+    max_expanded_bytes: int | None = MAX_EXPANDED_BYTES,
 ) -> Batch:
     """The one batch of a message: read-only numpy views on `data`, or with `as_torch` copies.
 
@@ -1375,6 +1389,7 @@ def decode(
     >>> batch = decode(body, as_torch=True, copy=False)
     """
     options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    most = byte_limit("max_expanded_bytes", max_expanded_bytes, MAX_EXPANDED_BYTES)
     row = own_row(data, options.wants_torch_views) if isinstance(data, (bytes, bytearray)) else None
     if row is None:
         with ExitStack() as closing:
@@ -1383,7 +1398,7 @@ def decode(
             count = 0 if row is None else 1 + sum(1 for _ in rows)
         if row is None or count > 1:
             raise ValueError(f"decode() takes one batch, and this has {count}; read() takes any number")
-    return unpack(row, options, max_expanded_bytes)
+    return unpack(row, options, most)
 
 
 # ----------------------------------------------------------------------------------------------------------------------

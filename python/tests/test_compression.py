@@ -86,6 +86,13 @@ def test_max_expanded_bytes():
     struct.pack_into("<Q", bomb, TABLE_AT + 24, 2**30 + 1)
     with pytest.raises(ValueError, match=f"max_expanded_bytes of {2**30}"):
         tensorwire.decode(bomb)
+    with pytest.raises(ValueError, match=f"max_expanded_bytes of {2**30}"):
+        tensorwire.decode(bomb, max_expanded_bytes=None)
+    assert len(list(tensorwire.read(data, max_bytes=None, max_expanded_bytes=None))) == 1
+    for option in ("max_bytes", "max_expanded_bytes"):
+        for bad in ("1000", -1, float("nan")):
+            with pytest.raises(ValueError, match=f"{option} must be a number of bytes"):
+                list(tensorwire.read(data, **{option: bad}))
 
 
 @pytest.mark.parametrize("is_sized", [True, False])

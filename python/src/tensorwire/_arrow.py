@@ -14,7 +14,7 @@ from ._checksums import Checksum, with_checksums
 from ._codings import pack_compressed
 from ._headers import CheckedStream
 from ._inputs import copy_parts
-from ._limits import MAX_EXPANDED_BYTES
+from ._limits import MAX_EXPANDED_BYTES, byte_limit
 from ._outputs import READ_OPTIONS
 from ._pack import pack
 from ._sources import byte_array
@@ -87,17 +87,18 @@ def from_table(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
-    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
+    max_expanded_bytes: int | None = MAX_EXPANDED_BYTES,
 ) -> Batch:
     """The batch in one row of a Table or RecordBatch. The options are those of `decode`.
 
     >>> batch = from_table(table, row=0, as_torch=True)
     """
     options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    most = byte_limit("max_expanded_bytes", max_expanded_bytes, MAX_EXPANDED_BYTES)
     if row is None and table.num_rows != 1:
         raise ValueError(f"the table has {table.num_rows} rows; choose one with `row`")
     check_columns(table.schema)
-    return unpack(table_row(table, range(table.num_rows)[row or 0]), options, max_expanded_bytes)
+    return unpack(table_row(table, range(table.num_rows)[row or 0]), options, most)
 
 
 @contextmanager

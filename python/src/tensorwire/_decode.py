@@ -10,7 +10,7 @@ from typing import Any
 from ._batch import Batch
 from ._checksums import Checksum
 from ._layout import BODY_AT, END_MARKER, SCHEMA_MESSAGE, TABLE_AT, record_head
-from ._limits import MAX_EXPANDED_BYTES, MAX_MESSAGE_BYTES
+from ._limits import MAX_EXPANDED_BYTES, MAX_MESSAGE_BYTES, byte_limit
 from ._outputs import READ_OPTIONS
 from ._rows import source_rows
 from ._sources import byte_array, open_source
@@ -24,8 +24,8 @@ def read(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
-    max_bytes: int = MAX_MESSAGE_BYTES,
-    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
+    max_bytes: int | None = MAX_MESSAGE_BYTES,
+    max_expanded_bytes: int | None = MAX_EXPANDED_BYTES,
 ) -> Iterator[Batch]:
     """Each batch of a stream as it arrives, from bytes, a binary file, a pipe, a socket, or a path, which is mapped.
 
@@ -36,10 +36,11 @@ def read(
     ...     model(**batch)
     """
     options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    most = byte_limit("max_expanded_bytes", max_expanded_bytes, MAX_EXPANDED_BYTES)
     with ExitStack() as closing:
         opened = open_source(source, options.wants_torch_views, closing)
-        for row in source_rows(opened, min(max_bytes, MAX_MESSAGE_BYTES)):
-            yield unpack(row, options, max_expanded_bytes)
+        for row in source_rows(opened, byte_limit("max_bytes", max_bytes, MAX_MESSAGE_BYTES)):
+            yield unpack(row, options, most)
 
 
 def own_row(data: Any, is_writable: bool) -> Row | None:
@@ -64,7 +65,7 @@ def decode(
     as_torch: bool = False,
     copy: bool | None = None,
     pin_memory: bool = False,
-    max_expanded_bytes: int = MAX_EXPANDED_BYTES,
+    max_expanded_bytes: int | None = MAX_EXPANDED_BYTES,
 ) -> Batch:
     """The one batch of a message: read-only numpy views on `data`, or with `as_torch` copies.
 
@@ -76,6 +77,7 @@ def decode(
     >>> batch = decode(body, as_torch=True, copy=False)
     """
     options = READ_OPTIONS[checksum, as_torch, copy, pin_memory]
+    most = byte_limit("max_expanded_bytes", max_expanded_bytes, MAX_EXPANDED_BYTES)
     row = own_row(data, options.wants_torch_views) if isinstance(data, (bytes, bytearray)) else None
     if row is None:
         with ExitStack() as closing:
@@ -84,4 +86,4 @@ def decode(
             count = 0 if row is None else 1 + sum(1 for _ in rows)
         if row is None or count > 1:
             raise ValueError(f"decode() takes one batch, and this has {count}; read() takes any number")
-    return unpack(row, options, max_expanded_bytes)
+    return unpack(row, options, most)

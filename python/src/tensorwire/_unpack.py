@@ -129,8 +129,8 @@ def unpack(row: Row, options: ReadOptions, max_expanded_bytes: int = MAX_MESSAGE
     dims = struct.unpack_from(DIM_FORMATS[dim_count], table, dims_at)
     if is_plain:
         tensors = read_views(records, dims, row, options.dtypes)
-    elif size > (most := min(max_expanded_bytes, MAX_MESSAGE_BYTES)):
-        raise ValueError(f"the message expands to {size} bytes, past max_expanded_bytes of {most}")
+    elif size > max_expanded_bytes:
+        raise ValueError(f"the message expands to {size} bytes, past max_expanded_bytes of {max_expanded_bytes}")
     else:
         tensors, expanded = expanded_views(records, dims, table[meta_end:], size, row, options)
     if options.pin_memory:
