@@ -3,6 +3,7 @@
 // Only the oldest unpaired end of a role says hello. An end is paired by the first hello that is for anyone or for
 // itself, and answers with a hello of its own before the next end may speak. So both sides make the same pairs,
 // whichever opens first and whatever is dropped while one side does not listen.
+import { warnOnce } from '../options.js';
 import type { AddressedMessage, Role } from './messages.js';
 import { afterLastMessages, type ChannelPort, checkPort, listen, type PortListener } from './port.js';
 
@@ -21,6 +22,9 @@ export interface RoutedEnd {
 }
 
 const PEER_ROLE: Record<Role, Role> = { channel: 'channel', client: 'server', server: 'client' };
+const OPENER: Record<Role, string> = { channel: 'openChannel', client: 'connect', server: 'serve' };
+/** Ends of several roles may share a port and open at any time, so a mismatch is only a warning, after this long. */
+const MISMATCH_MS = 5000;
 
 const routers = new WeakMap<ChannelPort, Router>();
 
@@ -34,6 +38,7 @@ export class Router {
   readonly #paired = new Map<string, RoutedEnd>();
   readonly #busy = new Set<RoutedEnd>();
   #hasHeardPeer = false;
+  #mismatchTimer: ReturnType<typeof setTimeout> | undefined;
   #gone: [why: string, cause: unknown] | undefined;
 
   static of(port: ChannelPort): Router {
@@ -89,6 +94,7 @@ export class Router {
   /** An end that has said hello must stay until it is paired, or the next would get its peer. */
   remove(end: RoutedEnd, peerId: string | undefined): void {
     if (!this.#unpaired.delete(end) && !this.#paired.delete(peerId as string)) return;
+    clearTimeout(this.#mismatchTimer);
     this.update(end);
     if (!this.#gone) this.#oldest(end.role)?.announce();
     if (this.#unpaired.size + this.#paired.size > 0 || !this.#listener.remove) return;
@@ -106,6 +112,17 @@ export class Router {
     return undefined;
   }
 
+  /** Warns if the two sides go on waiting for each other with ends that can never be paired. */
+  #watchMismatch(theirs: Role): void {
+    const [ours] = this.#busy;
+    if (!ours || this.#paired.size > 0) return;
+    const [here, there, wanted] = [ours.role, theirs, PEER_ROLE[ours.role]].map((role) => `${OPENER[role]}()`);
+    const text = `${here} is still waiting for ${wanted} on the other end of its port, which has called ${there}`;
+    clearTimeout(this.#mismatchTimer);
+    this.#mismatchTimer = setTimeout(() => this.#busy.has(ours) && warnOnce(text, () => text), MISMATCH_MS);
+    this.#mismatchTimer.unref?.();
+  }
+
   #route(message: AddressedMessage): void {
     const from = message?.tensorwire;
     if (typeof from !== 'string') return;
@@ -115,7 +132,9 @@ export class Router {
       return;
     }
     const end = this.#oldest(PEER_ROLE[message.role]);
+    if (!end) this.#watchMismatch(message.role);
     if (!end || this.#paired.has(from) || (message.to ?? end.id) !== end.id) return;
+    clearTimeout(this.#mismatchTimer);
     this.#unpaired.delete(end);
     this.#paired.set(from, end);
     end.pair(from);

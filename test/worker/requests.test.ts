@@ -154,6 +154,28 @@ test('a server that starts late takes one client after another, beside a channel
   port1.close();
 });
 
+test('ends that cannot be paired warn after a while, unless the right end opens', async () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  try {
+    for (const isMended of [true, false]) {
+      const [outside, inside] = ports();
+      const ends = [openChannel(outside), serve(inside, echo)];
+      await Promise.all([once(outside, 'message'), once(inside, 'message')]);
+      if (isMended) await connect(outside).request(stamped(1, 8));
+      vi.advanceTimersByTime(5000);
+      expect(warn).toHaveBeenCalledTimes(isMended ? 0 : 2);
+      for (const end of ends) end.close();
+    }
+    expect(warn).toHaveBeenCalledWith(
+      expect.stringMatching(/serve\(\) is still waiting for connect.*called openChannel/),
+    );
+  } finally {
+    warn.mockRestore();
+    vi.useRealTimers();
+  }
+});
+
 test('a pool gives each request to the least busy, holds back the rest, and outlives a worker', async () => {
   const [workers, pairs] = [
     [manual(), manual()],
