@@ -107,8 +107,10 @@ function modelPath(model: unknown, version: unknown): string[] {
 function joinHeaders(...sets: (Record<string, string> | undefined)[]): Record<string, string> {
   const pairs = sets.flatMap((set) => {
     if (set == null) return [];
-    if (typeof set !== 'object') fail('INVALID_ARGUMENT', 'headers must be an object from names to values');
-    return Symbol.iterator in set ? [...(set as Iterable<[string, string]>)] : Object.entries(set);
+    const isIterable = typeof set === 'object' && Symbol.iterator in set;
+    const own = isIterable ? [...(set as unknown as Iterable<[string, string]>)] : Object.entries(set);
+    if (typeof set === 'object' && own.every((pair) => Array.isArray(pair) && typeof pair[0] === 'string')) return own;
+    return fail('INVALID_ARGUMENT', 'headers must be an object from names to values');
   });
   return Object.fromEntries(pairs.map(([name, value]) => [name.toLowerCase(), value]));
 }

@@ -39,7 +39,15 @@ const isBytes = (value: unknown): value is Uint8Array => arrayNameOf(value) === 
 /** The shape and elements of a value that is meant as BYTES. A bare array of Uint8Arrays is a list of tensors. */
 function stringParts(value: unknown): { shape?: unknown; data: unknown[] } | undefined {
   if (typeof value === 'string') fail('INVALID_ARGUMENT', 'text goes in an array, such as ["text"]');
-  if (Array.isArray(value)) return value.length === 0 || typeof value[0] === 'string' ? { data: value } : undefined;
+  if (Array.isArray(value)) {
+    const [first] = value;
+    if (value.length === 0 || typeof first === 'string') return { data: value };
+    if (typeof first === 'object' && !Array.isArray(first)) return undefined;
+    fail(
+      'INVALID_ARGUMENT',
+      'numbers in arrays go through fromArray(), and strings with several axes in { shape, data }',
+    );
+  }
   if (typeof value !== 'object' || value === null || 'dtype' in value || 'dims' in value) return undefined;
   const { shape, data } = value as { shape?: unknown; data?: unknown };
   const isStrings = Array.isArray(data) && (data.length === 0 || typeof data[0] === 'string' || isBytes(data[0]));

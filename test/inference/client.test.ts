@@ -150,3 +150,17 @@ test('a bad call is refused before anything is sent', async () => {
   }
   expect(calls).toEqual([]);
 });
+
+test('plain arrays and malformed headers are refused with advice', async () => {
+  const client = inferenceClient('http://127.0.0.1', { fetch: () => expect.unreachable() });
+  for (const x of [
+    [1, 2],
+    [[1], [2]],
+    [['a'], ['b']],
+  ]) {
+    await expect(client.infer('m', { x })).rejects.toThrow(refusal('INVALID_ARGUMENT', /fromArray.*shape, data/));
+  }
+  for (const headers of [[1], ['ab'], [[1, 2]], 'ab']) {
+    await expect(client.ready('m', { headers })).rejects.toThrow(refusal('INVALID_ARGUMENT', /headers must be/));
+  }
+});
