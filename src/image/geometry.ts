@@ -1,10 +1,17 @@
 // Cropping and padding an image to a model's size, at the offsets that the model's own code uses.
 import { oneOf } from '../errors.js';
-import { refuseUnknownOptions } from '../options.js';
 import { fillValue, type PadWidth, pad } from '../tensor/pad.js';
 import type { Source } from '../tensor/recipe.js';
 import type { TensorInput } from '../tensor/types.js';
-import { checkSize, type ImageInput, type ImageResult, partOf, resolveImage, type Size } from './input.js';
+import {
+  checkOptions,
+  checkSize,
+  type ImageInput,
+  type ImageResult,
+  partOf,
+  resolveImage,
+  type Size,
+} from './input.js';
 import { type ResizeOptions, resizeTo } from './resize.js';
 
 export interface CenterCropOptions {
@@ -49,7 +56,7 @@ function windowOn(source: Source, corner: readonly number[], size: Size, value: 
  */
 export function centerCrop(image: ImageInput, size: Size, options?: CenterCropOptions): ImageResult {
   const source = resolveImage(image, 'centerCrop');
-  const round = oneOf('round', refuseUnknownOptions('centerCrop', options, ['round']).round, ['even', 'down']);
+  const round = oneOf('round', checkOptions('centerCrop', options, ['round']).round, ['even', 'down']);
   const checked = checkSize(size, 'centerCrop');
   const corner = checked.map((length, axis) => {
     const half = (source.shape[axis] - length) / 2;
@@ -67,7 +74,7 @@ export function centerCrop(image: ImageInput, size: Size, options?: CenterCropOp
  */
 export function letterbox(image: ImageInput, size: Size, options?: LetterboxOptions): Letterbox {
   const source = resolveImage(image, 'letterbox');
-  const { filter, fill = 114 } = refuseUnknownOptions('letterbox', options, ['filter', 'fill']);
+  const { filter, fill = 114 } = checkOptions('letterbox', options, ['filter', 'fill']);
   const [height, width] = checkSize(size, 'letterbox');
   fillValue('fill', fill, 'uint8');
   const scale = Math.min(height / source.shape[0], width / source.shape[1]);

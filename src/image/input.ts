@@ -2,6 +2,7 @@
 import { describeValue, fail } from '../errors.js';
 import { writeSource } from '../kernel/write.js';
 import { checkLimit } from '../limits.js';
+import { refuseUnknownOptions } from '../options.js';
 import { resolveInput, type Source } from '../tensor/input.js';
 import { formatShape } from '../tensor/shape.js';
 import type { Recipe, TensorInput, TensorView } from '../tensor/types.js';
@@ -42,6 +43,18 @@ export function resolveImage(input: unknown, caller: string): Source {
   if (channelsOf(source) > 4) refuse('If the channels come first, use permute(image, [1, 2, 0])');
   checkLimit('imageSide', Math.max(shape[0], shape[1]), "the image's longer side");
   return source;
+}
+
+/** Checks the options that follow a size. Pillow takes a filter's number there, and to ignore it would give other pixels. */
+export function checkOptions<T extends object>(
+  caller: string,
+  options: T | undefined,
+  known: readonly (keyof T & string)[],
+): Partial<T> {
+  if (typeof options === 'number') {
+    fail('INVALID_ARGUMENT', `${caller} takes its options as { ${known.join(', ')} }; got ${options}`);
+  }
+  return refuseUnknownOptions(caller, options, known);
 }
 
 /** Checks one side of a result. */

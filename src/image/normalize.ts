@@ -97,7 +97,7 @@ function perChannel(option: 'mean' | 'std', given: unknown, kept: number): numbe
 export function normalize<D extends FloatDType = 'float32'>(
   image: ImageInput,
   options?: NormalizeOptions<D>,
-): Recipe<D> {
+): Recipe<NoInfer<D>> {
   const source = resolveImage(image, 'normalize');
   const given = refuseUnknownOptions('normalize', options, ['mean', 'std', 'dtype', 'layout']);
   const { mean = 0, std = 1 } = given;

@@ -1,10 +1,17 @@
 import { describeValue, fail, oneOf } from '../errors.js';
 import { take } from '../kernel/take.js';
-import { refuseUnknownOptions } from '../options.js';
 import type { Source } from '../tensor/recipe.js';
 import type { TensorInput } from '../tensor/types.js';
 import { permute } from '../tensor/views.js';
-import { checkSide, checkSize, type ImageInput, type ImageResult, resolveImage, type Size } from './input.js';
+import {
+  checkOptions,
+  checkSide,
+  checkSize,
+  type ImageInput,
+  type ImageResult,
+  resolveImage,
+  type Size,
+} from './input.js';
 import { ResampleRecipe } from './resample.js';
 
 export interface ResizeOptions {
@@ -65,7 +72,7 @@ export function resize(
   options?: ResizeOptions,
 ): ImageResult {
   const source = resolveImage(image, 'resize');
-  const { filter } = refuseUnknownOptions('resize', options, ['filter']);
+  const { filter } = checkOptions('resize', options, ['filter']);
   const checked = Array.isArray(size) ? checkSize(size, 'resize') : sizeBySide(source.shape, size);
   return resizeTo(source, checked, filter) as ImageResult;
 }

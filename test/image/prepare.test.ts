@@ -90,3 +90,10 @@ test.each([
 ])('bad input %# is refused', (call, message) => {
   expect(call).toThrow(refusal('INVALID_ARGUMENT', message));
 });
+
+test("a bare number, such as Pillow's for a filter, is refused in place of the options", () => {
+  const image = tensor(new Uint8Array(12), [2, 2, 3]);
+  for (const verb of [resize, centerCrop, letterbox]) {
+    expect(() => verb(image, [4, 4], 3)).toThrow(refusal('INVALID_ARGUMENT', /takes its options as \{ .* got 3/));
+  }
+});
