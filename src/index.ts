@@ -25,7 +25,7 @@ export { tensor } from './tensor/input.js';
 export { type PadOptions, type PadWidth, pad } from './tensor/pad.js';
 export { fromBytes } from './tensor/raw.js';
 export { reshape } from './tensor/reshape.js';
-export { type Schema, type SchemaOptions, schema, type TensorRule } from './tensor/schema.js';
+export { type Schema, type SchemaOptions, schema, type TensorRule, type TensorsByRules } from './tensor/schema.js';
 export { type PadMaskOptions, padMask, type StackOptions, stack } from './tensor/stack.js';
 export type { TensorMap } from './tensor/tensor-map.js';
 export type { BatchInput, Json, Recipe, Tensor, TensorInput, TensorView } from './tensor/types.js';

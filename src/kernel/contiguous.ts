@@ -1,5 +1,5 @@
 import { isShared } from '../bytes.js';
-import { describeValue, fail, withContext } from '../errors.js';
+import { describeValue, fail, within } from '../errors.js';
 import { warnUnknownOptions } from '../options.js';
 import { dtypeInfo, type TypedArray } from '../tensor/dtype.js';
 import { denseData, resolveInput, tensorLike } from '../tensor/input.js';
@@ -27,22 +27,17 @@ export function copyToTensor(source: Source): Tensor {
 
 /** The caller's array, checked against the result, as the dtype's own array type. */
 function arrayFor({ dtype, shape }: Source, into: unknown): TypedArray {
-  try {
-    const given = resolveInput(ArrayBuffer.isView(into) ? { data: into, shape, dtype } : into);
-    const data = given.dtype === dtype && sameShape(given.shape, shape) ? denseData(given) : undefined;
-    const got = given instanceof FusedRecipe ? describeValue(given) : `${given.dtype}${formatShape(given.shape)}`;
-    return (
-      data ?? fail('INVALID_ARGUMENT', `expected ${dtype}${formatShape(shape)} in C order with no gaps; got ${got}`)
-    );
-  } catch (error) {
-    throw withContext(error, 'into');
-  }
+  const given = resolveInput(ArrayBuffer.isView(into) ? { data: into, shape, dtype } : into);
+  const data = given.dtype === dtype && sameShape(given.shape, shape) ? denseData(given) : undefined;
+  const got = given instanceof FusedRecipe ? describeValue(given) : `${given.dtype}${formatShape(given.shape)}`;
+  return data ?? fail('INVALID_ARGUMENT', `expected ${dtype}${formatShape(shape)} in C order with no gaps; got ${got}`);
 }
 
 /** Whether a source may read these bytes. Two shared buffers can be one memory. */
-function reads(source: Source, bytes: Uint8Array, buffer: ArrayBufferLike): boolean {
-  if (source instanceof FusedRecipe) return source.sources.some((inner) => reads(inner, bytes, buffer));
+function reads(source: Source, bytes: Uint8Array): boolean {
+  if (source instanceof FusedRecipe) return source.sources.some((inner) => reads(inner, bytes));
   const { data } = source;
+  const { buffer } = bytes;
   if (data.buffer !== buffer && !(isShared(buffer) && isShared(data.buffer))) return false;
   return data.byteOffset < bytes.byteOffset + bytes.length && bytes.byteOffset < data.byteOffset + data.byteLength;
 }
@@ -60,9 +55,9 @@ export function contiguous(input: TensorInput, options?: ContiguousOptions | num
   const source = resolveInput(input);
   const { into } = warnUnknownOptions('contiguous', options as ContiguousOptions, OPTIONS);
   if (into === undefined) return copyToTensor(source);
-  const data = arrayFor(source, into);
+  const data = within('into', () => arrayFor(source, into));
   const bytes = bytesOf({ data });
-  if (reads(source, bytes, bytes.buffer)) bytes.set(bytesOf(copyToTensor(source)));
+  if (reads(source, bytes)) bytes.set(bytesOf(copyToTensor(source)));
   else writeSource(source, bytes, data);
   return tensorLike(source, data);
 }

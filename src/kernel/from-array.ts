@@ -5,7 +5,7 @@ import { checkLimit } from '../limits.js';
 import { cast } from '../tensor/cast.js';
 import { type DType, type DTypeInfo, dtypeInfo, isSmallFloat, type TypedArray } from '../tensor/dtype.js';
 import { newArray } from '../tensor/raw.js';
-import { elementCount, formatShape, indexAt } from '../tensor/shape.js';
+import { elementCount, formatShape, indexAt, isList } from '../tensor/shape.js';
 import type { Tensor } from '../tensor/types.js';
 import { contiguous } from './contiguous.js';
 
@@ -16,9 +16,6 @@ type Row = ArrayLike<unknown>;
 
 /** Stores a row from item `at` on. Gives -1, or the index of a value that does not fit. */
 type RowWriter = (row: Row, at: number) => number;
-
-const isRow = (value: unknown): value is Row =>
-  Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value);
 
 /** Booleans and bigints as numbers. Anything else that is no number gives NaN. */
 const asNumber = (value: unknown): number =>
@@ -101,9 +98,9 @@ function checkRows(rows: Row, shape: readonly number[], axis: number, position: 
   for (let i = 0; i < rows.length; i++) {
     const row = rows[i];
     const at = position * rows.length + i;
-    if (!isRow(row) || row.length !== shape[axis]) {
+    if (!isList(row) || row.length !== shape[axis]) {
       const [index, first] = [at, 0].map((each) => formatShape(indexAt(each, shape.slice(0, axis))));
-      const got = isRow(row) ? `has length ${row.length}` : `is ${describeValue(row)}`;
+      const got = isList(row) ? `has length ${row.length}` : `is ${describeValue(row)}`;
       const advice = 'stack() with { pad } joins rows of different lengths';
       fail(
         'INVALID_ARGUMENT',
@@ -116,7 +113,7 @@ function checkRows(rows: Row, shape: readonly number[], axis: number, position: 
 
 function failValue(value: unknown, index: readonly number[], { name, kind, size }: DTypeInfo): never {
   const place = `at index ${formatShape(index)}`;
-  if (isRow(value)) fail('INVALID_ARGUMENT', `the array is ragged: it nests deeper ${place} than at its start`);
+  if (isList(value)) fail('INVALID_ARGUMENT', `the array is ragged: it nests deeper ${place} than at its start`);
   const isInexact = size === 8 && kind.endsWith('int') && Number.isInteger(value) && !Number.isSafeInteger(value);
   const advice = isInexact ? '; a number past 2^53 may have lost digits, so give a bigint' : '';
   return fail('INVALID_ARGUMENT', `${name} cannot hold ${describeValue(value)}, ${place}${advice}`);
@@ -132,7 +129,7 @@ function failValue(value: unknown, index: readonly number[], { name, kind, size 
 export function fromArray<D extends DType>(nested: NestedInput, dtype: D): Tensor<D> {
   const info = dtypeInfo(dtype);
   const lengths: number[] = [];
-  for (let first: unknown = nested; isRow(first); first = first[0]) {
+  for (let first: unknown = nested; isList(first); first = first[0]) {
     lengths.push(first.length);
     checkLimit('rank', lengths.length + 1 - info.lanes, 'the depth of the array');
   }
@@ -154,7 +151,7 @@ export function fromArray<D extends DType>(nested: NestedInput, dtype: D): Tenso
       if (misfit >= 0) failValue(row[misfit], indexAt(at + misfit, lengths), info);
     }
   };
-  write(isRow(nested) ? nested : [nested], 0, 0);
+  write(isList(nested) ? nested : [nested], 0, 0);
   const tensor = { dtype: stored.name, shape: hasPairs ? lengths.slice(0, -1) : lengths, data } as Tensor;
   return (stored === info ? tensor : contiguous(cast(tensor, dtype))) as Tensor<D>;
 }

@@ -5,7 +5,7 @@ const KIB = 1024;
 export const PAGE_BYTES = 64 * KIB;
 
 /** The first page holds the module's constants. Scratch space follows it, and nothing there outlives a call. */
-export const SCRATCH_START = PAGE_BYTES;
+const SCRATCH_START = PAGE_BYTES;
 /** The room starts here: a slab's messages, a channel's rings and messages, or the scratch instance's areas below. */
 export const SCRATCH_END = 16 * PAGE_BYTES;
 
@@ -17,7 +17,7 @@ export const CAST_TILE_BYTES = 128 * KIB;
 export const COPY_WORK_PTR = SCRATCH_START;
 export const COPY_MASKS_BYTES = 256;
 /** An axis is a count, a source stride and a target stride. */
-export const COPY_AXIS_BYTES = 12;
+const COPY_AXIS_BYTES = 12;
 export const COPY_AXES_PTR = COPY_WORK_PTR + COPY_MASKS_BYTES + COPY_AXIS_BYTES;
 export const CAST_WORK_PTR = COPY_WORK_PTR + 2 * KIB;
 /**

@@ -1,4 +1,4 @@
-import { describeValue, fail, withContext } from '../errors.js';
+import { describeValue, fail, within } from '../errors.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import { resolveInput } from '../tensor/input.js';
 import { makeRecipe, writeRegion } from '../tensor/recipe.js';
@@ -39,15 +39,11 @@ function picksOf(given: ArrayLike<unknown>, length: number): Picks {
 function indexTensor(indices: unknown): { shape: readonly number[]; data: ArrayLike<unknown> } {
   if (Array.isArray(indices)) return { shape: [indices.length], data: indices };
   if (typeof indices === 'number') return { shape: [], data: [indices] };
-  try {
-    const tensor = asTensor(indices as TensorInput);
-    const { kind } = dtypeInfo(tensor.dtype);
-    return kind === 'int' || kind === 'uint'
-      ? tensor
-      : fail('INVALID_ARGUMENT', `expected integers; got ${tensor.dtype}`);
-  } catch (error) {
-    throw withContext(error, 'indices');
-  }
+  const tensor = asTensor(indices as TensorInput);
+  const { kind } = dtypeInfo(tensor.dtype);
+  return kind === 'int' || kind === 'uint'
+    ? tensor
+    : fail('INVALID_ARGUMENT', `expected integers; got ${tensor.dtype}`);
 }
 
 /**
@@ -60,7 +56,7 @@ function indexTensor(indices: unknown): { shape: readonly number[]; data: ArrayL
 export function take<T extends TensorInput>(input: T, indices: Indices, options?: AxisOptions): Recipe<DTypeOf<T>> {
   const source = resolveInput(input);
   const axis = axisOption('take', options, source.shape.length);
-  const { shape, data } = indexTensor(indices);
+  const { shape, data } = within('indices', () => indexTensor(indices));
   const length = source.shape[axis];
   const all = picksOf(data, length);
 

@@ -4,6 +4,7 @@ import { type DType, type DTypeInfo, dtypeInfo } from './dtype.js';
 import { resolveInput } from './input.js';
 import { makeRecipe, writeRegion } from './recipe.js';
 import { type Affine, alongAxis, type CastStep, distanceAt, type Region, withStep } from './region.js';
+import { isList } from './shape.js';
 import type { Recipe, TensorInput } from './types.js';
 import { resolveAxis } from './views.js';
 
@@ -37,8 +38,6 @@ function stepAlong(step: CastStep, { origin, walks }: Region, k: number): CastSt
     Array.from({ length: walk.count }, (_, i) => factors[first + distanceAt(walk, i)]);
   return { ...step, axis: k, affine: { scale: pick(scale), bias: pick(bias), array } };
 }
-
-const isList = (value: unknown): value is ArrayLike<unknown> => Array.isArray(value) || ArrayBuffer.isView(value);
 
 /** Whether float32 is too narrow for arithmetic on this dtype. The kernels go by the same rule. */
 const isWide = ({ name, size }: DTypeInfo): boolean => size >= 4 && name !== 'float32';

@@ -74,7 +74,5 @@ export function concat<T extends TensorInput>(list: readonly T[], options?: Axis
     }
     starts.push(starts[i] + shape[axis]);
   }
-  const shape = first.slice();
-  shape[axis] = starts[members.length];
-  return concatRecipe<T>(members, checkShape(shape), axis, starts);
+  return concatRecipe<T>(members, checkShape(first.with(axis, starts[members.length])), axis, starts);
 }

@@ -32,7 +32,7 @@ const ALIASES: Readonly<Record<string, string | undefined>> = {
 };
 
 function dtypeName(given: unknown, data: unknown): unknown {
-  if (given === undefined || given === null) return undefined;
+  if (given == null) return undefined;
   if (isDType(given)) return given;
   // @stdlib's dtype objects print as their name.
   const name = String(given).replace(/^[<|]/, '');
@@ -56,10 +56,6 @@ function tfjsParts(fields: Fields): LooseTensor {
   } catch (cause) {
     return fail('INVALID_ARGUMENT', `dataSync() failed: ${cause instanceof Error ? cause.message : cause}`, cause);
   }
-}
-
-function imageParts({ data, height, width, channels }: Fields): LooseTensor {
-  return { data, shape: [height, width, channels ?? 4] };
 }
 
 function plainParts(fields: Fields): LooseTensor {
@@ -88,7 +84,9 @@ export function looseParts(input: unknown): LooseTensor {
     if (typeof fields.dataSync === 'function') return tfjsParts(fields);
     if (fields.shape !== undefined) return plainParts(fields);
     if (fields.dims !== undefined) return onnxParts(fields);
-    if (fields.width !== undefined && fields.height !== undefined) return imageParts(fields);
+    const { height, width } = fields;
+    if (width !== undefined && height !== undefined)
+      return { data: fields.data, shape: [height, width, fields.channels ?? 4] };
   }
   return fail(
     'INVALID_ARGUMENT',

@@ -81,6 +81,12 @@ class ReshapeRecipe extends FusedRecipe {
       writeRegion(source, wholeRegion(region.writer, shape, undefined, region.at));
       return;
     }
+    // A take may repeat the one element of a source that has no axis to walk along.
+    const k = region.walks.findIndex(({ count }) => count > 1);
+    if (shape.length === 0 && k >= 0) {
+      for (let i = 0; i < region.walks[k].count; i++) this.write(narrowed(region, k, i, 1));
+      return;
+    }
     const pending = [flattened(region, this.shape)];
     for (let flat = pending.pop(); flat; flat = pending.pop()) {
       const placed = unflattened(flat, shape);
@@ -138,16 +144,16 @@ export function reshaped(source: Source, shape: number[]): Source {
 export function reshape<T extends TensorInput>(input: T, shape: ArrayLike<number>): Reshaped<T> {
   const source = resolveInput(input);
   const count = elementCount(source.shape);
-  const given = ArrayBuffer.isView(shape) ? Array.from(shape, Number) : shape;
+  const given = (ArrayBuffer.isView(shape) ? Array.from(shape, Number) : shape) as number[];
   const open = Array.isArray(given) ? given.indexOf(-1) : -1;
-  if (open >= 0 && (given as number[]).includes(-1, open + 1)) {
-    fail('INVALID_ARGUMENT', `only one length of a shape may be -1; got ${formatShape(given as number[])}`);
+  if (open >= 0 && given.includes(-1, open + 1)) {
+    fail('INVALID_ARGUMENT', `only one length of a shape may be -1; got ${formatShape(given)}`);
   }
-  const lengths = checkShape(open < 0 ? given : (given as number[]).with(open, 1));
+  const lengths = checkShape(open < 0 ? given : given.with(open, 1));
   if (open >= 0) lengths[open] = Math.floor(count / elementCount(lengths));
   if (elementCount(lengths) !== count) {
     const elements = `the ${count} elements of ${source.dtype}${formatShape(source.shape)}`;
-    fail('INVALID_ARGUMENT', `${elements} do not fit the shape ${formatShape(given as number[])}`);
+    fail('INVALID_ARGUMENT', `${elements} do not fit the shape ${formatShape(given)}`);
   }
   return reshaped(source, lengths) as Reshaped<T>;
 }

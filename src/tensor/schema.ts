@@ -196,8 +196,9 @@ export function schema<const Rules extends Record<keyof Rules, TensorRule>, Meta
   const checked = Object.entries<TensorRule>(rules).map(([name, rule]) =>
     within(`the rule for ${quote(name)}`, () => checkRule(name, rule)),
   );
+  const check = (batch: unknown): Parsed | Promise<Parsed> => validate(batch, checked, meta);
   const parse = (batch: unknown): unknown => {
-    const result = validate(batch, checked, meta);
+    const result = check(batch);
     if ('then' in result) {
       // Nobody waits for it, and its rejection must not end the process.
       result.catch(() => {});
@@ -209,6 +210,6 @@ export function schema<const Rules extends Record<keyof Rules, TensorRule>, Meta
     const more = result.issues.length - messages.length;
     return fail('BAD_DATA', messages.join('; ') + (more > 0 ? `; and ${more} more` : ''));
   };
-  const standard = { version: 1, vendor: 'tensorwire', validate: (batch: unknown) => validate(batch, checked, meta) };
+  const standard = { version: 1, vendor: 'tensorwire', validate: check };
   return { parse, '~standard': standard } as Schema<TensorsByRules<Rules>, Meta>;
 }

@@ -6,6 +6,10 @@ export function formatShape(shape: readonly unknown[]): string {
   return `[${shape.join(', ')}]`;
 }
 
+/** Whether a value is an array or a typed array. */
+export const isList = (value: unknown): value is ArrayLike<unknown> =>
+  Array.isArray(value) || (ArrayBuffer.isView(value) && 'length' in value);
+
 /** The product of a shape's lengths. */
 export function elementCount(shape: readonly number[]): number {
   let count = 1;
@@ -17,11 +21,8 @@ export function elementCount(shape: readonly number[]): number {
  * A checked copy of a shape. `code` is BAD_DATA where the shape came from a file.
  * As in numpy, the lengths other than zero must have a countable product, so that strides stay exact.
  */
-export function checkShape(shape: unknown, code: ErrorCode = 'INVALID_ARGUMENT'): number[] {
-  if (!Array.isArray(shape) && !(ArrayBuffer.isView(shape) && 'length' in shape)) {
-    fail(code, `a shape must be an array of lengths; got ${describeValue(shape)}`);
-  }
-  const lengths = shape as ArrayLike<unknown>;
+export function checkShape(lengths: unknown, code: ErrorCode = 'INVALID_ARGUMENT'): number[] {
+  if (!isList(lengths)) fail(code, `a shape must be an array of lengths; got ${describeValue(lengths)}`);
   if (lengths.length > LIMITS.rank) checkLimit('rank', lengths.length, 'the number of axes');
   const checked = new Array<number>(lengths.length);
   let extent = 1;

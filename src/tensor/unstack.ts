@@ -5,6 +5,15 @@ import { elementCount } from './shape.js';
 import type { Tensor, TensorInput } from './types.js';
 import { type AxisOptions, axisOption, type DenseInput, type DTypeOf, type ViewOf, viewOn } from './views.js';
 
+/** A member of a dense tensor. Its number of axes is known if the tensor's is, as after a schema. */
+type Member<T, Rest extends number[] = []> = T extends { shape: { length: infer Rank } }
+  ? 0 extends Rank
+    ? Tensor<DTypeOf<T>>
+    : [...Rest, number]['length'] extends Rank
+      ? Tensor<DTypeOf<T>> & { shape: Rest }
+      : Member<T, [...Rest, number]>
+  : Tensor<DTypeOf<T>>;
+
 /**
  * Splits a tensor into a list with one axis dropped, with no copy. A dense tensor split along axis 0 gives Tensors
  * whose `data` is only their own part. Otherwise the members are views, or recipes if the input is one.
@@ -12,7 +21,7 @@ import { type AxisOptions, axisOption, type DenseInput, type DTypeOf, type ViewO
  * @example
  * const replies = unstack(batch.tensor('logits')).map((logits) => toArray(logits));
  */
-export function unstack<T extends DenseInput>(input: T, options?: { axis?: 0 }): Tensor<DTypeOf<T>>[];
+export function unstack<T extends DenseInput>(input: T, options?: { axis?: 0 }): Member<T>[];
 export function unstack<T extends TensorInput>(input: T, options?: AxisOptions): ViewOf<T>[];
 export function unstack(input: TensorInput, options?: AxisOptions): unknown[] {
   const source = resolveInput(input);

@@ -116,7 +116,8 @@ export function permute<T extends TensorInput>(input: T, axes: readonly number[]
     fail('INVALID_ARGUMENT', `axes must name each of the ${rank} axes once; got ${formatShape(axes)}`);
   }
   const shape = order.map((axis) => source.shape[axis]);
-  const [origin, steps] = [order.map(() => 0), order.map(() => 1)];
+  const origin = order.map(() => 0);
+  const steps = order.map(() => 1);
   return viewOn(source, shape, origin, order, steps) as ViewOf<T>;
 }
 

@@ -152,3 +152,11 @@ test('the released verbs warn once of an option that they do not know, and still
   ]);
   warn.mockRestore();
 });
+
+test('take repeats the one element of a reshaped recipe that has no axes', () => {
+  const scalar = reshape(cast(tensor(Int32Array.of(7), []), 'float32'), [1, 1]);
+  const repeated = take(take(scalar, [0, 0]), [0, -1, 0], { axis: 1 });
+  expect([...contiguous(repeated).data]).toEqual([7, 7, 7, 7, 7, 7]);
+  const scaled = cast(repeated, 'uint8', { axis: 1, scale: [1, 2, 3] });
+  expect([...contiguous(scaled).data]).toEqual([7, 14, 21, 7, 14, 21]);
+});

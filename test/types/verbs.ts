@@ -12,14 +12,17 @@ import {
   pad,
   padMask,
   permute,
+  type Recipe,
   reshape,
   schema,
   stack,
   type Tensor,
+  type TensorsByRules,
   take,
   toArray,
   unstack,
 } from 'tensorwire';
+import { normalize } from 'tensorwire/image';
 import { z } from 'zod';
 
 type Same<A, B> = [A, B] extends [B, A] ? (0 extends 1 & A ? false : true) : false;
@@ -59,6 +62,11 @@ const Reply = schema(
 );
 const { tensors, meta } = Reply.parse(batch);
 is<number[][]>()(toArray(tensors.logits));
+is<number[]>()(toArray(unstack(tensors.logits)[0]));
+// A module that exports a schema must be able to name its type.
+tensors satisfies TensorsByRules<{ logits: { dtype: 'float16'; shape: ['n', 1000] } }>;
+// @ts-expect-error Without a dtype it is float32.
+normalize(floats) satisfies Recipe<'float16'>;
 is<Int32Array | Float32Array>()(tensors.boxes[0].data);
 is<Uint8Array | undefined>()(tensors.mask?.data);
 is<{ id: string }>()(meta);
