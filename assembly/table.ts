@@ -158,7 +158,7 @@ export function checkTable(tablePtr: usize, tableBytes: u32, resultPtr: usize): 
     end = offset + bytes;
     if (end > payloadBytes) return BAD_EXTENT;
     // A complex number is two items of its typed array.
-    const itemBytes = (<u32>bytesOf(dtype)) >> <u32>(dtype >= Type.Complex64);
+    const itemBytes = u32(bytesOf(dtype)) >> u32(dtype >= Type.Complex64);
     store<u32>(record, <u32>bytes >> ctz(itemBytes), 4);
     alignment = max(alignment, itemBytes);
     firstDim += rank;

@@ -44,7 +44,7 @@ export const looksLikePickle = (head: Uint8Array): boolean =>
 
 /** A format's name, its test or a pattern with a character for each byte, and the way out. The first match counts. */
 // biome-ignore format: a table
-export const FORMATS = [
+export const KNOWN_FORMATS = [
   ['an Arrow stream', looksLikeArrowStream, READ_ANY],
   ['an Arrow file', looksLikeArrowFile, READ_ANY],
   ['a safetensors file', looksLikeSafetensors, READ_ANY],
@@ -65,16 +65,17 @@ export const FORMATS = [
   ['zlib data, as joblib compresses it', /^x[\x5e\x9c\xda](?!\0\0)/, `${RESAVE} pickle.dump or numpy.savez`],
 ] as const;
 
-export type FormatName = (typeof FORMATS)[number][0];
+export type FormatName = (typeof KNOWN_FORMATS)[number][0];
 
 /** The row of the format that `bytes` look like, if any. */
-export function findFormat(bytes: Uint8Array): (typeof FORMATS)[number] | undefined {
+export function findFormat(bytes: Uint8Array): (typeof KNOWN_FORMATS)[number] | undefined {
   const start = startText(bytes, HEAD_BYTES);
-  return FORMATS.find(([, test]) => (test instanceof RegExp ? test.test(start) : test(bytes)));
+  return KNOWN_FORMATS.find(([, test]) => (test instanceof RegExp ? test.test(start) : test(bytes)));
 }
 
 /** Names a format and the way out. */
-export const describeFormat = ([name, , cure]: (typeof FORMATS)[number]): string => `it looks like ${name}; ${cure}`;
+export const describeFormat = ([name, , cure]: (typeof KNOWN_FORMATS)[number]): string =>
+  `it looks like ${name}; ${cure}`;
 
 /** The first bytes in hex. */
 export const hexStart = (bytes: Uint8Array, count = 8, separator = ' '): string =>

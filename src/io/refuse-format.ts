@@ -1,10 +1,13 @@
 // Refuses a file in a format that no reader takes.
 import { fail } from '../errors.js';
-import { describeFormat, FORMATS, type FormatName, findFormat, hexStart } from '../known-formats.js';
+import { describeFormat, type FormatName, findFormat, hexStart, KNOWN_FORMATS } from '../known-formats.js';
 
 /** Refuses a format that was recognised by other means than its first bytes. */
 export function refuseFormat(name: FormatName): never {
-  return fail('UNSUPPORTED', describeFormat(FORMATS.find(([known]) => known === name) as (typeof FORMATS)[number]));
+  return fail(
+    'UNSUPPORTED',
+    describeFormat(KNOWN_FORMATS.find(([known]) => known === name) as (typeof KNOWN_FORMATS)[number]),
+  );
 }
 
 /** Refuses a file that no reader recognised, given its first bytes. */

@@ -1,3 +1,4 @@
+// Shares out the room of one WASM memory, such as a slab of the pool, in blocks of one message each.
 import { ArrayWriter } from './array-writer.js';
 import type { KernelInstance } from './instance.js';
 import { SCRATCH_END } from './memory-map.js';

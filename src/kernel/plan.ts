@@ -3,9 +3,9 @@
 import { alignUp } from '../bytes.js';
 import type { CastStep, Region } from '../tensor/region.js';
 import { elementCount } from '../tensor/shape.js';
-import type { WriteTarget } from './convert.js';
 import { CAST_TILE_BYTES, SCRATCH_END, STAGE_BYTES, STAGE_PTR } from './memory-map.js';
 import { LONGEST_LOOPED_RUN } from './move.js';
+import type { WriteTarget } from './run-casts.js';
 
 /** The copy of one view. Each list has an entry per axis, from the target's innermost outwards. Strides are in bytes. */
 export interface Copy {

@@ -4,11 +4,11 @@ import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
 import { bytesOf, checkHeld, lengthOf } from '../tensor/raw.js';
 import type { CastStep, FillValue, Picks, Region } from '../tensor/region.js';
 import type { TensorView } from '../tensor/types.js';
-import { type FactorTable, runCasts, type WriteTarget } from './convert.js';
 import { instanceOf, type KernelInstance, scratchInstance } from './instance.js';
 import { CAST_TILE_BYTES, TILE_PTR } from './memory-map.js';
 import { copyInside, copyIntoShared, LEAST_FILLED_BYTES, setArray, setRun, stageRun } from './move.js';
 import { mergeWalks } from './plan.js';
+import { type FactorTable, runCasts, type WriteTarget } from './run-casts.js';
 import { copyTiles } from './tiles.js';
 
 /** Enough for elements of any dtype to fit a tile. */

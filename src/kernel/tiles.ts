@@ -1,10 +1,10 @@
 // Copies any strided view a tile at a time: stage it, put it in C order, cast it, and place it in the target.
 import type { Affine, CastStep } from '../tensor/region.js';
 import { elementCount } from '../tensor/shape.js';
-import { FROM_TABLE, loadFactors, runCasts, type WriteTarget } from './convert.js';
 import { TILE_PTR } from './memory-map.js';
 import { copyAcross, copyInside, stagePtrFor } from './move.js';
 import { type Copy, denseRank, planTiles } from './plan.js';
+import { FROM_TABLE, loadFactors, runCasts, type WriteTarget } from './run-casts.js';
 
 /** From here on, runs that are contiguous on both sides go straight from the source to the target. */
 const LEAST_DIRECT_RUN = 1024;
