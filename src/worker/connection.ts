@@ -11,7 +11,8 @@ export interface ConnectionEvents {
 
 /**
  * Delivers messages to one other end, in order and once, whichever opens first. A port drops what arrives before
- * anyone listens, so what is posted before the two are paired is kept, and posted again then.
+ * anyone listens, so what is posted before the two are paired is kept, and posted again if the peer asks. It is not
+ * posted twice unasked: Node never frees a port that has a message waiting, nor the shared memory in that message.
  */
 export class Connection implements RoutedEnd {
   readonly id = Math.random().toString(36).slice(2);
@@ -27,7 +28,10 @@ export class Connection implements RoutedEnd {
   /** What was posted before the pairing. */
   #kept: PortMessage[] = [];
   #posted = 0;
-  #received = 0;
+  /** The peer's hello has said that it is paired with this end. */
+  #isConfirmed = false;
+  /** While the peer's first messages are posted again: how many those are, and the later ones, which must wait. */
+  #gap: { count: number; held: AddressedMessage[] } | undefined;
   /** Our shared memory is posted, and the peer has not said whether it arrived. */
   #awaitsMemoryAnswer = false;
   #hasPeerMemory = false;
@@ -46,7 +50,8 @@ export class Connection implements RoutedEnd {
   }
 
   get isIdle(): boolean {
-    return this.#isStandby || this.#closing !== undefined || this.#stopped.signal.aborted;
+    const mayBeAskedAgain = this.#peerId !== undefined && !this.#isConfirmed;
+    return this.#isStandby || (this.#closing !== undefined && !mayBeAskedAgain) || this.#stopped.signal.aborted;
   }
 
   /** The buffer of a copy and the objects of a transfer are given away. Throws if the runtime refuses the objects. */
@@ -71,26 +76,32 @@ export class Connection implements RoutedEnd {
     if (!this.#isAnnounced && !this.#isStandby) this.#sayHello();
   }
 
-  pair(peerId: string): void {
-    this.#peerId = peerId;
+  pair(hello: AddressedMessage): void {
+    this.#peerId = hello.tensorwire;
     this.#isStandby = false;
+    if (hello.index > 0) this.#gap = { count: hello.index, held: [] };
     this.#sayHello();
-    this.#kept = [];
-    this.#stopIfDelivered();
+    this.receive(hello);
     if (!this.#closing) this.#events.paired();
   }
 
   receive(message: AddressedMessage): void {
-    if (message.index < this.#received) return;
-    this.#received = message.index + 1;
+    if (message.kind === 'hello') this.#hearHello(message.to !== undefined, message.asksAgain);
+    // These two never wait, since a peer that has been told of our close posts nothing again.
+    else if (message.kind === 'gotMemory' || message.kind === 'noMemory') this.#answerMemory(message.kind);
+    else if (message.kind === 'resent') {
+      const held = this.#gap?.held ?? [];
+      this.#gap = undefined;
+      for (const later of held) if (!this.#stopped.signal.aborted) this.#take(later);
+    } else if (this.#gap && message.index >= this.#gap.count) this.#gap.held.push(message);
+    else this.#take(message);
+  }
+
+  #take(message: AddressedMessage): void {
     switch (message.kind) {
       case 'lock':
         if (message.origin !== lockOrigin()) return;
         watchLock(message.tensorwire, this.#stopped.signal, () => afterLastMessages(() => this.lose('it has ended')));
-        return;
-      case 'gotMemory':
-      case 'noMemory':
-        this.#answerMemory(message.kind);
         return;
       case 'memory':
         this.#hasPeerMemory = true;
@@ -118,8 +129,25 @@ export class Connection implements RoutedEnd {
   }
 
   #sayHello(): void {
+    const isFirst = !this.#isAnnounced;
     this.#isAnnounced = true;
-    this.#send({ kind: 'hello', role: this.role }, 0);
+    this.#send({ kind: 'hello', role: this.role, asksAgain: this.#gap !== undefined }, isFirst ? 0 : this.#posted);
+    if (isFirst) this.#sendKept();
+  }
+
+  #hearHello(isForUs: boolean, asksAgain: boolean): void {
+    if (asksAgain) {
+      this.#sendKept();
+      this.#send({ kind: 'resent' }, 0);
+    }
+    if (isForUs) {
+      this.#isConfirmed = true;
+      this.#kept = [];
+    }
+    this.#stopIfDelivered();
+  }
+
+  #sendKept(): void {
     for (const [index, message] of this.#kept.entries()) this.#send(message, index);
   }
 
@@ -145,7 +173,7 @@ export class Connection implements RoutedEnd {
   }
 
   #stopIfDelivered(): void {
-    if (this.#closing && this.#peerId !== undefined && !this.#awaitsMemoryAnswer) this.#stop();
+    if (this.#closing && this.#isConfirmed && !this.#awaitsMemoryAnswer) this.#stop();
     else this.#router.update(this);
   }
 

@@ -30,7 +30,8 @@ export interface CopyMessage {
 
 /** What the two ends of one connection tell each other. */
 export type PortMessage =
-  | { kind: 'hello'; role: Role }
+  | { kind: 'hello'; role: Role; asksAgain: boolean }
+  | { kind: 'resent' }
   | { kind: 'lock'; origin: string }
   | { kind: 'memory'; buffer: ArrayBufferLike }
   | { kind: 'gotMemory' | 'noMemory' }
@@ -49,6 +50,6 @@ export type AddressedMessage = PortMessage & {
   tensorwire: string;
   /** The receiver's id, once the two are paired. */
   to: string | undefined;
-  /** Counts the sender's messages, so that one that is posted twice is read once. */
+  /** Counts the sender's messages. In a hello it says how many went before, and so were dropped. */
   index: number;
 };

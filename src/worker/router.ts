@@ -15,7 +15,7 @@ export interface RoutedEnd {
   readonly isIdle: boolean;
   /** It is the oldest unpaired end of its role, and may say hello. */
   announce(): void;
-  pair(peerId: string): void;
+  pair(hello: AddressedMessage): void;
   receive(message: AddressedMessage): void;
   undelivered(): void;
   lose(why: string, cause?: unknown): void;
@@ -127,17 +127,17 @@ export class Router {
     const from = message?.tensorwire;
     if (typeof from !== 'string') return;
     this.#hasHeardPeer = true;
-    if (message.kind !== 'hello') {
+    if (message.kind !== 'hello' || this.#paired.has(from)) {
       this.#paired.get(from)?.receive(message);
       return;
     }
     const end = this.#oldest(PEER_ROLE[message.role]);
     if (!end) this.#watchMismatch(message.role);
-    if (!end || this.#paired.has(from) || (message.to ?? end.id) !== end.id) return;
+    if (!end || (message.to ?? end.id) !== end.id) return;
     clearTimeout(this.#mismatchTimer);
     this.#unpaired.delete(end);
     this.#paired.set(from, end);
-    end.pair(from);
+    end.pair(message);
     this.#oldest(end.role)?.announce();
   }
 }

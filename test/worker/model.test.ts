@@ -74,7 +74,7 @@ async function play(seed) {
 
 test('seeded orders of open, send, abort, close and exit on both ends follow the model', async () => {
   let delivered = 0;
-  for (let seed = 0; seed < 400; seed++) {
+  for (let seed = 0; seed < 600; seed++) {
     const { sides, exited } = await play(seed);
     for (const side of [0, 1].filter((side) => side !== exited)) {
       for (const [n, { name, got, left, outcome }] of sides[side].entries()) {
