@@ -178,8 +178,15 @@ export function toSmallFloat(type: Type, srcPtr: usize, dstPtr: usize, count: us
   else narrowToHalves(type, srcPtr, dstPtr, count);
 }
 
-/** Truncates or rounds, then clamps to an integer type within 31 bits, with 0 for NaN. Says whether all fitted. */
-export function float32ToInteger(type: Type, rounds: bool, srcPtr: usize, dstPtr: usize, count: usize): bool {
+/** Rounds to whole floats, with ties to even. It is a pass of its own, so that a cast that truncates pays nothing. */
+export function roundFloat32(srcPtr: usize, dstPtr: usize, count: usize): void {
+  for (const end = srcPtr + 4 * count; srcPtr != end; srcPtr += 16, dstPtr += 16) {
+    v128.store(dstPtr, f32x4.nearest(v128.load(srcPtr)));
+  }
+}
+
+/** Truncates and clamps to an integer type, but within 31 bits, with 0 for NaN. Says whether every value fitted. */
+export function float32ToInteger(type: Type, srcPtr: usize, dstPtr: usize, count: usize): bool {
   const least = i32x4.splat(<i32>max<i64>(leastOf(type), -0x7fffffff));
   const most = i32x4.splat(<i32>min<u64>(mostOf(type), 0x7ffffffe));
   const size = bytesOf(type);
@@ -187,9 +194,7 @@ export function float32ToInteger(type: Type, rounds: bool, srcPtr: usize, dstPtr
   let misfits = i32x4.splat(0);
   for (const end = srcPtr + 4 * count; srcPtr != end; srcPtr += 16, dstPtr += 4 * size) {
     const values = v128.load(srcPtr);
-    let whole = values;
-    if (rounds) whole = f32x4.nearest(values);
-    whole = i32x4.trunc_sat_f32x4_s(whole);
+    const whole = i32x4.trunc_sat_f32x4_s(values);
     const clamped = i32x4.min_s(i32x4.max_s(whole, least), most);
     misfits = v128.or(misfits, v128.or(v128.xor(whole, clamped), f32x4.ne(values, values)));
     if (size < 4) {

@@ -1,5 +1,5 @@
 // A cast goes block by block through float32 or float64, which keeps the code small: one loop per type, not per pair.
-import { float32ToInteger, scaleFloat32, toFloat32, toSmallFloat } from './cast-float32';
+import { float32ToInteger, roundFloat32, scaleFloat32, toFloat32, toSmallFloat } from './cast-float32';
 import { demote, scaleFloat64, toFloat64 } from './cast-float64';
 import { float64ToInteger, int32ToInt64, int64ToInt32, int64ToInteger } from './cast-integer';
 import { ALL_FIT, bytesOf, isInteger, isSmallFloat, isWide, Overflow, ROUND_NEAREST, Type } from './cast-types';
@@ -55,7 +55,11 @@ function castBlock(
     if (isSmallFloat(to)) toSmallFloat(to, srcPtr, dstPtr, padded);
     if (to >= Type.E4M3 && to != Type.Float64) return ALL_FIT;
     if (isInteger(to) && !scalesWide) {
-      const fitted = float32ToInteger(to, rounds, srcPtr, dstPtr, padded);
+      if (rounds) {
+        roundFloat32(srcPtr, floatsPtr, padded);
+        srcPtr = floatsPtr;
+      }
+      const fitted = float32ToInteger(to, srcPtr, dstPtr, padded);
       if (fitted || (overflow == Overflow.Clamp && !isWide(to))) return ALL_FIT;
     }
     from = Type.Float32;

@@ -70,7 +70,7 @@ function transposeAs<T>(
     const dstStrip = dstPtr + row * dstPitch;
     let ahead: usize = 0;
     // Filling whole cache lines of the target in one go halves the time of a large transpose.
-    for (; sizeof<T>() == 4 && ahead + 4 * width <= columns; ahead += 4 * width) {
+    for (; sizeof<T>() >= 4 && ahead + 4 * width <= columns; ahead += 4 * width) {
       const step = width * srcPitch;
       const from = srcStrip + ahead * srcPitch;
       const to = dstStrip + ahead * sizeof<T>();

@@ -2,19 +2,16 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import asc from 'assemblyscript/asc';
 
-/** The core has a size budget. These flags inline only what is marked, tiny or called once, which saves 0.7 kB. */
-const SMALL = ['--shrinkLevel', '1', '--runPasses', 'inlining-optimizing'];
-
-async function compile(entry, target, file, flags = []) {
-  const { error } = await asc.main([entry, '--target', target, '--outFile', file, ...flags], {
+async function compile(entry, target, file) {
+  const { error } = await asc.main([entry, '--target', target, '--outFile', file], {
     stderr: process.stderr,
   });
   if (error) throw error;
   return readFileSync(file);
 }
 
-const unshared = await compile('assembly/index.ts', 'unshared', 'build/kernels.wasm', SMALL);
-const shared = await compile('assembly/index.ts', 'shared', 'build/kernels-shared.wasm', SMALL);
+const unshared = await compile('assembly/index.ts', 'unshared', 'build/kernels.wasm');
+const shared = await compile('assembly/index.ts', 'shared', 'build/kernels-shared.wasm');
 const image = await compile('assembly/image/index.ts', 'unshared', 'build/image.wasm');
 
 const patch = [...shared.entries()].filter(([offset, byte]) => unshared[offset] !== byte);

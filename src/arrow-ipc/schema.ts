@@ -133,6 +133,7 @@ function readFields(schema: FlatTable, headerBytes: number): ArrowField[] {
 
   /** Other values are left unread, since they need not be text. */
   function extensionOf(pairs: FlatTable[]): Extension | undefined {
+    if (pairs.length === 0) return undefined;
     const keys = pairs.map((pair) => paid(pair.string(0)));
     const name = paid(pairs[keys.indexOf(EXTENSION_NAME)]?.string(1) ?? '');
     const details = (/tensor|Array\dD/.test(name) && pairs[keys.indexOf(EXTENSION_DETAILS)]?.bytes(1)) || '';

@@ -47,10 +47,11 @@ export interface Footer {
 /** A footer's list of messages. Each is stored as its offset, its header's length in 32 bits and its body's length. */
 function blocksOf(footer: FlatTable, slot: number, kind: number): Block[] {
   const numbers = footer.i64s(slot, 3);
-  return Array.from({ length: numbers.length / 3 }, (_, block) => {
-    const start = numbers[3 * block];
-    return { kind, start, end: start + (numbers[3 * block + 1] >>> 0) + numbers[3 * block + 2] };
-  });
+  const blocks: Block[] = [];
+  for (let at = 0; at < numbers.length; at += 3) {
+    blocks.push({ kind, start: numbers[at], end: numbers[at] + (numbers[at + 1] >>> 0) + numbers[at + 2] });
+  }
+  return blocks;
 }
 
 /** Between two parts of a file there may be only padding, so that no byte is hidden or has two meanings. */

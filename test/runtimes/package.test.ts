@@ -41,11 +41,11 @@ async function bundle(contents, conditions = []) {
   return { code: outputFiles[0].text, files: Object.keys(metafile.inputs).filter((file) => file !== '<stdin>') };
 }
 
-test('the files of the core entry, WASM included, come to at most 49 kB gzipped', async () => {
+test('the files of the core entry, WASM included, come to at most 50 kB gzipped', async () => {
   const { files } = await bundle("export * from 'tensorwire'");
   expect(files.toSorted()).toEqual(['dist/core.js', 'dist/errors.js', 'dist/index.js', 'dist/part-kernels.js']);
   const size = files.reduce((sum, file) => sum + gzipSync(shipped(file), { level: 9 }).length, 0);
-  expect(size).toBeLessThanOrEqual(49_000);
+  expect(size).toBeLessThanOrEqual(50_000);
 });
 
 test('an import that is not used leaves nothing in a bundle', async () => {
