@@ -58,7 +58,7 @@ def single_file() -> str:
         about = "The public names." if name == "__init__" else str(ast.get_docstring(tree))
         heading = textwrap.indent(f"{'-' * 118}\n{about}", "# ", lambda _: True).replace("# \n", "#\n")
         code = "\n".join(lines[[tree.body[0], *own_imports][-1].end_lineno :]).strip()
-        sections.append(heading + ("\n\n\n" if code.startswith(("def ", "class ")) else "\n\n") + code)
+        sections.append(heading + ("\n\n\n" if code.startswith(("def ", "class ", "@")) else "\n\n") + code)
     docstring = f'"""{ast.get_docstring(modules["__init__"][0], clean=False)}{NOTICE}"""'
     return f"{docstring}\n\n{import_block(imports)}\n\n" + "\n\n\n".join(sections) + "\n"
 

@@ -1812,6 +1812,7 @@ def append_records(path: str, records: Iterable[list[memoryview]]) -> None:
 # ----------------------------------------------------------------------------------------------------------------------
 # Writing a stream of batches.
 
+
 @contextmanager
 def replacing(path: str) -> Iterator[BinaryIO]:
     """A new file that takes the path's place once it is whole. Views that `read` gave on the old one stay sound."""
