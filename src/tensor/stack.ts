@@ -1,5 +1,5 @@
 import { fail, oneOf, wholeNumber } from '../errors.js';
-import { refuseUnknownOptions, warnUnknownOptions } from '../options.js';
+import { refuseUnknownOptions, warnOnce, warnUnknownOptions } from '../options.js';
 import { cast } from './cast.js';
 import { type DType, dtypeInfo, isSmallFloat } from './dtype.js';
 import { resolveMembers } from './input.js';
@@ -138,7 +138,12 @@ function slotOf(members: readonly Source[], verb: string, mayPad: boolean, lengt
  * @example
  * const ids = stack(prompts, { pad: 0, side: 'left' });
  */
-export function stack<T extends TensorInput>(list: readonly T[], options?: StackOptions): Recipe<DTypeOf<T>> {
+export function stack<T extends TensorInput>(list: readonly T[], options?: StackOptions): Recipe<DTypeOf<T>>;
+export function stack(list: readonly TensorInput[], options?: StackOptions, mapped?: unknown): Recipe {
+  // numpy takes the axis here. `lists.map(stack)` passes a number too, but with its array after it.
+  if (typeof options === 'number' && options !== 0 && !mapped) {
+    warnOnce('stack axis', () => `stack takes no axis; ${STACK_HINTS.axis}`);
+  }
   const { pad, side, length } = warnUnknownOptions('stack', options, STACK_OPTIONS, STACK_HINTS);
   const members = resolveMembers(list, 'stack');
   const padding = pad === undefined ? undefined : fillValue('pad', pad, members[0].dtype);
@@ -157,6 +162,7 @@ export function padMask<D extends DType = 'int64'>(
   list: readonly TensorInput[],
   options?: PadMaskOptions<D>,
 ): Recipe<NoInfer<D>> {
+  if (typeof options === 'number') fail('INVALID_ARGUMENT', `padMask takes its length as { length: ${options} }`);
   const { side, length, dtype: wanted = 'int64' } = refuseUnknownOptions('padMask', options, MASK_OPTIONS);
   const members = resolveMembers(list, 'padMask');
   const slot = slotOf(members, 'padMask', true, length);

@@ -134,6 +134,7 @@ test.each([
   [() => stack([rows[0]], { length: 2 }), /give { pad }/],
   [() => stack([tensor(rows[0], [])], { length: 1 }), /no axes/],
   [() => padMask(rows, { side: 'start' }), /side must be one of right, left/],
+  [() => padMask(rows, 8), /padMask takes its length as { length: 8 }/],
   [() => cast(matrix(), 'int8', { round: true }), /round must be one of/],
 ])('a bad argument is named (%#)', (call, message) => expect(call).toThrow(invalid(message)));
 
@@ -150,6 +151,15 @@ test('the released verbs warn once of an option that they do not know, and still
     expect.stringMatching(/stack has no option "padding"; did you mean "pad"/),
     expect.stringMatching(/contiguous has no option "out"/),
   ]);
+  warn.mockRestore();
+});
+
+test('stack warns of an axis given as numpy takes it, but not of the index that map passes', () => {
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  expect([[rows[0]], [rows[1]]].map(stack)).toHaveLength(2);
+  expect(warn).not.toHaveBeenCalled();
+  expect(stack([rows[1]], 1).shape).toEqual([1, 2]);
+  expect(warn.mock.calls.flat()).toEqual([expect.stringMatching(/stack takes no axis; .*permute\(\)/)]);
   warn.mockRestore();
 });
 
