@@ -1,6 +1,7 @@
 // Which items and fields of the inputs go to the output.
 import { isJsonObject } from '../dataset/fields.js';
 import { fail, quote } from '../errors.js';
+import { warnOnce } from '../options.js';
 import type { Json } from '../tensor/types.js';
 import { type Entry, entryAt, type Item, loadVerified, type Opened, withLabel } from './model.js';
 import type { Input } from './open.js';
@@ -58,8 +59,14 @@ function mergeMeta(metas: readonly Json[]): Json | undefined {
   return Object.fromEntries(merged);
 }
 
+/** Says that `index` picks nothing, since every input is a plain file. */
+export const unusedIndex = (index: number): string =>
+  `the index ${index} picks nothing: no input is an Arrow stream or a dataset, so leave it out`;
+
 /** One item with the fields of every input, in order. */
 export async function mergeInputs(inputs: Input[], index: number | undefined, dropMeta = false): Promise<Item> {
+  // A merge with such an index ran in the first release, so it only warns.
+  if (index && !inputs.some(({ opened }) => opened.unit)) warnOnce('merge index', () => unusedIndex(index));
   const items: Item[] = [];
   for (const { label, opened } of inputs) {
     const isPicked = index !== undefined && opened.unit;

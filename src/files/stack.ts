@@ -12,6 +12,7 @@ import { held, type LazyTensor, latestOnly } from './lazy-tensor.js';
 import { type Entry, entryAt, type Field, type Item, loadVerified, tensorField, withLabel } from './model.js';
 import type { FileInput, Input, OpenInput } from './open.js';
 import type { Pipe } from './place.js';
+import { unusedIndex } from './select.js';
 
 export interface StackOptions {
   index?: number;
@@ -111,8 +112,10 @@ export async function stackSources(
     const loaded = await loadVerified(entry);
     return withLabel(entry.label, () => memberOf(loaded));
   };
+  let hasUnits = false;
   for (const source of sources) {
     const input = await open(source, { onePass: false });
+    hasUnits ||= Boolean(input.opened.unit);
     // Only the label is kept, so that the input can be collected.
     const { label } = input;
     for (const entry of await withLabel(label, () => entriesOf(input, open, options))) {
@@ -121,6 +124,7 @@ export async function stackSources(
       members.push(member);
     }
   }
+  if (options.index && !hasUnits) fail('NOT_FOUND', unusedIndex(options.index));
   const { tensors, meta, unnamed } = first ?? fail('UNSUPPORTED', 'there is no batch or record to stack');
   const fields = Array.from(tensors, ([name, tensor]) => tensorField(name, stacked(name, tensor, members)));
   return { fields, meta, unnamed };

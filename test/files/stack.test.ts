@@ -3,7 +3,7 @@ import { encode, tensor } from 'tensorwire';
 import { writeArrow } from 'tensorwire/arrow';
 import { convertFile } from 'tensorwire/files';
 import { decodeNpy, decodeNpz, decodeSafetensors, encodeNpy, encodeNpz, pyFloat } from 'tensorwire/formats';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { refuse, succeed, workspace } from '../support/cli-files.js';
 import { counting } from '../volume/support.js';
 
@@ -61,6 +61,17 @@ test('the batches of a pipe and of a file are all taken, or one of each', async 
     decodeNpy((await succeed(['convert', '-', file, '-', '--to', 'npy', '--stack', ...flags], { stdin })).bytes);
   expect(await stacked()).toEqual(counting([4, 2]));
   expect((await stacked('--index', '1')).data).toEqual(Int32Array.of(2, 3, 6, 7));
+});
+
+test('an index that picks nothing is refused by a stack, and warned of by a merge', async () => {
+  const { put, path } = workspace();
+  const files = ['a.npy', 'b.npy'].map((name) => put(name, encodeNpy(counting([2]))));
+  await refuse(['convert', ...files, path('out.npz'), '--stack', '--index', '1'], /the index 1 picks nothing/);
+  expect(existsSync(path('out.npz'))).toBe(false);
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  expect((await convertFile(files, path('out.npz'), { index: 1 })).tensorCount).toBe(2);
+  expect(warn.mock.calls.flat()).toEqual([expect.stringMatching(/the index 1 picks nothing/)]);
+  warn.mockRestore();
 });
 
 test('members that disagree are named, and nothing is written', async () => {
