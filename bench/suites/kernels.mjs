@@ -84,7 +84,8 @@ function imageBatch(count, isScaled) {
       recipe: (from) => cast(planes(from), 'float32', { scale }),
       job: { axes, to: 'float32', scale },
       js: (out) => ({ 'plain loop': () => peers.scaledPlanesLoop(images, out, PIXELS, scale) }),
-      targets: { torch: 4, js: 4 },
+      // One copy of the result is the limit, whatever the peers take.
+      targets: { copyCost: 1.1 },
     };
   }
   const view = ndarray(source.data, source.shape).transpose(...axes);
@@ -145,8 +146,8 @@ async function againstPeers(name, { source, recipe, job, js, targets, copyBytes 
     speedup(best, micros[best], tensorwire, targets.js),
     cost('copy', copy, tensorwire, targets.copyCost),
   ];
-  if (torch && targets.torch) ratios.push(speedup('torch', torch, tensorwire, targets.torch));
-  else if (torch) ratios.push(cost('torch', torch, tensorwire, targets.torchCost));
+  if (torch && targets.torchCost) ratios.push(cost('torch', torch, tensorwire, targets.torchCost));
+  else if (torch) ratios.push(speedup('torch', torch, tensorwire, targets.torch));
   return { name, micros, ratios, note: python ? undefined : 'run .ci/install-tools to compare with torch and numpy' };
 }
 
