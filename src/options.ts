@@ -97,3 +97,8 @@ export function refuseUnknownOptions<T extends object>(
   }
   return options as T;
 }
+
+/** Throws on a number in place of the options. The caller means it as `name`, so to ignore it gives a wrong result. */
+export function refuseBareNumber(caller: string, options: unknown, name: string): void {
+  if (typeof options === 'number') fail('INVALID_ARGUMENT', `${caller} takes its ${name} as { ${name}: ${options} }`);
+}

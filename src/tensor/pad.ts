@@ -1,5 +1,5 @@
 import { describeValue, fail, wholeNumber } from '../errors.js';
-import { refuseUnknownOptions } from '../options.js';
+import { refuseBareNumber, refuseUnknownOptions } from '../options.js';
 import { castStep } from './cast.js';
 import { type DType, dtypeInfo, isSmallFloat } from './dtype.js';
 import { resolveInput } from './input.js';
@@ -76,7 +76,7 @@ export function pad<T extends TensorInput>(
   options?: PadOptions,
 ): Recipe<DTypeOf<T>> {
   const source = resolveInput(input);
-  if (typeof options === 'number') fail('INVALID_ARGUMENT', `pad takes its value as { value: ${options} }`);
+  refuseBareNumber('pad', options, 'value');
   const { value = 0 } = refuseUnknownOptions('pad', options, ['value']);
   if (!Array.isArray(widths) || widths.length !== source.shape.length) {
     const got = Array.isArray(widths) ? widths.length : describeValue(widths);

@@ -1,5 +1,5 @@
 import { fail, oneOf, wholeNumber } from '../errors.js';
-import { refuseUnknownOptions, warnOnce, warnUnknownOptions } from '../options.js';
+import { refuseBareNumber, refuseUnknownOptions, warnOnce, warnUnknownOptions } from '../options.js';
 import { cast } from './cast.js';
 import { type DType, dtypeInfo, isSmallFloat } from './dtype.js';
 import { resolveMembers } from './input.js';
@@ -162,7 +162,7 @@ export function padMask<D extends DType = 'int64'>(
   list: readonly TensorInput[],
   options?: PadMaskOptions<D>,
 ): Recipe<NoInfer<D>> {
-  if (typeof options === 'number') fail('INVALID_ARGUMENT', `padMask takes its length as { length: ${options} }`);
+  refuseBareNumber('padMask', options, 'length');
   const { side, length, dtype: wanted = 'int64' } = refuseUnknownOptions('padMask', options, MASK_OPTIONS);
   const members = resolveMembers(list, 'padMask');
   const slot = slotOf(members, 'padMask', true, length);

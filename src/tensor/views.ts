@@ -1,5 +1,5 @@
 import { describeValue, fail } from '../errors.js';
-import { refuseUnknownOptions } from '../options.js';
+import { refuseBareNumber, refuseUnknownOptions } from '../options.js';
 import type { DType } from './dtype.js';
 import { type NaturalDType, resolveInput, type Source } from './input.js';
 import { FusedRecipe, writeRegion } from './recipe.js';
@@ -47,8 +47,7 @@ export function resolveAxis(axis: unknown, rank: number): number {
 
 /** Checks the options of a verb whose only one is `axis`, and gives that axis counted from the front. */
 export function axisOption(verb: string, options: AxisOptions | undefined, rank: number): number {
-  // numpy takes a bare number here, and to ignore it would give a wrong result.
-  if (typeof options === 'number') fail('INVALID_ARGUMENT', `${verb} takes its axis as { axis: ${options} }`);
+  refuseBareNumber(verb, options, 'axis');
   const { axis = 0 } = refuseUnknownOptions(verb, options, ['axis']);
   return resolveAxis(axis, rank);
 }
