@@ -84,8 +84,8 @@ function imageBatch(count, isScaled) {
       recipe: (from) => cast(planes(from), 'float32', { scale }),
       job: { axes, to: 'float32', scale },
       js: (out) => ({ 'plain loop': () => peers.scaledPlanesLoop(images, out, PIXELS, scale) }),
-      // One copy of the result is the limit, whatever the peers take.
-      targets: { copyCost: 1.1 },
+      // One copy of the result is the limit, so there is no target against torch.
+      targets: { js: 4, copyCost: 1.1 },
     };
   }
   const view = ndarray(source.data, source.shape).transpose(...axes);
