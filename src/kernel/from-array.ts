@@ -14,62 +14,67 @@ export type NestedInput = number | bigint | boolean | TypedArray | Uint8ClampedA
 
 type Row = ArrayLike<unknown>;
 
-/** Stores a row from item `at` on. Gives -1, or the index of a value that does not fit. */
-type RowWriter = (row: Row, at: number) => number;
+/** Where the values go, and the range of numbers that the dtype holds. */
+interface Target {
+  /** Stores a row from item `at` on. Gives -1, or the index of a value that does not fit. */
+  store(this: Target, row: Row, at: number): number;
+  data: TypedArray;
+  /** The same memory as the array that `store` writes numbers to. */
+  numbers: Int32Array | Float64Array;
+  least: number;
+  most: number;
+  info: DTypeInfo;
+}
 
 /** Booleans and bigints as numbers. Anything else that is no number gives NaN. */
 const asNumber = (value: unknown): number =>
   typeof value === 'boolean' || typeof value === 'bigint' ? Number(value) : Number.NaN;
 
-/** `limit` is the least magnitude that rounds to no finite value. */
-function floatWriter(out: Float32Array | Float64Array, limit: number, hasInfinity: boolean): RowWriter {
-  return (row, at) => {
-    // Unboxing the limit and reading the length once, before the loop, halves its time.
-    const past = +limit;
-    for (let i = 0, count = row.length; i < count; i++) {
-      const given = row[i];
-      const value = typeof given === 'number' ? given : asNumber(given);
-      const fits =
-        Math.abs(value) < past ||
-        Number.isNaN(given) ||
-        (hasInfinity && Math.abs(value) === Infinity && value === given);
-      if (!fits) return i;
-      out[at + i] = value;
-    }
-    return -1;
-  };
+/** For a float, `most` is the least magnitude that rounds to no finite value. */
+function storeFloats(this: Target, row: Row, at: number): number {
+  const { numbers } = this;
+  // Unboxing the limit and reading the length once, before the loop, halves its time.
+  const past = +this.most;
+  for (let i = 0, count = row.length; i < count; i++) {
+    const given = row[i];
+    const value = typeof given === 'number' ? given : asNumber(given);
+    const fits =
+      Math.abs(value) < past ||
+      Number.isNaN(given) ||
+      (Math.abs(value) === Infinity && value === given && this.info.name !== 'float8_e4m3fn');
+    if (!fits) return i;
+    numbers[at + i] = value;
+  }
+  return -1;
 }
 
-function integerWriter(out: Int8Array | Int16Array | Int32Array, least: number, most: number): RowWriter {
-  return (row, at) => {
-    for (let i = 0, count = row.length; i < count; i++) {
-      const given = row[i];
-      const value = typeof given === 'number' ? given : asNumber(given);
-      if (!(value >= least && value <= most) || Math.floor(value) !== value) return i;
-      out[at + i] = value;
-    }
-    return -1;
-  };
+function storeIntegers(this: Target, row: Row, at: number): number {
+  const { numbers, least, most } = this;
+  for (let i = 0, count = row.length; i < count; i++) {
+    const given = row[i];
+    const value = typeof given === 'number' ? given : asNumber(given);
+    if (!(value >= least && value <= most) || Math.floor(value) !== value) return i;
+    numbers[at + i] = value;
+  }
+  return -1;
 }
 
 /** A number is stored as two halves, which spares making a bigint of it. */
-function longWriter(out: BigInt64Array | BigUint64Array, isSigned: boolean): RowWriter {
-  const halves = new Int32Array(out.buffer);
-  return (row, at) => {
-    for (let i = 0, count = row.length; i < count; i++, at++) {
-      const given = row[i];
-      if (typeof given === 'bigint') {
-        out[at] = given;
-        if (out[at] !== given) return i;
-      } else {
-        const value = typeof given === 'number' ? given : asNumber(given);
-        if (!Number.isSafeInteger(value) || (value < 0 && !isSigned)) return i;
-        halves[2 * at] = value;
-        halves[2 * at + 1] = Math.floor(value / 2 ** 32);
-      }
+function storeLongs(this: Target, row: Row, at: number): number {
+  const { data, numbers, least } = this;
+  for (let i = 0, count = row.length; i < count; i++, at++) {
+    const given = row[i];
+    if (typeof given === 'bigint') {
+      data[at] = given;
+      if (data[at] !== given) return i;
+    } else {
+      const value = typeof given === 'number' ? given : asNumber(given);
+      if (!Number.isSafeInteger(value) || value < least) return i;
+      numbers[2 * at] = value;
+      numbers[2 * at + 1] = Math.floor(value / 2 ** 32);
     }
-    return -1;
-  };
+  }
+  return -1;
 }
 
 /** Halfway from each float's largest value to the next step. That of float8_e4m3fn itself still rounds down. */
@@ -82,15 +87,18 @@ const FLOAT_LIMITS: Partial<Record<DType, number>> = {
   complex64: 3.4028235677973366e38,
 };
 
-function rowWriter({ name, kind, size }: DTypeInfo, data: TypedArray): RowWriter {
+function targetOf(info: DTypeInfo, data: TypedArray): Target {
+  const { name, kind, size } = info;
   if (kind === 'float' || kind === 'complex') {
-    return floatWriter(data as Float64Array, FLOAT_LIMITS[name] ?? Infinity, name !== 'float8_e4m3fn');
+    const most = FLOAT_LIMITS[name] ?? Infinity;
+    return { store: storeFloats, data, numbers: data as Float64Array, least: -most, most, info };
   }
-  if (size === 8) return longWriter(data as BigInt64Array, kind === 'int');
   const span = kind === 'bool' ? 2 : 256 ** size;
   const least = kind === 'int' ? -span / 2 : 0;
-  const signed = kind === 'int' ? data : new (dtypeInfo(`int${8 * size}`).array)(data.buffer);
-  return integerWriter(signed as Int32Array, least, least + span - 1);
+  const isLong = size === 8;
+  const signed = kind === 'int' && !isLong ? data : new (dtypeInfo(`int${isLong ? 32 : 8 * size}`).array)(data.buffer);
+  const store = isLong ? storeLongs : storeIntegers;
+  return { store, data, numbers: signed as Int32Array, least, most: least + span - 1, info };
 }
 
 /** Refuses a ragged nest. It runs before anything is allocated, since the first rows alone can claim any size. */
@@ -119,6 +127,16 @@ function failValue(value: unknown, index: readonly number[], { name, kind, size 
   return fail('INVALID_ARGUMENT', `${name} cannot hold ${describeValue(value)}, ${place}${advice}`);
 }
 
+function storeRows(target: Target, row: Row, shape: readonly number[], axis: number, position: number): void {
+  const at = position * row.length;
+  if (axis < shape.length - 1) {
+    for (let i = 0; i < row.length; i++) storeRows(target, row[i] as Row, shape, axis + 1, at + i);
+    return;
+  }
+  const misfit = target.store(row, at);
+  if (misfit >= 0) failValue(row[misfit], indexAt(at + misfit, shape), target.info);
+}
+
 /**
  * Copies nested arrays into a new Tensor. Floats are rounded to the nearest, and a complex number is `[real, imaginary]`.
  * A value that the dtype cannot hold, or a ragged nest, is an error that gives its index.
@@ -142,16 +160,7 @@ export function fromArray<D extends DType>(nested: NestedInput, dtype: D): Tenso
 
   const stored = isSmallFloat(info) ? dtypeInfo('float64') : info;
   const data = newArray(stored, count);
-  const writeRow = rowWriter(info, data);
-  const write = (row: Row, axis: number, position: number): void => {
-    const at = position * row.length;
-    if (axis < lengths.length - 1) for (let i = 0; i < row.length; i++) write(row[i] as Row, axis + 1, at + i);
-    else {
-      const misfit = writeRow(row, at);
-      if (misfit >= 0) failValue(row[misfit], indexAt(at + misfit, lengths), info);
-    }
-  };
-  write(isList(nested) ? nested : [nested], 0, 0);
+  storeRows(targetOf(info, data), isList(nested) ? nested : [nested], lengths, 0, 0);
   const tensor = { dtype: stored.name, shape: hasPairs ? lengths.slice(0, -1) : lengths, data } as Tensor;
   return (stored === info ? tensor : contiguous(cast(tensor, dtype))) as Tensor<D>;
 }
