@@ -1,6 +1,6 @@
 // Each verb beside the loop that a user would write in its place, at a few hundred elements and at millions.
-// Both take turns over several inputs. A loop makes a fresh array. A recipe is built, encoded and released, and beside
-// that stands `contiguous`, which makes a fresh array too.
+// Both take turns over several inputs. A loop makes a fresh array. A recipe is built, encoded and released. Beside
+// that stand `contiguous`, which makes a fresh array as the loop does, and the loop with its result encoded.
 import assert from 'node:assert/strict';
 import {
   cast,
@@ -265,9 +265,14 @@ async function measure(name, { input, recipe, ours, loop, target = 1 }, inputCou
     tensorwire: inTurn(ours ?? ((each) => encode({ x: recipe(each) }).release())),
     'plain loop': inTurn(loop),
   };
-  if (recipe) contenders.contiguous = inTurn(fresh);
+  if (recipe) {
+    contenders.contiguous = inTurn(fresh);
+    contenders['loop, encoded'] = inTurn((each) => encode({ x: loop(each) }).release());
+  }
   const micros = await race(contenders, QUICK);
-  return { name, micros, ratios: [speedup('plain loop', micros['plain loop'], micros.tensorwire, target)] };
+  const ratios = [speedup('plain loop', micros['plain loop'], micros.tensorwire, target)];
+  if (recipe) ratios.push(speedup('loop, encoded', micros['loop, encoded'], micros.tensorwire));
+  return { name, micros, ratios };
 }
 
 export default async function* verbs({ wanted }) {

@@ -4,12 +4,11 @@ import type { Block } from '../kernel/arena.js';
 import { ArrayWriter } from '../kernel/array-writer.js';
 import { HEAD_PTR } from '../kernel/memory-map.js';
 import type { Allocator } from '../kernel/pool.js';
-import { writeSource } from '../kernel/write.js';
+import { writeInMessage } from '../kernel/write.js';
 import { namedValues, resolveNamed, tensorLabel } from '../tensor/batch-input.js';
-import { DTYPES, type DType, dtypeInfo, type TypedArray } from '../tensor/dtype.js';
+import { DTYPES, type DType, type DTypeInfo, dtypeInfo, type TypedArray } from '../tensor/dtype.js';
 import { denseData, type Source } from '../tensor/input.js';
-import { byteLengthOf } from '../tensor/raw.js';
-import { checkShape } from '../tensor/shape.js';
+import { checkShape, elementCount } from '../tensor/shape.js';
 import { TensorMapBase } from '../tensor/tensor-map.js';
 import type { BatchInput, Json } from '../tensor/types.js';
 import { MessageBatch } from './batch.js';
@@ -106,9 +105,14 @@ function startMessage(builder: TableBuilder, block: Block | undefined): Uint8Arr
   return message;
 }
 
-function runKernels({ source, name, index }: KernelWork, writer: ArrayWriter, byteOffset: number): void {
+function runKernels(
+  { source, name, index }: KernelWork,
+  info: DTypeInfo,
+  writer: ArrayWriter,
+  byteOffset: number,
+): void {
   try {
-    writeSource(source, new Uint8Array(writer.buffer, byteOffset, byteLengthOf(source)));
+    if (elementCount(source.shape) > 0) writeInMessage(source, info, writer, byteOffset);
   } catch (error) {
     throw withContext(error, tensorLabel(name, index));
   }
@@ -122,8 +126,9 @@ function writeTensors({ table, sources }: CheckedBatch, writer: ArrayWriter, sta
   for (let i = 0; i < sources.length; i++, record += RECORD_WORDS) {
     const source = sources[i];
     const byteOffset = (payloadOffset + words[record]) >>> 0;
-    if (ArrayBuffer.isView(source)) writer.put(DTYPES[words[record + 3] & 0xffff], source, byteOffset);
-    else runKernels(source, writer, byteOffset);
+    const info = DTYPES[words[record + 3] & 0xffff];
+    if (ArrayBuffer.isView(source)) writer.put(info, source, byteOffset);
+    else runKernels(source, info, writer, byteOffset);
   }
 }
 
@@ -133,7 +138,7 @@ export function writeBatch(allocator: Allocator, batch: CheckedBatch, checksum: 
   const block = takeBlock(allocator, table.tableBytes, table.paddedBytes);
   try {
     const message = startMessage(table, block);
-    writeTensors(batch, block ? block.arena.writer : new ArrayWriter(message.buffer), block ? block.start : 0);
+    writeTensors(batch, block ? block.arena.writer : new ArrayWriter(message), block ? block.start : 0);
     if (checksum) addChecksums(message);
     table.close();
     return new MessageBatch(message, block, undefined);

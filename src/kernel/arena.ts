@@ -49,7 +49,7 @@ export class Arena {
 
   constructor(instance: KernelInstance, capacity: number, start = SCRATCH_END) {
     this.instance = instance;
-    this.writer = new ArrayWriter(instance.buffer, instance);
+    this.writer = new ArrayWriter(instance.bytes, instance);
     this.capacity = capacity;
     this.#list(new Block(this, start, capacity));
   }

@@ -8,25 +8,30 @@ const LONG_SHARED_ITEMS = 512;
 
 /** Copies typed arrays into a buffer through one whole-buffer view per dtype, since a new view costs 40 ns. */
 export class ArrayWriter {
-  readonly buffer: ArrayBufferLike;
+  readonly bytes: Uint8Array;
   readonly words: Uint32Array;
-  readonly #shared: KernelInstance | undefined;
+  /** The instance whose memory the buffer is, if any. */
+  readonly instance: KernelInstance | undefined;
   readonly #arrays = new Array<TypedArray | undefined>(DTYPES.length);
 
-  /** The buffer's length is a multiple of 8. */
-  constructor(buffer: ArrayBufferLike, instance?: KernelInstance) {
-    this.buffer = buffer;
-    this.words = new Uint32Array(buffer);
-    this.#shared = instance?.shared ? instance : undefined;
+  /** `bytes` is all of a buffer, whose length is a multiple of 8. */
+  constructor(bytes: Uint8Array, instance?: KernelInstance) {
+    this.bytes = bytes;
+    this.words = new Uint32Array(bytes.buffer);
+    this.instance = instance;
+  }
+
+  /** The whole buffer as the dtype's own kind of array. */
+  arrayOf({ code, array }: DTypeInfo): TypedArray {
+    this.#arrays[code] ??= new array(this.bytes.buffer);
+    return this.#arrays[code];
   }
 
   /** Copies `data`, which is the dtype's own kind of array, to `byteOffset` of the buffer. */
   put(info: DTypeInfo, data: TypedArray, byteOffset: number): void {
-    if (this.#shared && lengthOf(data) >= LONG_SHARED_ITEMS)
-      copyIntoShared(this.#shared, bytesOf({ data }), byteOffset);
-    else {
-      this.#arrays[info.code] ??= new info.array(this.buffer);
-      setArray.call(this.#arrays[info.code] as TypedArray, data, byteOffset >>> info.itemShift);
-    }
+    const { instance } = this;
+    if (instance?.shared && lengthOf(data) >= LONG_SHARED_ITEMS)
+      copyIntoShared(instance, bytesOf({ data }), byteOffset);
+    else setArray.call(this.arrayOf(info), data, byteOffset >>> info.itemShift);
   }
 }

@@ -2,6 +2,7 @@
 // Lists of counts and strides run from the innermost axis outwards, and strides are in bytes.
 import { isShared } from '../bytes.js';
 import type { TypedArray } from '../tensor/dtype.js';
+import type { Walk } from '../tensor/region.js';
 import type { KernelInstance } from './instance.js';
 import { COPY_AXES_PTR, COPY_WORK_PTR, STAGE_PTR } from './memory-map.js';
 
@@ -54,6 +55,27 @@ export function copyInside(
     words[at + 2] = toStrides[axis];
   }
   kernels.copyStrided(COPY_WORK_PTR, counts.length, size, fromPtr, toPtr);
+}
+
+/** The same for the walks of a region, from a view with these strides in elements. The kernel merges them itself. */
+export function copyWalks(
+  { kernels, words }: KernelInstance,
+  size: number,
+  walks: readonly Walk[],
+  fromPtr: number,
+  strides: Numbers,
+  toPtr: number,
+): void {
+  let rank = 0;
+  for (let k = walks.length - 1; k >= 0; k--) {
+    const { count, axis, step, stride } = walks[k];
+    if (count === 1) continue;
+    const at = COPY_AXES_PTR / 4 + 3 * rank++;
+    words[at] = count;
+    words[at + 1] = step * strides[axis] * size;
+    words[at + 2] = stride * size;
+  }
+  kernels.copyStrided(COPY_WORK_PTR, rank, size, fromPtr, toPtr);
 }
 
 /** Up to here a loop beats the view and the call that `set` needs. */

@@ -23,6 +23,7 @@ export interface WriteTarget extends RegionWriter {
   readonly bytes: Uint8Array;
   readonly byteOffset: number;
   readonly shape: readonly number[];
+  readonly first: number;
   readonly home: KernelInstance | undefined;
   factors: FactorTable | undefined;
   instanceFor(buffer: ArrayBufferLike): KernelInstance;
@@ -87,7 +88,7 @@ function valueAt(instance: KernelInstance, step: CastStep, ptr: number): number 
  * `offsetOf` gives the byte of the target for which an element is bound, and `factorOf` the index of a step's factors.
  */
 export function runCasts(
-  { shape, size }: WriteTarget,
+  { shape, size, first }: WriteTarget,
   instance: KernelInstance,
   steps: readonly CastStep[],
   ptr: number,
@@ -103,7 +104,7 @@ export function runCasts(
     const misfit = runCast(instance, step, factorOf ? factorOf(step, freePtr) : step.first, ptr, toPtr, count);
     if (misfit >= 0) {
       const value = `the ${step.from.name} ${valueAt(instance, step, ptr + misfit * step.from.size)}`;
-      const index = formatShape(indexAt(offsetOf(misfit) / size, shape));
+      const index = formatShape(indexAt(offsetOf(misfit) / size - first, shape));
       const problem = `does not fit ${step.to.name}${step.affine ? ' after scale and bias' : ''}`;
       const advice = "give cast { overflow: 'clamp' } or 'wrap' to allow that";
       fail('CAST_OVERFLOW', `${value} at index ${index} ${problem}; ${advice}`);

@@ -4,7 +4,7 @@ import { resolveInput } from '../tensor/input.js';
 import { makeRecipe, writeRegion } from '../tensor/recipe.js';
 import { alongAxis, distanceAt, type Picks, type Region, restated } from '../tensor/region.js';
 import { reshaped } from '../tensor/reshape.js';
-import { checkShape } from '../tensor/shape.js';
+import { checkShape, withLength } from '../tensor/shape.js';
 import type { Recipe, TensorInput } from '../tensor/types.js';
 import { type AxisOptions, axisOption, type DTypeOf } from '../tensor/views.js';
 import { asTensor } from './as-tensor.js';
@@ -13,25 +13,41 @@ import { gather } from './gather.js';
 /** One index, a list of them, or a tensor of them. Negative ones count from the end. */
 export type Indices = number | readonly (number | bigint)[] | TensorInput;
 
+function failIndex(given: ArrayLike<unknown>, i: number, length: number): never {
+  const value = describeValue(given[i]);
+  return fail('INVALID_ARGUMENT', `indices[${i}] is ${value}, which is no index of an axis of length ${length}`);
+}
+
+/** Copies indices to an array that holds every index of an axis of this length. An Int32Array needs no loop. */
+function copyIndices(given: ArrayLike<unknown>, length: number): Picks['indices'] {
+  const indices = length < 2 ** 31 ? new Int32Array(given.length) : new Float64Array(given.length);
+  if (given instanceof Int32Array) indices.set(given);
+  else {
+    for (let i = 0; i < indices.length; i++) {
+      const value = given[i];
+      const index = (typeof value === 'bigint' ? Number(value) : value) as number;
+      if (!Number.isInteger(index) || index < -length || index >= length) failIndex(given, i, length);
+      indices[i] = index;
+    }
+  }
+  return indices;
+}
+
 /** Checks and copies indices for an axis of this length. */
 function picksOf(given: ArrayLike<unknown>, length: number): Picks {
-  const count = given.length;
-  const indices = length < 2 ** 31 ? new Int32Array(count) : new Float64Array(count);
+  const indices = copyIndices(given, length);
   let least = length;
-  let most = 0;
-  for (let i = 0; i < count; i++) {
-    const value = given[i];
-    let index = (typeof value === 'bigint' ? Number(value) : value) as number;
-    if (!Number.isInteger(index) || index < -length || index >= length) {
-      fail(
-        'INVALID_ARGUMENT',
-        `indices[${i}] is ${describeValue(value)}, which is no index of an axis of length ${length}`,
-      );
+  let most = -1;
+  for (let i = 0, count = indices.length; i < count; i++) {
+    let index = indices[i];
+    if (index >= least && index <= most) continue;
+    if (index < 0) {
+      index += length;
+      indices[i] = index;
     }
-    if (index < 0) index += length;
+    if (index < 0 || index >= length) failIndex(given, i, length);
     if (index < least) least = index;
     if (index > most) most = index;
-    indices[i] = index;
   }
   return { indices, least, most, gather };
 }
@@ -78,7 +94,7 @@ export function take<T extends TensorInput>(input: T, indices: Indices, options?
     writeRegion(source, restated(region, origin, walks));
   };
 
-  const flat = checkShape(source.shape.with(axis, all.indices.length));
+  const flat = withLength(source.shape, axis, all.indices.length);
   const taken = makeRecipe(source.dtype, flat, [source], (region) => alongAxis(region, axis, writeAlong));
   const result = shape.length === 1 ? taken : reshaped(taken, checkShape(source.shape.toSpliced(axis, 1, ...shape)));
   return result as unknown as Recipe<DTypeOf<T>>;

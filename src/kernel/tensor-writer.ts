@@ -3,10 +3,11 @@ import { isShared } from '../bytes.js';
 import type { DTypeInfo, TypedArray } from '../tensor/dtype.js';
 import { bytesOf, checkHeld, lengthOf } from '../tensor/raw.js';
 import type { CastStep, FillValue, Picks, Region } from '../tensor/region.js';
+import { offsetAt } from '../tensor/shape.js';
 import type { TensorView } from '../tensor/types.js';
 import { instanceOf, type KernelInstance, scratchInstance } from './instance.js';
 import { CAST_TILE_BYTES, TILE_PTR } from './memory-map.js';
-import { copyInside, copyIntoShared, LEAST_FILLED_BYTES, setArray, setRun, stageRun } from './move.js';
+import { copyInside, copyIntoShared, copyWalks, LEAST_FILLED_BYTES, setArray, setRun, stageRun } from './move.js';
 import { mergeWalks } from './plan.js';
 import { type FactorTable, runCasts, type WriteTarget } from './run-casts.js';
 import { copyTiles } from './tiles.js';
@@ -16,7 +17,7 @@ const CAST_CHUNK_ELEMENTS = /* @__PURE__ */ (() => CAST_TILE_BYTES / 8)();
 /** A strided source that spans no more than this is staged whole, which is quicker than planning its tiles. */
 const SMALL_SPAN_BYTES = 8192;
 
-/** Writes regions of views into the bytes of one C-order tensor, the target. */
+/** Writes regions of views into one C-order tensor, the target, which lies in `bytes` from element `first` on. */
 export class TensorWriter implements WriteTarget {
   readonly bytes: Uint8Array;
   readonly byteOffset: number;
@@ -24,23 +25,29 @@ export class TensorWriter implements WriteTarget {
   /** Array items in one element. */
   readonly lanes: number;
   readonly shape: readonly number[];
+  readonly first: number;
   /** The instance that the bytes lie in, if any. */
   readonly home: KernelInstance | undefined;
   /** The same bytes as the dtype's own array, where they are aligned. A whole source then needs no view of its own. */
   readonly items: TypedArray | undefined;
   factors: FactorTable | undefined = undefined;
 
-  constructor(bytes: Uint8Array, info: DTypeInfo, shape: readonly number[], items?: TypedArray) {
-    const { buffer, byteOffset } = bytes;
-    const itemBytes = 1 << info.itemShift;
+  constructor(
+    bytes: Uint8Array,
+    items: TypedArray | undefined,
+    home: KernelInstance | undefined,
+    info: DTypeInfo,
+    shape: readonly number[],
+    first = 0,
+  ) {
     this.bytes = bytes;
-    this.byteOffset = byteOffset;
+    this.byteOffset = bytes.byteOffset;
     this.size = info.size;
     this.lanes = info.lanes;
     this.shape = shape;
-    this.home = instanceOf(buffer);
-    const isAligned = byteOffset % itemBytes === 0;
-    this.items = items ?? (isAligned ? new info.array(buffer, byteOffset, bytes.length / itemBytes) : undefined);
+    this.first = first;
+    this.home = home;
+    this.items = items;
   }
 
   /** The instance that does the work for a source in `buffer`. Copying out of shared memory is slow, so that is left. */
@@ -52,8 +59,7 @@ export class TensorWriter implements WriteTarget {
   copy(view: TensorView, region: Region): void {
     const { origin, walks, steps, at } = region;
     const { strides, data } = view;
-    let offset = view.offset;
-    for (let axis = 0; axis < origin.length; axis++) offset += origin[axis] * strides[axis];
+    const offset = offsetAt(origin, strides, view.offset);
     let count = 1;
     let low = offset;
     let high = offset;
@@ -84,12 +90,11 @@ export class TensorWriter implements WriteTarget {
     else {
       const { home } = this;
       const { buffer, byteOffset } = data;
-      const copy = mergeWalks(region, strides, size);
       const span = (high - low + 1) * size;
       if (home && !isCast && span <= SMALL_SPAN_BYTES) {
         const ptr = stageRun(home, buffer, byteOffset + low * size, span) + (offset - low) * size;
-        copyInside(home, size, copy.counts, ptr, copy.sourceStrides, this.byteOffset + at * size, copy.targetStrides);
-      } else copyTiles(this, copy, buffer, byteOffset + offset * size, at * this.size);
+        copyWalks(home, size, walks, ptr, strides, this.byteOffset + at * size);
+      } else copyTiles(this, mergeWalks(region, strides, size), buffer, byteOffset + offset * size, at * this.size);
     }
   }
 

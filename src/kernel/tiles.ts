@@ -27,8 +27,10 @@ export function copyTiles(
   const { home, bytes, byteOffset } = writer;
   const { size, steps, counts, sourceStrides, targetStrides, walkOf } = copy;
   const isCast = steps.length > 0;
-  const hasLongRuns = sourceStrides[0] === size && targetStrides[0] === size && counts[0] * size >= LEAST_DIRECT_RUN;
-  if (hasLongRuns && !isCast && !home?.shared) {
+  const hasRuns = sourceStrides[0] === size && targetStrides[0] === size;
+  // Runs with gaps between them leave WASM one at a time anyway, so staging them would only add a copy.
+  const isDirect = counts[0] * size >= LEAST_DIRECT_RUN || (!home && denseRank(counts, targetStrides, size) === 1);
+  if (hasRuns && isDirect && !isCast && !home?.shared) {
     copyAcross(size, counts, buffer, sourceAt, sourceStrides, bytes, targetAt, targetStrides);
     return;
   }

@@ -2,10 +2,10 @@ import { fail } from '../errors.js';
 import { dtypeInfo } from '../tensor/dtype.js';
 import type { Source } from '../tensor/input.js';
 import { bytesOf } from '../tensor/raw.js';
-import { writeRegion } from '../tensor/recipe.js';
-import { wholeRegion } from '../tensor/region.js';
-import { cStrides, formatShape } from '../tensor/shape.js';
+import { writeAllStrided } from '../tensor/recipe.js';
+import { cStrides, formatShape, offsetAt } from '../tensor/shape.js';
 import type { Tensor } from '../tensor/types.js';
+import { instanceOf } from './instance.js';
 import { TensorWriter } from './tensor-writer.js';
 
 /** Fills the box of `tensor` that starts at `origin` and has the source's shape. */
@@ -16,9 +16,8 @@ export function writeBox(tensor: Tensor, origin: readonly number[], source: Sour
     const box = `${source.dtype}${formatShape(source.shape)} at ${formatShape(origin)}`;
     fail('INVALID_ARGUMENT', `${box} does not fit in ${dtype}${formatShape(shape)}`);
   }
-  if (source.shape.includes(0)) return;
   const strides = cStrides(shape);
-  const at = origin.reduce((sum, index, axis) => sum + index * strides[axis], 0);
-  const writer = new TensorWriter(bytesOf(tensor), dtypeInfo(dtype), shape, tensor.data);
-  writeRegion(source, wholeRegion(writer, source.shape, strides, at));
+  const { data } = tensor;
+  const writer = new TensorWriter(bytesOf(tensor), data, instanceOf(data.buffer), dtypeInfo(dtype), shape);
+  writeAllStrided(source, writer, offsetAt(origin, strides), strides);
 }

@@ -1,6 +1,7 @@
-import { dtypeInfo, type TypedArray } from '../tensor/dtype.js';
-import { type Source, writeRegion } from '../tensor/recipe.js';
-import { wholeRegion } from '../tensor/region.js';
+import { type DTypeInfo, dtypeInfo, type TypedArray } from '../tensor/dtype.js';
+import { type Source, writeAll } from '../tensor/recipe.js';
+import type { ArrayWriter } from './array-writer.js';
+import { instanceOf } from './instance.js';
 import { TensorWriter } from './tensor-writer.js';
 
 /**
@@ -8,7 +9,17 @@ import { TensorWriter } from './tensor-writer.js';
  * A caller that has the same bytes as the dtype's own array passes them as `items`.
  */
 export function writeSource(source: Source, bytes: Uint8Array, items?: TypedArray): void {
-  const { dtype, shape } = source;
-  if (bytes.length > 0)
-    writeRegion(source, wholeRegion(new TensorWriter(bytes, dtypeInfo(dtype), shape, items), shape));
+  const { buffer, byteOffset, length } = bytes;
+  if (length === 0) return;
+  const info = dtypeInfo(source.dtype);
+  const itemBytes = 1 << info.itemShift;
+  if (byteOffset % itemBytes === 0) items ??= new info.array(buffer, byteOffset, length / itemBytes);
+  writeAll(source, new TensorWriter(bytes, items, instanceOf(buffer), info, source.shape), 0);
+}
+
+/** The same for a tensor of a message, at `byteOffset` of the buffer. It makes no views, which are slow to make. */
+export function writeInMessage(source: Source, info: DTypeInfo, arrays: ArrayWriter, byteOffset: number): void {
+  const first = byteOffset / info.size;
+  const writer = new TensorWriter(arrays.bytes, arrays.arrayOf(info), arrays.instance, info, source.shape, first);
+  writeAll(source, writer, first);
 }

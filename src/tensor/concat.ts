@@ -1,8 +1,8 @@
 import { fail } from '../errors.js';
 import { resolveMembers } from './input.js';
-import { makeRecipe, type Source, writeAsRun, writeRegion } from './recipe.js';
-import { alongAxis, distanceAt, isWholeRun, narrowed, type Region, restated, wholeRegion } from './region.js';
-import { checkShape, cStrides, formatShape } from './shape.js';
+import { makeRecipe, type Source, writeAllStrided, writeRegion } from './recipe.js';
+import { alongAxis, distanceAt, narrowed, type Region, type RegionWriter, restated } from './region.js';
+import { cStrides, formatShape, withLength } from './shape.js';
 import type { Recipe, TensorInput } from './types.js';
 import { type AxisOptions, axisOption, type DTypeOf } from './views.js';
 
@@ -19,16 +19,10 @@ function memberAt(starts: readonly number[], index: number): number {
 
 /** `starts` says where along the axis each member starts, and last where they all end. */
 function concatRecipe<T>(members: Source[], shape: number[], axis: number, starts: number[]): Recipe<DTypeOf<T>> {
-  const writeAll = ({ writer, at: start }: Region): void => {
+  const writeMembers = (writer: RegionWriter, at: number): void => {
     const strides = cStrides(shape);
-    const stride = strides[axis];
-    const isOutermost = shape.every((length, each) => each >= axis || length === 1);
-    for (let i = 0; i < members.length; i++) {
-      const at = start + starts[i] * stride;
-      const count = (starts[i + 1] - starts[i]) * stride;
-      if (count === 0 || (isOutermost && writeAsRun(members[i], writer, at, count))) continue;
-      writeRegion(members[i], wholeRegion(writer, members[i].shape, strides, at));
-    }
+    for (let i = 0; i < members.length; i++)
+      writeAllStrided(members[i], writer, at + starts[i] * strides[axis], strides);
   };
 
   /** Cuts walk `k`, the only one along the axis, into the stretches that stay within one member. */
@@ -47,9 +41,7 @@ function concatRecipe<T>(members: Source[], shape: number[], axis: number, start
     }
   };
 
-  return makeRecipe(members[0].dtype, shape, members, (region) =>
-    isWholeRun(region, shape) ? writeAll(region) : alongAxis(region, axis, writeAlong),
-  );
+  return makeRecipe(members[0].dtype, shape, members, (region) => alongAxis(region, axis, writeAlong), writeMembers);
 }
 
 /**
@@ -63,7 +55,8 @@ export function concat<T extends TensorInput>(list: readonly T[], options?: Axis
   const members = resolveMembers(list, 'concat');
   const { dtype, shape: first } = members[0];
   const axis = axisOption('concat', options, first.length);
-  const starts = [0];
+  const starts = new Array<number>(members.length + 1);
+  starts[0] = 0;
   for (let i = 0; i < members.length; i++) {
     const { dtype: own, shape } = members[i];
     let fits = own === dtype && shape.length === first.length;
@@ -72,7 +65,7 @@ export function concat<T extends TensorInput>(list: readonly T[], options?: Axis
       const clash = `is ${own}${formatShape(shape)}, but member 0 is ${dtype}${formatShape(first)}`;
       fail('INVALID_ARGUMENT', `member ${i} of the concat ${clash}; they may differ only along axis ${axis}`);
     }
-    starts.push(starts[i] + shape[axis]);
+    starts[i + 1] = starts[i] + shape[axis];
   }
-  return concatRecipe<T>(members, checkShape(first.with(axis, starts[members.length])), axis, starts);
+  return concatRecipe<T>(members, withLength(first, axis, starts[members.length]), axis, starts);
 }

@@ -3,9 +3,9 @@ import { refuseBareNumber, refuseUnknownOptions } from '../options.js';
 import { castStep } from './cast.js';
 import { type DType, dtypeInfo, isSmallFloat } from './dtype.js';
 import { resolveInput } from './input.js';
-import { makeRecipe, writePart } from './recipe.js';
-import { type FillValue, isWholeRun, type Region, withStep } from './region.js';
-import { checkShape, elementCount, formatShape } from './shape.js';
+import { makeRecipe, writeAllStrided, writePart } from './recipe.js';
+import { type FillValue, type Region, wholeRegion, withStep } from './region.js';
+import { checkShape, cStrides, elementCount, formatShape, offsetAt } from './shape.js';
 import type { Recipe, TensorInput } from './types.js';
 import type { DTypeOf } from './views.js';
 
@@ -92,10 +92,15 @@ export function pad<T extends TensorInput>(
     return width[0] + length + wholeNumber('each of widths', width[1]);
   });
   const filling = fillValue('value', value, source.dtype);
-  const count = elementCount(shape);
-  return makeRecipe(source.dtype, checkShape(shape), [source], (region) => {
-    if (count <= PREFILLED_ELEMENTS && isWholeRun(region, shape)) region.writer.fill(filling, region.at, count);
-    else writePadding(filling, shape, corner, source.shape, region);
+  const write = (region: Region): void => {
+    writePadding(filling, shape, corner, source.shape, region);
     writePart(source, corner, region);
+  };
+  return makeRecipe(source.dtype, checkShape(shape), [source], write, (writer, at) => {
+    const count = elementCount(shape);
+    if (count > PREFILLED_ELEMENTS) return write(wholeRegion(writer, shape, at));
+    const strides = cStrides(shape);
+    writer.fill(filling, at, count);
+    writeAllStrided(source, writer, offsetAt(corner, strides, at), strides);
   });
 }

@@ -2,8 +2,8 @@
 import { checkLimit } from '../limits.js';
 import type { DType } from './dtype.js';
 import { lengthOf } from './raw.js';
-import { alongAxis, narrowed, type Region, type RegionWriter, reachOf, restated } from './region.js';
-import { denseCount } from './shape.js';
+import { alongAxis, narrowed, type Region, type RegionWriter, reachOf, restated, wholeRegion } from './region.js';
+import { denseCount, elementCount } from './shape.js';
 import type { Recipe, TensorView } from './types.js';
 
 /** A checked input. A view's `data` has its dtype's own array type, and holds every element that it names. */
@@ -30,15 +30,27 @@ export abstract class FusedRecipe {
 
   /** Writes the elements of a region of itself, by handing regions on to its sources. */
   abstract write(region: Region): void;
+
+  /** Writes all of itself, which has some elements, to one run of the target. Verbs have quicker ways than a region. */
+  writeAll(writer: RegionWriter, at: number): void {
+    this.write(wholeRegion(writer, this.shape, at));
+  }
 }
 
-/** The node of a verb, which needs no more than its way to write. */
+/** The node of a verb. Verbs share this class, since with one each Node 20 takes 0.5 µs longer to make a node. */
 class VerbRecipe extends FusedRecipe {
-  readonly write: (region: Region) => void;
+  readonly write: FusedRecipe['write'];
 
-  constructor(dtype: DType, shape: readonly number[], sources: readonly Source[], write: (region: Region) => void) {
+  constructor(
+    dtype: DType,
+    shape: readonly number[],
+    sources: readonly Source[],
+    write: FusedRecipe['write'],
+    writeAll = FusedRecipe.prototype.writeAll,
+  ) {
     super(dtype, shape, sources);
     this.write = write;
+    this.writeAll = writeAll;
   }
 }
 
@@ -47,9 +59,10 @@ export function makeRecipe<D extends DType>(
   dtype: DType,
   shape: readonly number[],
   sources: readonly Source[],
-  write: (region: Region) => void,
+  write: FusedRecipe['write'],
+  writeAll?: FusedRecipe['writeAll'],
 ): FusedRecipe & Recipe<D> {
-  return new VerbRecipe(dtype, shape, sources, write) as FusedRecipe as FusedRecipe & Recipe<D>;
+  return new VerbRecipe(dtype, shape, sources, write, writeAll) as FusedRecipe as FusedRecipe & Recipe<D>;
 }
 
 /** Writes a region of a view or of a recipe. */
@@ -58,15 +71,28 @@ export function writeRegion(source: Source, region: Region): void {
   else region.writer.copy(source, region);
 }
 
-/** Writes all `count` elements of a source in one call, if it is a dense view or one value repeated. Says whether it was. */
-export function writeAsRun(source: Source, writer: RegionWriter, at: number, count: number): boolean {
-  if (count === 0) return true;
-  if (source instanceof FusedRecipe) return false;
-  if (denseCount(source) >= 0) writer.copyRun(source.data, source.offset, at, count);
-  // The bits of a float's NaN would not survive the fill.
-  else if (lengthOf(source.data) === 1 && !Number.isNaN(source.data[0])) writer.fill({ view: source }, at, count);
-  else return false;
-  return true;
+/** Whether a view repeats the only value of its data. A NaN does not count, since its bits would not survive a fill. */
+const isFillValue = ({ data, strides, offset }: TensorView): boolean =>
+  lengthOf(data) === 1 && offset === 0 && strides.every((stride) => stride === 0) && !Number.isNaN(data[0]);
+
+/** Writes all of a source, which has some elements, to one run of the target. Most views take a single call. */
+export function writeAll(source: Source, writer: RegionWriter, at: number): void {
+  if (source instanceof FusedRecipe) {
+    source.writeAll(writer, at);
+    return;
+  }
+  const count = denseCount(source);
+  if (count >= 0) writer.copyRun(source.data, source.offset, at, count);
+  else if (isFillValue(source)) writer.fill({ view: source }, at, elementCount(source.shape));
+  else writer.copy(source, wholeRegion(writer, source.shape, at));
+}
+
+/** Writes all of a source to the box of the target that starts at `at` and has these strides. */
+export function writeAllStrided(source: Source, writer: RegionWriter, at: number, strides: readonly number[]): void {
+  const { shape } = source;
+  if (elementCount(shape) === 0) return;
+  if (denseCount({ shape, strides }) >= 0) writeAll(source, writer, at);
+  else writeRegion(source, wholeRegion(writer, shape, at, strides));
 }
 
 /** Writes as much of a region as `part` covers, where `part` is the box of the region's source that starts at `corner`. */

@@ -97,7 +97,12 @@ export function withStep({ writer, origin, walks, at, steps }: Region, step: Cas
 }
 
 /** All of a source, bound for the box of the target that starts at `at` and has these strides. */
-export function wholeRegion(writer: RegionWriter, shape: readonly number[], strides = cStrides(shape), at = 0): Region {
+export function wholeRegion(
+  writer: RegionWriter,
+  shape: readonly number[],
+  at: number,
+  strides: readonly number[] = cStrides(shape),
+): Region {
   const walks = new Array<Walk>(shape.length);
   const origin = new Array<number>(shape.length);
   for (let axis = 0; axis < shape.length; axis++) {
@@ -105,22 +110,6 @@ export function wholeRegion(writer: RegionWriter, shape: readonly number[], stri
     origin[axis] = 0;
   }
   return { writer, origin, walks, at, steps: [] };
-}
-
-/** Whether a region is all of a source of this shape, bound for one run of the target in C order, with no cast. */
-export function isWholeRun({ walks, steps }: Region, shape: readonly number[]): boolean {
-  let axis = shape.length - 1;
-  let run = 1;
-  for (let k = walks.length - 1; k >= 0; k--) {
-    const walk = walks[k];
-    if (walk.count === 1) continue;
-    while (shape[axis] === 1) axis--;
-    if (walk.axis !== axis || walk.count !== shape[axis] || walk.step !== 1 || walk.stride !== run) return false;
-    if (walk.picks) return false;
-    run *= shape[axis--];
-  }
-  while (shape[axis] === 1) axis--;
-  return axis < 0 && steps.length === 0;
 }
 
 /** How far along its axis turn `i` of a walk lies from the origin. */

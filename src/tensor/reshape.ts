@@ -1,8 +1,8 @@
 import { fail } from '../errors.js';
 import { denseData, resolveInput } from './input.js';
-import { FusedRecipe, type Source, writeRegion } from './recipe.js';
-import { isWholeRun, narrowed, type Region, reachOf, redirected, restated, type Walk, wholeRegion } from './region.js';
-import { checkShape, cStrides, elementCount, formatShape, indexAt, sameShape } from './shape.js';
+import { FusedRecipe, type Source, writeAll, writeRegion } from './recipe.js';
+import { narrowed, type Region, type RegionWriter, reachOf, redirected, restated, type Walk } from './region.js';
+import { checkShape, cStrides, elementCount, formatShape, indexAt, offsetAt, sameShape, withLength } from './shape.js';
 import type { Recipe, Tensor, TensorInput, TensorView } from './types.js';
 import type { DenseInput, DTypeOf, ViewOf } from './views.js';
 
@@ -32,7 +32,7 @@ function flattened(region: Region, shape: readonly number[]): Region {
       walks[k] = { ...walks[k], count: 1 };
     } else inner = k;
   }
-  return restated(region, [region.origin.reduce((sum, index, axis) => sum + index * strides[axis], 0)], walks);
+  return restated(region, [offsetAt(region.origin, strides)], walks);
 }
 
 /** A flat region, with each walk on the outermost axis of `shape` that it moves along in whole steps. */
@@ -74,13 +74,13 @@ function cutAtEdge(flat: Region, placed: Region, axis: number, length: number): 
 
 /** The elements of a source, in C order, under another shape. A region of it is cut into boxes of the source. */
 class ReshapeRecipe extends FusedRecipe {
+  override writeAll(writer: RegionWriter, at: number): void {
+    writeAll(this.sources[0], writer, at);
+  }
+
   write(region: Region): void {
     const source = this.sources[0];
     const { shape } = source;
-    if (isWholeRun(region, this.shape)) {
-      writeRegion(source, wholeRegion(region.writer, shape, undefined, region.at));
-      return;
-    }
     // A take may repeat the one element of a source that has no axis to walk along.
     const k = region.walks.findIndex(({ count }) => count > 1);
     if (shape.length === 0 && k >= 0) {
@@ -149,7 +149,7 @@ export function reshape<T extends TensorInput>(input: T, shape: ArrayLike<number
   if (open >= 0 && given.includes(-1, open + 1)) {
     fail('INVALID_ARGUMENT', `only one length of a shape may be -1; got ${formatShape(given)}`);
   }
-  const lengths = checkShape(open < 0 ? given : given.with(open, 1));
+  const lengths = open < 0 ? checkShape(given) : withLength(given, open, 1);
   if (open >= 0) lengths[open] = Math.floor(count / elementCount(lengths));
   if (elementCount(lengths) !== count) {
     const elements = `the ${count} elements of ${source.dtype}${formatShape(source.shape)}`;

@@ -40,6 +40,13 @@ export function checkShape(lengths: unknown, code: ErrorCode = 'INVALID_ARGUMENT
   return checked;
 }
 
+/** A checked copy of a shape, with another length along one axis. `Array.prototype.with` takes four times as long. */
+export function withLength(shape: readonly number[], axis: number, length: number): number[] {
+  const lengths = shape.slice();
+  lengths[axis] = length;
+  return checkShape(lengths);
+}
+
 /** Strides of C order, in elements. */
 export function cStrides(shape: readonly number[]): number[] {
   const strides = new Array<number>(shape.length);
@@ -66,6 +73,12 @@ export function sameShape(a: readonly number[], b: readonly number[]): boolean {
 /** The index of the element that comes at `position` in C order. */
 export function indexAt(position: number, shape: readonly number[]): number[] {
   return cStrides(shape).map((stride, axis) => Math.floor(position / stride) % shape[axis]);
+}
+
+/** Where the element at `index` lies under these strides, if the first lies at `first`. */
+export function offsetAt(index: readonly number[], strides: readonly number[], first = 0): number {
+  for (let axis = 0; axis < index.length; axis++) first += index[axis] * strides[axis];
+  return first;
 }
 
 /** The number of a view's elements if they follow each other in C order with no gaps, and otherwise -1. */

@@ -4,19 +4,19 @@ import { cast } from './cast.js';
 import { type DType, dtypeInfo, isSmallFloat } from './dtype.js';
 import { resolveMembers } from './input.js';
 import { fillValue, PREFILLED_ELEMENTS, writePadding } from './pad.js';
-import { makeRecipe, type Source, writeAsRun, writePart, writeRegion } from './recipe.js';
+import { makeRecipe, type Source, writeAll, writeAllStrided, writePart, writeRegion } from './recipe.js';
 import {
   alongAxis,
   distanceAt,
   type FillValue,
-  isWholeRun,
   narrowed,
   type Region,
+  type RegionWriter,
   redirected,
   restated,
   wholeRegion,
 } from './region.js';
-import { checkShape, elementCount, formatShape, sameShape } from './shape.js';
+import { checkShape, cStrides, elementCount, formatShape, offsetAt, sameShape } from './shape.js';
 import type { Recipe, TensorInput } from './types.js';
 import type { DTypeOf } from './views.js';
 
@@ -50,32 +50,38 @@ function stackRecipe<D extends DType>(
   const padding = value && members.some((member) => !sameShape(member.shape, slot)) ? value : undefined;
   const padsLeft = oneOf('side', side, SIDES) === 'left';
 
-  const writeMember = (member: Source, region: Region, isPrefilled: boolean): void => {
+  const cornerOf = ({ shape }: Source): number[] => slot.map((length, axis) => (padsLeft ? length - shape[axis] : 0));
+
+  const writeMember = (member: Source, region: Region): void => {
     if (!padding || sameShape(member.shape, slot)) {
       writeRegion(member, region);
       return;
     }
-    const corner = slot.map((length, axis) => (padsLeft ? length - member.shape[axis] : 0));
-    if (!isPrefilled) writePadding(padding, slot, corner, member.shape, region);
+    const corner = cornerOf(member);
+    writePadding(padding, slot, corner, member.shape, region);
     writePart(member, corner, region);
   };
 
-  /** Writes every member in order. One that is a single run, as a row of tokens is, costs one call. */
-  const writeAll = ({ writer, at: start }: Region): void => {
+  /** Writes every member in order. One that is a single run, as a row of tokens is, costs one copy. */
+  const writeMembers = (writer: RegionWriter, at: number): void => {
     const size = elementCount(slot);
-    const block = padding ? Math.floor(PREFILLED_ELEMENTS / size) : 0;
-    let whole: Region | undefined;
-    for (let i = 0, at = start, prefilled = 0; i < members.length; i++, at += size) {
+    const strides = cStrides(slot);
+    // The padding of this many members is filled at once. With 0, each fills its own gaps.
+    const block = Math.floor(PREFILLED_ELEMENTS / size);
+    for (let i = 0, prefilled = 0; i < members.length; i++, at += size) {
       const member = members[i];
-      if (padding && block > 0 && i === prefilled) {
-        prefilled = Math.min(i + block, members.length);
-        writer.fill(padding, at, (prefilled - i) * size);
+      if (!padding) writeAll(member, writer, at);
+      else if (block === 0) writeMember(member, wholeRegion(writer, slot, at));
+      else {
+        if (i === prefilled) {
+          prefilled = Math.min(i + block, members.length);
+          writer.fill(padding, at, (prefilled - i) * size);
+        }
+        const length = member.shape[0];
+        if (slot.length > 1) {
+          writeAllStrided(member, writer, padsLeft ? offsetAt(cornerOf(member), strides, at) : at, strides);
+        } else if (length > 0) writeAll(member, writer, padsLeft ? at + size - length : at);
       }
-      const count = elementCount(member.shape);
-      const isRun = !padding || (block > 0 && isShortOnlyInFront(member.shape, slot));
-      if (isRun && writeAsRun(member, writer, padsLeft ? at + size - count : at, count)) continue;
-      whole ??= wholeRegion(writer, slot);
-      writeMember(member, restated(whole, whole.origin, whole.walks, at), block > 0);
     }
   };
 
@@ -86,22 +92,15 @@ function stackRecipe<D extends DType>(
     const walks = first.walks.map((walk) => redirected(walk, walk.axis - 1, walk.step));
     const walk = region.walks[k];
     const hasOwnFactors = k >= 0 && region.steps.some((step) => step.axis === k);
-    writeMember(members[first.origin[0]], restated(first, origin, walks), false);
+    writeMember(members[first.origin[0]], restated(first, origin, walks));
     for (let i = 1; k >= 0 && i < walk.count; i++) {
       const own = hasOwnFactors ? narrowed(region, k, i, 1) : region;
       const member = members[region.origin[0] + distanceAt(walk, i)];
-      writeMember(member, restated(own, origin, walks, region.at + i * walk.stride), false);
+      writeMember(member, restated(own, origin, walks, region.at + i * walk.stride));
     }
   };
 
-  return makeRecipe(members[0].dtype, shape, members, (region) =>
-    isWholeRun(region, shape) ? writeAll(region) : alongAxis(region, 0, writeAlong),
-  );
-}
-
-function isShortOnlyInFront(shape: readonly number[], slot: readonly number[]): boolean {
-  for (let axis = 1; axis < slot.length; axis++) if (shape[axis] !== slot[axis]) return false;
-  return true;
+  return makeRecipe(members[0].dtype, shape, members, (region) => alongAxis(region, 0, writeAlong), writeMembers);
 }
 
 /** Checks the members against each other, and gives the shape to which each is padded. */

@@ -4,7 +4,7 @@ import type { DType } from './dtype.js';
 import { type NaturalDType, resolveInput, type Source } from './input.js';
 import { FusedRecipe, writeRegion } from './recipe.js';
 import { type Region, redirected, restated } from './region.js';
-import { formatShape } from './shape.js';
+import { formatShape, offsetAt } from './shape.js';
 import type { Recipe, Tensor, TensorInput, TensorView } from './types.js';
 
 /** The dtype of an input, as far as its type tells. */
@@ -96,7 +96,7 @@ export function viewOn(source: Source, shape: number[], origin: number[], axes: 
     shape,
     data,
     strides: axes.map((axis, i) => strides[axis] * steps[i] || 0),
-    offset: origin.reduce((sum, index, axis) => sum + index * strides[axis], offset),
+    offset: offsetAt(origin, strides, offset),
   };
 }
 
@@ -110,13 +110,22 @@ export function permute<T extends TensorInput>(input: T, axes: readonly number[]
   const source = resolveInput(input);
   const rank = source.shape.length;
   if (!Array.isArray(axes)) fail('INVALID_ARGUMENT', `axes must be an array; got ${describeValue(axes)}`);
-  const order = [...axes].map((axis) => resolveAxis(axis, rank));
-  if (order.length !== rank || order.some((axis, at) => order.indexOf(axis) !== at)) {
-    fail('INVALID_ARGUMENT', `axes must name each of the ${rank} axes once; got ${formatShape(axes)}`);
+  const order = new Array<number>(axes.length);
+  const shape = new Array<number>(rank);
+  const origin = new Array<number>(rank);
+  const steps = new Array<number>(rank);
+  let isPermutation = axes.length === rank;
+  for (let at = 0; at < axes.length; at++) {
+    const axis = resolveAxis(axes[at], rank);
+    // An axis that was named before has its origin already.
+    isPermutation &&= origin[axis] === undefined;
+    order[at] = axis;
+    shape[at] = source.shape[axis];
+    origin[axis] = 0;
+    steps[at] = 1;
   }
-  const shape = order.map((axis) => source.shape[axis]);
-  const origin = order.map(() => 0);
-  const steps = order.map(() => 1);
+  if (!isPermutation)
+    fail('INVALID_ARGUMENT', `axes must name each of the ${rank} axes once; got ${formatShape(axes)}`);
   return viewOn(source, shape, origin, order, steps) as ViewOf<T>;
 }
 

@@ -1,7 +1,8 @@
+import { createCodec, decode, encodeBytes } from 'tensorwire';
 import { expect, test } from 'vitest';
 import { DTYPES, seeded } from '../support/random.js';
 import { build, NUMBERS, randomRecipe } from './random-recipes.js';
-import { forEachIndex, MEMORIES, written } from './reference.js';
+import { firstDifference, forEachIndex, MEMORIES, written } from './reference.js';
 import { castValues, valuesOf } from './reference-cast.js';
 
 const positionOf = (index, shape) => index.reduce((sum, i, axis) => sum * shape[axis] + i, 0);
@@ -47,6 +48,8 @@ function follow(node) {
   return values;
 }
 
+const CODECS = [createCodec(), createCodec({ shared: true })];
+
 const RUNS = Number(process.env.COMPOSITIONS ?? 1200);
 
 test.each([
@@ -79,5 +82,12 @@ test.each([
       const wrong = values.findIndex((value, i) => !Object.is(value, actual[i]));
       expect(wrong, `seed ${seed} in ${memory}`).toBe(-1);
     }
+    // In a message the tensor has neighbours, and does not start the memory that it is written to.
+    const batch = { before: Uint8Array.of(1, 2, 3), input, after: Uint8Array.of(4) };
+    const message = seed % 3 ? CODECS[seed % 2].encode(batch) : decode(encodeBytes(batch));
+    const expected = [batch.before, written(input), batch.after];
+    const differences = [...message.values()].map(({ data }, i) => firstDifference(data, expected[i]));
+    expect(differences, `seed ${seed} in a message`).toEqual([-1, -1, -1]);
+    message.release();
   }
 });

@@ -2,6 +2,8 @@ import {
   cast,
   concat,
   contiguous,
+  encode,
+  encodeBytes,
   pad,
   padMask,
   permute,
@@ -31,6 +33,19 @@ test('prompts are padded on either side and to a length, with their mask', () =>
   expect(json(padMask(rows, { dtype: 'bool' }))).toBe('[[true,false],[true,true]]');
 });
 
+test.each(['left', 'right'])('short and long rows are padded on the %s, in every kind of memory', (side) => {
+  for (const longest of [3, 3000, 9000]) {
+    const list = [longest, 0, 1, longest - 1].map((length) => Int32Array.from({ length }, (_, i) => i + 1));
+    const padded = list.flatMap((row) => {
+      const gap = new Array(longest - row.length).fill(-1);
+      return side === 'left' ? [...gap, ...row] : [...row, ...gap];
+    });
+    for (const [skew, memory] of MEMORIES.entries()) {
+      expect(firstDifference(written(stack(list, { pad: -1, side }), memory, skew), Int32Array.from(padded))).toBe(-1);
+    }
+  }
+});
+
 test('reshape is a view wherever strides allow', () => {
   const source = tensor(
     Int8Array.from({ length: 24 }, (_, i) => i),
@@ -54,6 +69,14 @@ test('take has one index, a list of them, or a tensor of them', () => {
   expect(json(take(matrix(), -1))).toBe('[4,5,6]');
   expect(json(take(matrix(), [2n, 0], { axis: -1 }))).toBe('[[3,1],[6,4]]');
   expect(json(take(matrix(), padMask(rows)))).toBe('[[[4,5,6],[1,2,3]],[[4,5,6],[4,5,6]]]');
+});
+
+test('take copies an Int32Array of indices, and counts its negative ones from the end', () => {
+  const indices = Int32Array.of(2, -1, 0, -4, 1, 3, -2);
+  const taken = take(Int8Array.of(10, 11, 12, 13), indices);
+  expect([...indices]).toEqual([2, -1, 0, -4, 1, 3, -2]);
+  indices.fill(99);
+  expect(toArray(taken)).toEqual([12, 13, 10, 10, 11, 13, 12]);
 });
 
 test.each(Object.keys(DTYPES))('take keeps every bit of %s', (dtype) => {
@@ -80,6 +103,19 @@ test('a value that a slice leaves out cannot overflow, and one that stays is nam
   expect(toArray(slice(flat, [[0, null, 2]]))).toEqual([1, 2]);
   expect(() => contiguous(take(flat, [0, 0, 1]))).toThrow(refusal('CAST_OVERFLOW', /300 at index \[2]/));
 });
+
+test.each([encode, encodeBytes])(
+  'in a message, a value that does not fit is named by its index in its own tensor (%#)',
+  (run) => {
+    const source = tensor(Int32Array.of(1, 2, 70_000, 4, 5, 6), [2, 3]);
+    const refuses = (x, index) =>
+      expect(() => run({ before: new Float32Array(100), x: cast(x, 'int16') })).toThrow(
+        refusal('CAST_OVERFLOW', index),
+      );
+    refuses(source, /index \[0, 2]/);
+    refuses(permute(source, [1, 0]), /index \[2, 0]/);
+  },
+);
 
 describe('contiguous with into', () => {
   test("writes into the caller's array or Tensor, and nowhere else", () => {
@@ -122,6 +158,10 @@ test.each([
   [() => concat(rows, { dim: 0 }), /concat has no option "dim"/],
   [() => concat(rows, 1), /concat takes its axis as { axis: 1 }/],
   [() => take(matrix(), [0, 2]), /indices\[1] is 2, .* length 2/],
+  [() => take(matrix(), Int32Array.of(0, 1, 2)), /indices\[2] is 2, .* length 2/],
+  [() => take(matrix(), Int32Array.of(0, 1, -3)), /indices\[2] is -3, .* length 2/],
+  [() => take(matrix(), [2 ** 32]), /indices\[0] is 4294967296/],
+  [() => take(new Int8Array(0), Int32Array.of(0)), /indices\[0] is 0, .* length 0/],
   [() => take(matrix(), ['0']), /indices\[0] is "0"/],
   [() => take(matrix(), Float32Array.of(0)), /^indices: expected integers/],
   [() => take(matrix(), [0], 1), /take takes its axis as { axis: 1 }/],
