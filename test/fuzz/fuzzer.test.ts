@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { TensorwireError } from 'tensorwire';
 import { expect, test } from 'vitest';
 import { tempFolder } from '../support/temp.js';
+import { littleEndian } from './mutate.mjs';
 import { TARGETS } from './targets.mjs';
 import { judge, makeInput } from './trial.mjs';
 import { WatchedWorker } from './watched-worker.mjs';
@@ -14,6 +15,16 @@ test.each(Object.entries(TARGETS))('some mutants for %s are accepted, and more r
   expect(accepted).toBeGreaterThan(2);
   expect(accepted).toBeLessThan(target.isSound ? 201 : 150);
   expect(makeInput(target, 1, 7).input).toEqual(makeInput(target, 1, 7).input);
+});
+
+// The bytes are those of Python's int.to_bytes(9, 'little', signed=True).
+test.each([
+  [2n ** 64n, '000000000000000001'],
+  [2n ** 63n, '000000000000008000'],
+  [-(2n ** 64n) - 1n, 'fffffffffffffffffe'],
+  [-1, 'ffffffffffffffffff'],
+])('a field of nine bytes holds all of %s', (value, hex) => {
+  expect(Buffer.from(littleEndian(value, 9)).toString('hex')).toBe(hex);
 });
 
 const throwing = (error) => () => {

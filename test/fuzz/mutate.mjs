@@ -31,8 +31,10 @@ export function getField(bytes, { at, width, bigEndian }) {
 
 export function setField(bytes, { at, width, bigEndian }, value) {
   WORD[0] = BigInt(value);
-  const extension = value < 0 ? 0xff : 0;
-  for (let i = 0; i < width; i++) bytes[at + (bigEndian ? width - 1 - i : i)] = i < 8 ? WORD_BYTES[i] : extension;
+  for (let i = 0; i < width; i++) {
+    const byte = i < 8 ? WORD_BYTES[i] : Number((BigInt(value) >> BigInt(8 * i)) & 0xffn);
+    bytes[at + (bigEndian ? width - 1 - i : i)] = byte;
+  }
   return bytes;
 }
 
