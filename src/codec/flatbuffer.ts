@@ -18,6 +18,8 @@ export class FlatTable {
     this.#start = start;
     this.#vtable = start - view.getInt32(this.#within(start, 4), true);
     const vtableBytes = view.getUint16(this.#within(this.#vtable, 4), true);
+    // A vtable is made of 16-bit entries. Readers disagree on whether half of one counts.
+    if (vtableBytes % 2) fail('BAD_DATA', `an Arrow header has a vtable of ${vtableBytes} bytes, which must be even`);
     this.#within(this.#vtable, vtableBytes);
     this.#slotCount = (vtableBytes - 4) >> 1;
   }
