@@ -3,6 +3,7 @@ import { tableFromArrays, tableToIPC } from 'apache-arrow';
 import { decode, encodeBytes } from 'tensorwire';
 import { fromColumns, readArrow } from 'tensorwire/arrow';
 import { expect, test } from 'vitest';
+import { refusal } from '../support/errors.js';
 
 /** Adds one to the length of the first message's vtable. */
 function withOddVtable(stream) {
@@ -20,6 +21,5 @@ test.each([
   ['fromColumns', fromColumns, tableToIPC(tableFromArrays({ x }))],
 ])('%s refuses a vtable that ends in half an entry', (_, read, stream) => {
   expect(() => read(stream)).not.toThrow();
-  const refusal = { code: 'BAD_DATA', message: expect.stringMatching(/vtable of \d+ bytes/) };
-  expect(() => read(withOddVtable(stream))).toThrow(expect.objectContaining(refusal));
+  expect(() => read(withOddVtable(stream))).toThrow(refusal('BAD_DATA', /vtable of \d+ bytes/));
 });

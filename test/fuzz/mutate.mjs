@@ -30,10 +30,8 @@ export function getField(bytes, { at, width, bigEndian }) {
 }
 
 export function setField(bytes, { at, width, bigEndian }, value) {
-  WORD[0] = BigInt(value);
-  for (let i = 0; i < width; i++) {
-    const byte = i < 8 ? WORD_BYTES[i] : Number((BigInt(value) >> BigInt(8 * i)) & 0xffn);
-    bytes[at + (bigEndian ? width - 1 - i : i)] = byte;
+  for (let i = 0, rest = BigInt(value); i < width; i++, rest >>= 8n) {
+    bytes[at + (bigEndian ? width - 1 - i : i)] = Number(rest & 0xffn);
   }
   return bytes;
 }
